@@ -1,0 +1,1 @@
+"""Speed, accuracy and coverage comparisons. Run them as `python -m benchmarks.NAME`."""

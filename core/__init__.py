@@ -1,0 +1,1 @@
+"""Interfaces, registry, specs, the trainer, tables, statistics and the model file."""

@@ -1,0 +1,1 @@
+"""Scoring and tuning models on data sets."""

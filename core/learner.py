@@ -1,0 +1,156 @@
+"""The interface between a way of estimating effects and everything built on top of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ite.core.errors import IteError
+from ite.core.folds import make_folds
+from ite.core.run import Run
+from ite.core.study import Floats, Ints, Study
+
+State = dict[str, Any]
+"""What a fitted model saves: JSON values, NumPy arrays and `bytes`, nested in dicts and lists."""
+
+
+class Fitted(ABC):
+    """A trained model. A row's prediction never depends on the rows beside it."""
+
+    @abstractmethod
+    def outcomes(self, x: Floats) -> Floats:
+        """(n, d) covariates to (n, arms) expected outcomes, in the outcome's units."""
+
+    def members(self, x: Floats) -> Floats:
+        """(members, n, arms): the outcomes by each fold's model. Their mean is `outcomes`."""
+        return self.outcomes(x)[None]
+
+    def rivals(self, x: Floats) -> tuple[Floats, Floats] | None:
+        """Other answers that the data allow: (c,) weights summing to 1, (c, n, arms) outcomes."""
+        return None
+
+    def state(self) -> State:
+        """What `Learner.restore` needs to rebuild this model."""
+        raise IteError(
+            f"This model holds a {type(self).__name__}, which cannot be saved without pickle, and "
+            "model files hold none. Use built-in learners in every stage, or pickle the "
+            "estimator yourself."
+        )
+
+
+@attrs.frozen
+class Ensemble(Fitted):
+    """The mean of one model per fold."""
+
+    models: tuple[Fitted, ...]
+
+    def outcomes(self, x: Floats) -> Floats:
+        return np.asarray(self.members(x).mean(axis=0))
+
+    def members(self, x: Floats) -> Floats:
+        return np.stack([model.outcomes(x) for model in self.models])
+
+    def state(self) -> State:
+        return {"ensemble": [model.state() for model in self.models]}
+
+
+@attrs.frozen(kw_only=True)
+class Candidate:
+    """One entrant of a stack: its out-of-fold error, and its share in outcomes and in effects."""
+
+    name: str
+    error: float | None
+    weight: float
+    effect_weight: float | None = None
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Fit:
+    """A fitted model, and what was learnt about the training rows on the way.
+
+    held_out (n, arms): each row's outcomes by a model that neither trained nor stopped on it.
+    ranking (n, arms - 1): such effects before any shrinking to a constant, if the learner shrinks.
+    folds (n,): the fold that each row was held out in. All three are None after a single split.
+    """
+
+    model: Fitted
+    held_out: Floats | None = None
+    ranking: Floats | None = None
+    folds: Ints | None = None
+    candidates: tuple[Candidate, ...] = ()
+    epochs: float | None = None
+
+
+class Learner(ABC):
+    """A frozen recipe that turns a `Study` into a fitted model.
+
+    Only `fit` is required: cross-fitting, intervals, validation and reports are built on it.
+    """
+
+    @abstractmethod
+    def fit(self, study: Study, run: Run) -> Fitted:
+        """Train one model on all of `study`."""
+
+    def fold_count(self) -> int:
+        """How many folds to cross-fit on. 1 trains once and leaves no out-of-fold predictions."""
+        return 5
+
+    def cross_fit(self, study: Study, folds: Ints, run: Run) -> Fit:
+        """Train once for each fold, without that fold."""
+        masks = [folds == fold for fold in range(int(folds.max()) + 1)]
+        calls = [(self, study, mask) for mask in masks]
+        models = tuple(run.map(_fit_without, calls, label="Folds"))
+        held_out = np.empty((len(study), study.arms))
+        for mask, model in zip(masks, models, strict=True):
+            held_out[mask] = model.outcomes(study.x[mask])
+        return Fit(model=Ensemble(models), held_out=held_out, folds=folds)
+
+    def restore(self, state: State) -> Fitted:
+        """Rebuild a model from its `Fitted.state`."""
+        raise IteError(f"{type(self).__name__} has no `restore`, so its models cannot be loaded.")
+
+    def check(self) -> None:  # noqa: B027
+        """Raise an `IteError` if this recipe cannot be trained."""
+
+    def trains_with(self, other: "Learner") -> bool:
+        """Whether `train_together` gains from being given both learners."""
+        return False
+
+    @classmethod
+    def train_together(cls, jobs: Sequence[tuple["Learner", Study, Run]]) -> list[Fit | Exception]:
+        """`train` for each job, giving the error in place of a fit that fails."""
+        fits: list[Fit | Exception] = []
+        for job in jobs:
+            try:
+                fits.append(train(*job))
+            except Exception as error:
+                fits.append(error)
+        return fits
+
+
+def folds_for(learner: Learner, study: Study, run: Run) -> Ints | None:
+    """The folds that `train` uses: the same for every learner with the same seed and count."""
+    count = learner.fold_count()
+    return make_folds(study, count, run.seed) if count > 1 else None
+
+
+def train(learner: Learner, study: Study, run: Run) -> Fit:
+    """Fit `learner` as it asks to be fitted: across folds, or once."""
+    learner.check()
+    folds = folds_for(learner, study, run)
+    if folds is None:
+        return Fit(model=learner.fit(study, run))
+    return learner.cross_fit(study, folds, run)
+
+
+def restore(learner: Learner, state: State) -> Fitted:
+    """Rebuild what `learner.fit` or `learner.cross_fit` made."""
+    if state.keys() == {"ensemble"}:
+        return Ensemble(tuple(restore(learner, member) for member in state["ensemble"]))
+    return learner.restore(state)
+
+
+def _fit_without(learner: Learner, study: Study, held_out: Any, run: Run) -> Fitted:
+    return learner.fit(study.take(~held_out), run)

@@ -1,0 +1,1 @@
+"""Networks assembled from parts, and the one trainer."""

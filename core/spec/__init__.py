@@ -1,0 +1,1 @@
+"""Learners as plain data: TOML, overrides and presets."""

@@ -1,0 +1,1 @@
+"""What the out-of-fold predictions say: averages, variation, checks and policies."""

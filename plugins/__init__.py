@@ -1,0 +1,1 @@
+"""Every built-in part, learner, named model and data set."""
