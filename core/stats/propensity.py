@@ -122,13 +122,16 @@ def _mix(likelihood: Floats, weight: Floats) -> Floats:
     """(members,) convex weights that maximise the mixture of `likelihood`, (members, n)."""
     from scipy.optimize import minimize
 
-    likelihood = np.maximum(likelihood, _FLOOR)
+    # Imaginary rows that only the constant explains: a small trial must not look confounded.
+    imaginary = np.eye(len(likelihood), 1)
+    likelihood = np.hstack([np.maximum(likelihood, _FLOOR), imaginary])
+    weight = np.append(weight, 3) / (weight.sum() + 3)
 
     def loss(mix: Floats) -> tuple[float, Floats]:
         # The linear term is a Lagrange multiplier: the minimum has weights that sum to 1.
         mixed = mix @ likelihood + 1e-12
-        value = mix.sum() - np.mean(weight * np.log(mixed))
-        return value, 1 - likelihood @ (weight / mixed) / len(weight)
+        value = mix.sum() - weight @ np.log(mixed)
+        return value, 1 - likelihood @ (weight / mixed)
 
     count = len(likelihood)
     mix = minimize(loss, np.full(count, 1 / count), jac=True, bounds=[(0, None)] * count).x

@@ -9,8 +9,8 @@ from ite.core.stats.propensity import cross_fit_propensity
 from ite.core.study import Study
 
 
-def assigned(log_odds, n, columns=5):
-    rng = np.random.default_rng(0)
+def assigned(log_odds, n, columns=5, seed=0):
+    rng = np.random.default_rng(seed)
     x = rng.standard_normal((n, columns)).astype(np.float32)
     truth = softmax(np.column_stack([np.zeros(n), *log_odds(x)]), axis=1)
     t = (rng.uniform(size=(n, 1)) > truth.cumsum(axis=1)[:, :-1]).sum(axis=1)
@@ -37,10 +37,9 @@ def test_it_finds_the_true_probabilities(log_odds):
 
 
 def test_a_trial_with_many_columns_is_not_overfitted():
-    study, _ = assigned(lambda x: [np.full(len(x), -1.0)], 300, columns=100)
-    found = estimate(study)[:, 1]
-    assert found.mean() == pytest.approx(study.t.mean(), abs=0.02)
-    assert found.std() < 0.05
+    trials = [assigned(lambda x: [np.full(len(x), -1.0)], 300, 100, seed) for seed in range(8)]
+    errors = [np.abs(estimate(study) - truth).mean() for study, truth in trials]
+    assert np.mean(errors) < 0.05
 
 
 def test_weights_move_the_probabilities():
