@@ -1,1 +1,20 @@
-"""From files and data frames to a `Study`, and from effects back to files."""
+"""From the user's table to a `Study`, and from results back to a table. It needs no torch."""
+
+from ite.core.tables.build import ColumnReading, Reading, build_study
+from ite.core.tables.frames import find_columns
+from ite.core.tables.read import read_table
+from ite.core.tables.schema import Schema
+from ite.core.tables.sources import ReadOptions
+from ite.core.tables.write import extend_table, write_table
+
+__all__ = [
+    "ColumnReading",
+    "ReadOptions",
+    "Reading",
+    "Schema",
+    "build_study",
+    "extend_table",
+    "find_columns",
+    "read_table",
+    "write_table",
+]

@@ -1,0 +1,302 @@
+"""How one covariate becomes columns of `Study.x`: chosen from the training rows, then kept."""
+
+import math
+import re
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from ite.core import limits
+from ite.core.errors import IteError, warn
+from ite.core.study import Feature, Floats
+from ite.core.tables import cells as read
+from ite.core.tables.cells import Cells
+
+OTHER = "(other)"
+
+_FEW_VALUES = 10
+_ROWS_TO_SPOT_IDENTIFIERS = 20
+_LARGEST = 1e15  # Sums of squares of larger numbers overflow a float32.
+_IDENTIFIER_NAME = re.compile(
+    r"(^|[\W_])(id|key|index|seqn|mrn|no|nr|rownames?|unnamed: \d+)$|^id[\W_]"
+    r"|(?<![abou])(?<!lip)(?<!ac)id$|(uu|gu|sub)id$"
+)
+_DECORATED_NUMBER = r"\(?[+-]?[$€£¥]? ?[+-]?[0-9][0-9.,' ]* ?(?:[%$€£¥)-]|[a-z]{1,3})?"
+
+
+@attrs.frozen(kw_only=True)
+class Numbers:
+    """A column of numbers or dates: `(value - offset) / unit`, with `fill` in its gaps.
+
+    The offset and unit are 0 and 1 unless a float32 could not hold the column's variation.
+    """
+
+    name: str
+    kind: Literal["number", "date"]
+    fill: float
+    gaps: bool
+    offset: float = 0.0
+    unit: float = 1.0
+    date_order: Literal["dmy", "mdy"] | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if not (self.unit > 0 and abs(self.fill - self.offset) / self.unit <= _LARGEST**2):
+            raise IteError(f"The scale of column {self.name!r} is out of range.")
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        if (self.offset, self.unit) == (0, 1):
+            value = Feature(column=self.name, kind=self.kind)
+        else:
+            shifted = f"{self.name} - {self.offset:.15g}" if self.offset else self.name
+            value = Feature(column=shifted if self.unit == 1 else f"({shifted}) / {self.unit:g}")
+        return (value, Feature(column=self.name, kind="missing")) if self.gaps else (value,)
+
+    def encode(self, column: pd.Series, out: Floats) -> None:
+        """Fill `out`, (n, features)."""
+        dated = self.kind == "date"
+        values = read.days(column, self.date_order)[0] if dated else read.numbers(column)
+        empty = np.isnan(values)
+        if empty.any():
+            if empty.all() and len(values) >= _ROWS_TO_SPOT_IDENTIFIERS:
+                warn(f"Column {self.name!r} is empty, so its training median stands in for it.")
+            values = np.where(empty, self.fill, values)
+        if (self.offset, self.unit) != (0, 1):
+            with np.errstate(over="ignore"):
+                values = (values - self.offset) / self.unit
+        if len(values) and max(values.max(), -values.min()) > _LARGEST**2:
+            raise IteError(
+                f"Column {self.name!r} has a value far beyond any in training, in "
+                f"{read.place(column, abs(values) > _LARGEST**2)}. Correct it or leave it empty."
+            )
+        out[:, 0] = values
+        if self.gaps:
+            out[:, 1] = empty
+
+
+@attrs.frozen(kw_only=True)
+class Levels:
+    """A column of labels: an indicator for each level, for the rare ones together, and for gaps.
+
+    Where that makes only two, the second says it all. `usual` is the commonest level's position.
+    """
+
+    name: str
+    kind: Literal["category"] = "category"
+    levels: tuple[str, ...]
+    usual: int
+    pooled: bool
+    gaps: bool
+
+    def __attrs_post_init__(self) -> None:
+        if not 0 <= self.usual < len(self.levels) or len(self._slots) < 2:
+            raise IteError(f"The levels of column {self.name!r} are incomplete.")
+
+    @property
+    def _slots(self) -> list[Feature]:
+        levels = (*self.levels, OTHER) if self.pooled else self.levels
+        slots = [Feature(column=self.name, kind="level", level=level) for level in levels]
+        return [*slots, Feature(column=self.name, kind="missing")] if self.gaps else slots
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        slots = self._slots
+        return tuple(slots[1:] if len(slots) == 2 else slots)
+
+    def encode(self, column: pd.Series, out: Floats) -> None:
+        """Fill `out`, (n, features), which is all zeros."""
+        cells, count = Cells.of(column), len(self._slots)
+        empty = count - 1 if self.gaps else self.usual
+        found = cells.among(self.levels)
+        new = found < 0
+        # With a pool, rare levels are expected here, but not that they make up the whole column.
+        if new.any() and (not self.pooled or (new.all() and len(column) > limits.MIN_LEVEL_ROWS)):
+            stand_in = "missing" if self.gaps else repr(self.levels[self.usual])
+            warn(
+                f"Column {self.name!r} has levels that the model does not know, such as "
+                f"{str(cells.values[new.argmax()])[:60]!r}. They are read as "
+                f"{'rare levels' if self.pooled else stand_in}."
+            )
+        found[new] = len(self.levels) if self.pooled else empty
+        slots = cells.spread(found, empty)
+        if count == 2:
+            out[:, 0] = slots
+        else:
+            out[np.arange(len(slots)), slots] = 1
+
+
+Covariate = Numbers | Levels
+
+
+@attrs.frozen
+class Choice:
+    """How a column is read, or why it is left out where `covariate` is None."""
+
+    covariate: Covariate | None
+    kind: str
+    note: str
+
+
+def choose(column: pd.Series, *, categorical: bool, keep: bool) -> Choice:
+    """Decide how to read a training column. `keep` says that it is not an identifier."""
+    if not categorical and read.has_number_type(column):
+        return _numbers(column, read.numbers(column), keep=keep)
+    if not categorical and read.has_date_type(column):
+        return _dates(column)
+    cells = Cells.of(column)
+    if categorical or not len(cells.values):
+        return _levels(cells, keep=True)
+    numeric = cells.numeric
+    if numeric.all():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return _levels(cells, keep=keep)
+        padded = cells.matching(r"0[0-9]+")
+        choice = _numbers(column, read.numbers(column), keep=keep, padded=bool(padded.any()))
+        if padded.any() and choice.covariate:
+            warn(
+                f"Column {column.name!r} is read as numbers, though it has "
+                f"{cells.example(padded)}. If these are codes, name it in --categorical."
+            )
+        return choice
+    if _mostly(cells, cells.matching(read.DATE)):
+        return _dates(column)
+    commas = cells.matching(read.COMMA_NUMBER)
+    if _mostly(cells, numeric | commas | cells.matching(_DECORATED_NUMBER)):
+        many = len(cells.values) > _FEW_VALUES
+        if (many or commas.any()) and (keep or not _named_as_identifier(column)):
+            read.numbers(column, "; or name the column in --categorical or --drop")
+        if not many:
+            warn(
+                f"Column {column.name!r} looks like numbers, but has {cells.example(~numeric)}, so "
+                "it is read as categories. Mend the cell, or confirm this with --categorical."
+            )
+    return _levels(cells, keep=keep)
+
+
+def _mostly(cells: Cells, marked: Any) -> bool:
+    """Whether the marked values make up most rows, or most of many distinct values."""
+    many = marked.sum() > _FEW_VALUES and marked.mean() > 0.5
+    return bool(many or 2 * cells.counts[marked].sum() > cells.counts.sum())
+
+
+def _named_as_identifier(column: pd.Series) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(column.name))
+    return bool(_IDENTIFIER_NAME.search(words.lower()))
+
+
+def _identifier(column: pd.Series) -> Choice:
+    warn(
+        f"Column {column.name!r} looks like an identifier or free text, so it is left out. Use "
+        "--drop to confirm this, or list it in -x if it is a real covariate."
+    )
+    return Choice(None, "identifier", "nearly every row has its own value")
+
+
+def _dates(column: pd.Series) -> Choice:
+    values, order = read.days(column)
+    return _numbers(column, values, keep=True, kind="date", date_order=order)
+
+
+def _numbers(
+    column: pd.Series,
+    values: Floats,
+    *,
+    keep: bool,
+    padded: bool = False,
+    kind: Literal["number", "date"] = "number",
+    date_order: Any = None,
+) -> Choice:
+    name = str(column.name)
+    empty = np.isnan(values)
+    gaps = int(empty.sum())
+    known = values[~empty] if gaps else values
+    if not len(known):
+        return _empty(name)
+    low, high = float(known.min()), float(known.max())
+    if low == high and not gaps:
+        return Choice(None, "constant", "the same in every row")
+    # Quartiles of a million rows are as good as those of all, and quick.
+    sample = known[:: max(1, len(known) // 1_000_000) | 1]
+    whole = bool((sample == np.floor(sample)).all())
+    if whole and not keep and len(known) >= _ROWS_TO_SPOT_IDENTIFIERS:
+        # Measurements do not fill a range without repeating; serial numbers do.
+        serial = 0.9 * len(known) <= high - low + 1 <= 2 * len(known)
+        suspect = serial or padded or _named_as_identifier(column)
+        if suspect and column.nunique() >= 0.95 * len(known):
+            return _identifier(column)
+    first, median, third = map(float, np.quantile(sample, [0.25, 0.5, 0.75], method="lower"))
+    offset, unit = _scale(column, values, median, third - first, low, high)
+    covariate = Numbers(
+        name=name, kind=kind, fill=median, gaps=gaps > 0, offset=offset, unit=unit,
+        date_order=date_order,
+    )  # fmt: skip
+    if kind == "date":
+        notes = [" to ".join(str(np.datetime64(math.floor(day), "D")) for day in (low, high))]
+    else:
+        notes = [f"{low:.6g} to {high:.6g}"]
+    if gaps:
+        notes.append(f"{gaps:,} missing")
+    if third > first and ((sample - median) / unit).std() > 3 * (third - first) / unit:
+        notes.append("skewed")
+    if (offset, unit) != (0, 1):
+        notes.append(f"used as {covariate.features[0].name}")
+    binary = whole and (low, high) == (0, 1)
+    return Choice(covariate, "yes/no" if binary else kind, ", ".join(notes))
+
+
+def _scale(
+    column: pd.Series, values: Floats, median: float, middle: float, low: float, high: float
+) -> tuple[float, float]:
+    """The offset and unit that keep a column's variation in a float32. `middle` is its IQR."""
+    reach = max(high - median, median - low)
+    if not math.isfinite(reach) or (middle > 0 and reach > _LARGEST * middle):
+        extreme = high if high - median >= median - low else low
+        raise IteError(
+            f"Column {column.name!r} has {extreme:g} in {read.place(column, values == extreme)}, "
+            "beside which all its other values look alike. If that is a code for a missing value, "
+            "leave the cell empty; otherwise use the column's logarithm."
+        )
+    offset = median if abs(median) > 1e4 * (middle or reach) else 0.0
+    size = max(abs(high - offset), abs(low - offset))
+    if size == 0 or 1e-6 <= size <= _LARGEST:
+        return offset, 1.0
+    return offset, 10.0 ** max(math.floor(math.log10(size)), -300)
+
+
+def _empty(name: str) -> Choice:
+    warn(f"Column {name!r} has no value in any row that is used, so it is left out.")
+    return Choice(None, "empty", "no values")
+
+
+def _levels(cells: Cells, *, keep: bool) -> Choice:
+    name, rows, distinct = str(cells.column.name), int(cells.counts.sum()), len(cells.values)
+    if not rows:
+        return _empty(name)
+    if not keep and rows >= _ROWS_TO_SPOT_IDENTIFIERS and distinct >= 0.9 * rows:
+        return _identifier(cells.column)
+    if distinct > limits.MAX_LEVELS:
+        raise IteError(
+            f"Column {name!r} has {distinct:,} levels, and the limit is {limits.MAX_LEVELS:,}. "
+            "Group them, or leave the column out with --drop."
+        )
+    labels, codes = cells.merged()
+    counts = np.bincount(codes + 1, minlength=len(labels) + 1)
+    gaps, counts = int(counts[0]), counts[1:]
+    commonest = np.argsort(-counts, kind="stable")[: limits.MAX_KEPT_LEVELS]
+    kept = sorted(int(code) for code in commonest if counts[code] >= limits.MIN_LEVEL_ROWS)
+    if len(labels) == 1 and not gaps:
+        return Choice(None, "constant", "the same in every row")
+    if not kept:
+        warn(f"No level of column {name!r} has {limits.MIN_LEVEL_ROWS} rows, so it is left out.")
+        return Choice(None, "category", "every level is rare")
+    rare = len(labels) - len(kept)
+    levels = tuple(str(labels[code]) for code in kept)
+    covariate = Levels(
+        name=name, levels=levels, usual=kept.index(commonest[0]), pooled=rare > 0, gaps=gaps > 0
+    )
+    listed = ", ".join(levels)
+    notes = [listed if len(listed) <= 40 else f"{len(levels)} levels"]
+    notes += [f"{rare:,} rare pooled"] * (rare > 0) + [f"{gaps:,} missing"] * (gaps > 0)
+    return Choice(covariate, "category", ", ".join(notes))

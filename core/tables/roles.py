@@ -1,0 +1,227 @@
+"""Reading the columns that are not covariates: treatment, outcome, weight, cluster, propensity."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ite.core import limits
+from ite.core.errors import IteError, unknown, warn
+from ite.core.study import Floats, Ints
+from ite.core.tables import cells as read
+from ite.core.tables.cells import Cells, Label, fold, label_key
+from ite.core.tables.frames import as_column
+
+_CONTROL = re.compile(
+    r"0|no|none|(control|ctrl|placebo)( group| arm)?|untreated|unexposed|holdout|(no|not)[ _].+"
+)
+_NO_AND_YES = [("0", "1"), ("no", "yes"), ("n", "y"), ("negative", "positive")]
+
+
+def present(column: pd.Series) -> NDArray[np.bool_]:
+    """(n,) whether each row has a value."""
+    stored = column.notna().to_numpy()
+    if read.has_number_type(column):
+        return stored
+    filled = Cells.of(column).codes >= 0
+    spelled = column[stored & ~filled].astype(str).str.strip()
+    # R's NA is surely a gap. Other spellings, such as null, might be the name of an arm.
+    if len(doubtful := spelled[~spelled.isin(["", "NA", "."])]):
+        warn(f"In column {column.name!r}, {doubtful.iloc[0]!r} is read as a missing value.")
+    return np.asarray(filled)
+
+
+def position(label: object, labels: tuple[Label, ...], what: str) -> int:
+    keys = [label_key(known) for known in labels]
+    if label_key(label) not in keys:
+        raise unknown(what, label, labels)
+    return keys.index(label_key(label))
+
+
+def positions(column: pd.Series, labels: tuple[Label, ...], what: str) -> Ints:
+    """(n,) where each cell is among `labels`."""
+    cells = Cells.of(column)
+    found = cells.among(labels)
+    if (found < 0).any():
+        raise unknown(f"{what} in column {column.name!r}:", cells.values[found.argmin()], labels)
+    return cells.spread(found, -1)
+
+
+def choose_arms(column: pd.Series, control: object) -> tuple[Label, ...]:
+    """The labels of a treatment, with the control first and the rest sorted."""
+    name = column.name
+    if read.has_number_type(column):
+        read.numbers(column)
+        if (distinct := column.nunique()) > limits.MAX_ARMS:
+            raise _continuous(name, distinct)
+    cells = Cells.of(column)
+    labels, codes = cells.merged() if len(cells.values) <= limits.MAX_LEVELS else ([], cells.codes)
+    if not 0 < len(labels) <= limits.MAX_ARMS:
+        if cells.matching(f"{read.NUMBER}|{read.COMMA_NUMBER}").mean() > 0.5:
+            raise _continuous(name, len(cells.values))
+        raise IteError(
+            f"Column {name!r} has {len(labels) or len(cells.values):,} different labels, and the "
+            f"limit is {limits.MAX_ARMS} arms. Check that it is the treatment, or group its labels."
+        )
+    counts = np.bincount(codes)
+    tally = ", ".join(f"{label!r}: {count:,}" for label, count in zip(labels, counts, strict=True))
+    if len(labels) == 1:
+        raise IteError(
+            f"Column {name!r} has only one arm (rows in {tally}), so there is nothing to compare "
+            "it with. Check that it is the treatment and that no filter removed an arm."
+        )
+    if counts.min() < limits.MIN_ROWS_PER_ARM:
+        raise IteError(
+            f"Column {name!r} has too few rows in an arm (rows in {tally}). Each arm needs at "
+            f"least {limits.MIN_ROWS_PER_ARM}. Mend misspelt labels, or merge or remove small arms."
+        )
+    first = _control(labels, name) if control is None else position(control, tuple(labels), "arm")
+    return (labels[first], *labels[:first], *labels[first + 1 :])
+
+
+def _continuous(name: object, distinct: int) -> IteError:
+    return IteError(
+        f"Column {name!r} has {distinct:,} different numbers, so it is a continuous treatment. ite "
+        f"compares at most {limits.MAX_ARMS} separate arms and does not estimate dose-response "
+        "curves. Check that it is the treatment, or group it into doses such as none, low and high."
+    )
+
+
+def _control(labels: list[Label], name: object) -> int:
+    keys = [label_key(label) for label in labels]
+    if keys == ["n", "y"]:
+        return 0
+    found = [
+        place
+        for place, label in enumerate(labels)
+        if keys[place] == "0" or _CONTROL.fullmatch(fold(str(label)))
+    ]
+    if len(found) != 1:
+        raise IteError(
+            f"Which arm of column {name!r} is the control: {', '.join(map(repr, labels))}? Every "
+            "effect is measured against it. Name it with --control (in Python, control=)."
+        )
+    return found[0]
+
+
+def choose_outcome(column: pd.Series, positive: object) -> tuple[Label, ...]:
+    """The labels of a yes/no outcome, with the yes last; none for an outcome that is a number."""
+    name = column.name
+    cells = None if read.has_number_type(column) else Cells.of(column)
+    if cells is None or cells.numeric.all():
+        values = read.numbers(column)
+        low, high = values.min(), values.max()
+        if low < high and positive is None and (low, high) != (0, 1):
+            if max(high, -low) > 1e100:
+                raise IteError(f"Column {name!r} has numbers beyond 1e100. Use larger units.")
+            if ((values == low) | (values == high)).all():
+                warn(
+                    f"The outcome {name!r} is read as a number, though it is always {low:g} or "
+                    f"{high:g}. If it means yes or no, name the yes with --positive."
+                )
+            return ()
+        if positive is None and ((low < values) & (values < high)).any():
+            return ()
+    cells = cells or Cells.of(column)
+    like_numbers = cells.matching(f"{read.COMMA_NUMBER}|[$€£]?{read.NUMBER} ?[%€]?").mean() > 0.5
+    if positive is None and len(cells.values) > 2 and like_numbers:
+        read.numbers(column)  # Raises, naming the cell that is not one.
+    if len(cells.values) > limits.MAX_KEPT_LEVELS:
+        raise IteError(
+            f"The outcome {name!r} has {len(cells.values):,} different values, so it is not a yes "
+            "or no. It must be that, or plain numbers without --positive."
+        )
+    labels, _ = cells.merged()
+    listed = ", ".join(map(repr, labels))
+    if len(labels) == 1:
+        raise IteError(
+            f"The outcome {name!r} is {listed} in every row, so no treatment changes it. Check "
+            "that it is the outcome and that no filter removed its other values."
+        )
+    if positive is None:
+        if tuple(map(label_key, labels)) not in _NO_AND_YES:
+            raise IteError(
+                f"Which value of the outcome {name!r} counts as yes: {listed}? Effects are changes "
+                "in its probability. Name it with --positive (in Python, positive=)."
+            )
+        return tuple(labels)
+    yes = labels.pop(position(positive, tuple(labels), f"value of the outcome {name!r}:"))
+    if len(labels) > 1:
+        warn(f"The outcome {name!r} has the values {listed}. All but {yes!r} count as no.")
+    return (*labels, yes)
+
+
+def weights(column: pd.Series) -> Floats:
+    values = read.numbers(column)
+    if (wrong := ~(values >= 0)).any():
+        raise IteError(
+            f"The weight {column.name!r} is missing or negative in {read.place(column, wrong)}. "
+            "Give every row a weight of 0 or more."
+        )
+    return values
+
+
+def clusters(column: pd.Series) -> Ints:
+    if read.has_number_type(column):
+        codes = pd.factorize(column)[0]
+    else:
+        cells = Cells.of(column)
+        codes = cells.spread(pd.factorize(cells.text)[0], -1)
+    if (codes < 0).any():
+        raise IteError(
+            f"The cluster {column.name!r} is missing in {read.place(column, codes < 0)}. Give "
+            "every row a cluster, one of its own if it belongs to none."
+        )
+    if not codes.any():
+        raise IteError(
+            f"The cluster {column.name!r} is the same in every row. Name a column that tells "
+            "groups apart, such as a school, or leave --cluster out."
+        )
+    return np.asarray(codes)
+
+
+def propensities(given: Any, arms: tuple[Label, ...], frame: pd.DataFrame, rows: Any) -> Floats:
+    """(kept rows, arms) known probabilities of each arm. `rows` picks the kept rows of `frame`."""
+    count = len(frame.index[rows])
+
+    def one(values: Any) -> Floats:
+        if np.ndim(values) == 0:
+            return np.full(count, read.numbers(pd.Series([values], name="propensity"))[0])
+        return read.numbers(as_column(values, "propensity", frame).iloc[rows])
+
+    given = given.to_pandas() if hasattr(given, "to_pandas") else given
+    if isinstance(given, pd.DataFrame) and given.shape[1] > 1:
+        by_label = set(map(label_key, given.columns)) == set(map(label_key, arms))
+        given = dict(given.items()) if by_label else given.to_numpy()
+    if isinstance(given, Mapping):
+        by_arm = {position(label, arms, "arm"): one(values) for label, values in given.items()}
+    elif np.ndim(given) == 2 and np.shape(given)[1] > 1:
+        by_arm = {arm: one(values) for arm, values in enumerate(np.asarray(given).T)}
+        if len(arms) == len(by_arm) and list(arms) != Cells.of(pd.Series(arms)).merged()[0]:
+            warn(f"The propensity's columns are taken to be for {list(arms)}, in that order.")
+    elif np.ndim(given) == 0 or len(arms) == 2:
+        by_arm = dict.fromkeys(range(1, len(arms)), one(given))
+    else:
+        raise IteError(
+            f"One column cannot give the propensities of {len(arms)} arms. Give one number, the "
+            "probability of each arm but the control; or, in Python, a mapping from arm to column."
+        )
+    if set(by_arm) == set(range(1, len(arms))):
+        by_arm[0] = 1 - np.sum(list(by_arm.values()), axis=0)
+    if set(by_arm) != set(range(len(arms))):
+        raise IteError(f"Give one propensity for each arm: {', '.join(map(repr, arms))}.")
+    matrix = np.column_stack([by_arm[arm] for arm in range(len(arms))])
+    totals = matrix.sum(axis=1, keepdims=True)
+    wrong = ~((matrix > 0) & (matrix < 1) & (abs(totals - 1) <= 0.02)).all(axis=1)
+    if wrong.any():
+        row = int(wrong.argmax())
+        shown = ", ".join(f"{arm!r}: {p:.4g}" for arm, p in zip(arms, matrix[row], strict=True))
+        raise IteError(
+            f"The propensities of row {frame.index[rows][row]} are {shown}. Each must lie "
+            "strictly between 0 and 1, and together they must make 1. Remove rows that had no "
+            "chance of some arm."
+        )
+    return np.asarray(matrix / totals)

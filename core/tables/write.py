@@ -1,0 +1,255 @@
+"""Writing tables that keep the user's cells, and that a spreadsheet opens without running any."""
+
+import datetime
+import decimal
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from ite.core.errors import IteError, warn
+from ite.core.files import PathLike, check_output, replacing
+from ite.core.tables.read import as_numbers, chunk_frame, filled_rows, is_text, row_numbers
+from ite.core.tables.sources import ReadOptions, Source, to_arrow
+
+Compute = Callable[[pd.DataFrame], Mapping[str, Any]]
+
+_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+_FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r])"
+_HARMLESS = r"^\s*([+-]?[$€£]?[\d.,' ]*([eE][+-]?\d+)?%?|[+-]+)\s*$"
+_EXCEL_ROWS = 1_048_575
+_EXCEL_CELL_LENGTH = 32_767
+
+
+def extend_table(source: PathLike, target: PathLike, options: ReadOptions, compute: Compute) -> int:
+    """Copy `source` to `target` with the columns that `compute` makes, and count the rows.
+
+    `compute` is given one chunk of rows at a time. A wholly empty row stays empty.
+    """
+    suffix = _suffix(target)
+    check_output(target, inputs=[source])
+    table = Source(source, options)
+    as_text = suffix in (".csv", ".tsv")
+    types = _number_types(table) if table.sep and not as_text else {}
+    chunks = _extended(table, compute, types)
+    if suffix == ".csv" and table.sep and table.suffix == ".csv":
+        return _write(chunks, target, sep=table.sep, point=options.decimal or ".")
+    return _write(chunks, target, point=(table.sep and options.decimal) or ".")
+
+
+def write_table(frame: pd.DataFrame, path: PathLike) -> None:
+    """Write `frame`, without its index, in the format that the name of `path` asks for."""
+    _write([to_arrow(frame)], path)
+
+
+def _suffix(path: PathLike) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise IteError(
+            f"The name {path} gives no format to write. End it in {', '.join(_SUFFIXES)}."
+        )
+    return suffix
+
+
+def _number_types(source: Source) -> dict[int, Any]:
+    """The columns of a text file that are numbers from top to bottom, by position."""
+    found: dict[int, set[Any]] = {}
+    for chunk in source.chunks():
+        for place, column in enumerate(chunk.columns):
+            if None not in (types := found.setdefault(place, set())):
+                numbers = as_numbers(column, source.options.decimal)
+                types.add(None if numbers is None else numbers.type)
+    return {
+        place: pa.float64() if pa.float64() in types else pa.int64()
+        for place, types in found.items()
+        if None not in types
+    }
+
+
+def _extended(source: Source, compute: Compute, types: dict[int, Any]) -> Iterator[pa.Table]:
+    waiting, rows = [], 0
+    added: dict[str, Any] = {}
+    for chunk in source.chunks():
+        filled = filled_rows(chunk, source)
+        if filled.any():
+            kept = chunk if filled.all() else chunk.filter(filled)
+            results = compute(chunk_frame(kept, source, row_numbers(filled, rows)))
+            added = {name: pa.array(values) for name, values in results.items()}
+            _refuse_clashes(chunk.column_names, added, source)
+        rows += len(chunk)
+        waiting.append((chunk, filled))
+        # Until a row has been computed, the new columns of empty rows are not known.
+        while added and waiting:
+            table, filled = waiting.pop(0)
+            for place, kind in types.items():
+                numbers = as_numbers(table.column(place), source.options.decimal)
+                assert numbers is not None
+                name = table.column_names[place]
+                table = table.set_column(place, name, numbers.cast(kind, safe=False))
+            places = pa.array(np.cumsum(filled) - 1, mask=~filled)
+            for name, values in added.items():
+                table = table.append_column(name, values.take(places))
+            yield table
+    if waiting:
+        raise IteError(f"{source.path} has no rows of data. It needs a header and rows below it.")
+
+
+def _refuse_clashes(existing: list[str], added: Iterable[str], source: Source) -> None:
+    taken = {name.strip().casefold(): name for name in existing}
+    for name in added:
+        if name.casefold() in taken:
+            raise IteError(
+                f"{source.path} already has a column {taken[name.casefold()]!r}. Pass --prefix, "
+                "as in --prefix new_, to give the added columns other names."
+            )
+
+
+def _write(chunks: Iterable[pa.Table], path: PathLike, sep: str = ",", point: str = ".") -> int:
+    suffix, rows = _suffix(path), 0
+
+    def counted() -> Iterator[pa.Table]:
+        nonlocal rows
+        for chunk in chunks:
+            rows += len(chunk)
+            yield chunk
+
+    try:
+        with replacing(path) as draft:
+            if suffix == ".parquet":
+                _write_parquet(counted(), draft)
+            elif suffix == ".xlsx":
+                _write_excel(counted(), draft)
+            else:
+                _write_text(counted(), draft, "\t" if suffix == ".tsv" else sep, point)
+    except OSError as error:
+        raise IteError(
+            f"{path} could not be written ({error.strerror or error}). Check that the disk has "
+            "room and that no other program has the file open."
+        ) from error
+    return rows
+
+
+def _write_parquet(chunks: Iterator[pa.Table], path: Path) -> None:
+    first = next(chunks)
+    names = [name or f"Unnamed: {place}" for place, name in enumerate(first.column_names)]
+    schema = first.rename_columns(names).schema.with_metadata(first.schema.metadata or {})
+    # Building a dictionary of measured values takes most of the time and saves nothing.
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=repeating) as writer:
+        for chunk in itertools.chain([first], chunks):
+            writer.write_table(chunk.rename_columns(names).cast(schema))
+
+
+def _write_text(chunks: Iterator[pa.Table], path: Path, sep: str, point: str) -> None:
+    """Arrow's own writer quotes every text cell, which would turn the user's 1.50 into "1.50"."""
+    first = next(chunks)
+    header = pa.table([[name] for name in first.column_names], names=first.column_names)
+    defused = 0
+    with path.open("wb") as file:
+        for chunk in itertools.chain([header, first], chunks):
+            columns = []
+            for column in chunk.columns:
+                text, count = _text_cells(column, sep, point)
+                columns.append(text.fill_null('""' if chunk.num_columns == 1 else ""))
+                defused += count
+            lines = pc.binary_join_element_wise(*columns, sep)
+            for piece in pc.binary_join_element_wise(lines, "", "\n").chunks:
+                file.write(_bytes(piece))
+    if defused:
+        warn(
+            f"{defused:,} cells begin with =, +, - or @, which a spreadsheet would run as a "
+            "formula, so each was written after an apostrophe. Parquet and Excel output keep them."
+        )
+
+
+def _bytes(text: pa.Array) -> Any:
+    """The cells of a string array, end to end."""
+    whole = pa.ListArray.from_arrays([0, len(text)], text)
+    return pc.binary_join(whole, "")[0].as_buffer()
+
+
+def _text_cells(column: Any, sep: str, point: str) -> tuple[Any, int]:
+    """A column as the cells of a text file, and how many of them had to be made harmless."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_floating(column.type):
+        text = pc.if_else(pc.is_nan(column), None, column).cast(pa.string())
+        text = text if point == "." else pc.replace_substring(text, ".", point)
+    elif is_text(column) or pa.types.is_integer(column.type) or pa.types.is_date(column.type):
+        text = column.cast(pa.string())
+    else:
+        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
+        text = pa.chunked_array([cells], pa.string())
+    digits = b"0123456789.e+-".replace(sep.encode(), b"")
+    plain = not any(
+        _bytes(p.fill_null("")).to_pybytes().translate(None, digits) for p in text.chunks
+    )
+    if plain and (not is_text(column) or as_numbers(text, None) is not None):
+        return text, 0
+    formula = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS)
+    )
+    count = pc.sum(formula, min_count=0).as_py()
+    if count:
+        text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
+    # Where a spreadsheet splits at another mark than ours, a formula could start after that mark.
+    special = pc.match_substring_regex(text, rf'["\r\n\x{ord(sep):02x}]|[,;\t]\s*[=+\-@]')
+    if pc.any(special).as_py():
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(special, quoted, text)
+    return text, count
+
+
+def _write_excel(chunks: Iterator[pa.Table], path: Path) -> None:
+    import openpyxl
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    tables, rows = [], 0
+    for chunk in chunks:
+        tables.append(chunk)
+        rows += len(chunk)
+        if rows > _EXCEL_ROWS:
+            raise IteError(f"A sheet holds {_EXCEL_ROWS:,} rows. Write .csv or .parquet instead.")
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Sheet1")
+
+    def cell(value: Any) -> Any:
+        if value is None or value == "" or (isinstance(value, float) and math.isnan(value)):
+            return None
+        if _fits_excel(value):
+            return value
+        text = str(value)
+        if len(text) > _EXCEL_CELL_LENGTH or ILLEGAL_CHARACTERS_RE.search(text):
+            raise IteError(f"Excel cannot hold the cell {text[:40]!r}. Write .csv or .parquet.")
+        written = WriteOnlyCell(sheet, text)
+        written.data_type = "s"  # openpyxl takes any text that begins with = for a formula.
+        if text.startswith(("=", "+", "-", "@")):
+            written.quotePrefix = True
+        return written
+
+    try:
+        sheet.append([cell(name) for name in tables[0].column_names])
+        for table in tables:
+            for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
+                sheet.append([cell(value) for value in row])
+    finally:
+        book.save(path)  # Also what removes openpyxl's temporary file.
+
+
+def _fits_excel(value: Any) -> bool:
+    """Whether Excel has a type that holds `value`. Its numbers have 15 digits."""
+    if isinstance(value, int):
+        return abs(value) < 10**15
+    if isinstance(value, float | decimal.Decimal):
+        return math.isfinite(value)
+    if isinstance(value, datetime.date):
+        return value.year >= 1900 and getattr(value, "tzinfo", None) is None
+    return isinstance(value, datetime.time | datetime.timedelta)
