@@ -1,0 +1,93 @@
+"""Standard errors that honour weights and clusters, for anything that is a ratio of sums."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from ite.core.stats.summary.results import ALPHA, Estimate
+from ite.core.study import Floats, Ints
+
+TINY = 1e-300
+
+
+@attrs.frozen
+class Inference:
+    """An estimate with Student's t as its sampling distribution."""
+
+    value: float
+    se: float
+    freedom: float
+
+    @property
+    def estimate(self) -> Estimate:
+        margin = critical_value(self.freedom) * self.se
+        return Estimate(self.value, self.se, self.value - margin, self.value + margin)
+
+    @property
+    def p_positive(self) -> float:
+        """The one-sided p-value against a true value of zero or less."""
+        return float(special.stdtr(self.freedom, -self.value / self.se)) if self.se else 1.0
+
+    def widened(self, factor: float) -> Self:
+        return attrs.evolve(self, se=self.se * factor)
+
+
+@attrs.frozen(eq=False)
+class Sampling:
+    """How rows count: weight (n,), and cluster (n,) codes from 0, or None for independent rows."""
+
+    weight: Floats
+    cluster: Ints | None = None
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return type(self)(self.weight[rows], None if self.cluster is None else self.cluster[rows])
+
+    def average(self, values: NDArray[Any]) -> float:
+        return float(self.weight @ values / max(self.weight.sum(), TINY))
+
+    def totals(self, values: Floats) -> Floats:
+        """(n,) values summed within each independent unit: the cluster, or the row."""
+        return values if self.cluster is None else np.bincount(self.cluster, values)
+
+    def mean(self, values: Floats) -> Inference:
+        return self.ratio(values, 1.0)
+
+    def ratio(self, top: Floats, bottom: NDArray[Any] | float) -> Inference:
+        """sum(weight * top) / sum(weight * bottom), with a sandwich standard error.
+
+        `bottom` is not negative. Clusters get the CR2 correction for their leverage. The degrees
+        of freedom fall when a few units carry the weight, or the error.
+        """
+        mass = self.weight * bottom
+        total = max(float(mass.sum()), TINY)
+        value = float(self.weight @ top) / total
+        squares = np.square(self.totals(self.weight * top - value * mass) / total)
+        leverage = self.totals(mass) / total
+        if self.cluster is not None:
+            squares /= np.maximum(1 - leverage, 1e-6)
+        variance = float(squares.sum())
+        freedom = 1 / max(float(leverage @ leverage), 1 / len(mass)) - 1
+        if variance > 0:
+            # Normal errors have a kurtosis of 3, and so lose nothing here.
+            freedom = min(freedom, 3 / float(np.square(squares / variance).sum()))
+        return Inference(value, variance**0.5, max(freedom, 1.0))
+
+
+def critical_value(freedom: float, alpha: float = ALPHA) -> float:
+    return float(-special.stdtrit(freedom, alpha / 2))
+
+
+def holm(p: Floats) -> Floats:
+    """P-values adjusted so that the chance of any false finding among them is controlled."""
+    order = np.argsort(p)
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
+def effective_rows(weight: Floats) -> float:
+    """How many equally weighted rows would be as informative (Kish)."""
+    return float(weight.sum() ** 2 / max(float(weight @ weight), TINY))

@@ -1,0 +1,123 @@
+"""Reasons to doubt a result: poor overlap, imbalance, hidden confounding and leaks."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from ite.core.stats.columns import by_column, group
+from ite.core.stats.evidence import Evidence
+from ite.core.stats.inference import TINY, effective_rows
+from ite.core.stats.summary.results import (
+    MIN_CELL,
+    Balance,
+    Estimate,
+    Histogram,
+    Overlap,
+    Sensitivity,
+)
+from ite.core.study import Feature, Floats, Ints
+
+_BINS = 20
+_BALANCE_KEPT = 12
+
+
+@attrs.frozen
+class Association:
+    """The shares of variation in the treatment and the outcome that one column explains alone."""
+
+    column: str
+    treatment: float
+    outcome: float
+
+
+def histogram(values: Floats, weight: Floats, span: tuple[float, float] | None = None) -> Histogram:
+    """Without a span, one that leaves out the extremes, which belong to single rows."""
+    if span is None:
+        tail = min(max(0.005, MIN_CELL / 2 / len(values)), 0.25)
+        span = (float(np.quantile(values, tail)), float(np.quantile(values, 1 - tail)))
+    low, high = span
+    if high - low <= 1e-4 * max(abs(low), abs(high)):
+        return Histogram(low, high, (1.0,))
+    bins = int(np.clip(len(values) // MIN_CELL, 2, _BINS))
+    codes = np.clip((values - low) / (high - low) * bins, 0, bins - 1).astype(np.intp)
+    return Histogram(low, high, tuple((np.bincount(codes, weight, bins) / weight.sum()).tolist()))
+
+
+def overlap(evidence: Evidence, arm: int) -> Overlap:
+    chance, weight = evidence.chance(arm), evidence.sampling.weight
+    treated, control = evidence.study.t == arm, evidence.study.t == 0
+    return Overlap(
+        treated=histogram(chance[treated], weight[treated], (0.0, 1.0)),
+        control=histogram(chance[control], weight[control], (0.0, 1.0)),
+        effective_treated=effective_rows(weight[treated] / evidence.propensity[treated, arm]),
+        effective_control=effective_rows(weight[control] / evidence.propensity[control, 0]),
+    )
+
+
+def balance(evidence: Evidence, arm: int, features: Sequence[Feature]) -> tuple[Balance, ...]:
+    """The least balanced features, before or after weighting by the inverse propensity."""
+    x = evidence.study.x
+    before, after, variances = [], [], []
+    for side in (arm, 0):
+        rows = evidence.study.t == side
+        # Shifted, so that a constant column has a variance of exactly zero.
+        values, weight = x[rows].astype(np.float64) - x[0], evidence.sampling.weight[rows]
+        before.append(np.average(values, 0, weight))
+        after.append(np.average(values, 0, weight / evidence.propensity[rows, side]))
+        variances.append(np.average((values - before[-1]) ** 2, 0, weight))
+    spread = np.sqrt((variances[0] + variances[1]) / 2)
+    # A column that separates the arms has no spread within them; the gap is then capped at 10.
+    spread = np.maximum(spread, np.abs(before[0] - before[1]) / 10 + TINY)
+    raw, weighted = (before[0] - before[1]) / spread, (after[0] - after[1]) / spread
+    common = np.minimum((x > x.min(axis=0)).sum(axis=0), (x < x.max(axis=0)).sum(axis=0))
+    usable = np.flatnonzero(common >= MIN_CELL)
+    worst_after = usable[np.argsort(-np.abs(weighted[usable]))][: _BALANCE_KEPT // 3]
+    worst_before = usable[np.argsort(-np.abs(raw[usable]))]
+    kept = list(dict.fromkeys([*worst_after, *worst_before]))[:_BALANCE_KEPT]
+    return tuple(
+        Balance(features[index].name, float(raw[index]), float(weighted[index]))
+        for index in sorted(kept, key=lambda index: -abs(raw[index]))
+    )
+
+
+def sensitivity(evidence: Evidence, arm: int, average: Estimate) -> Sensitivity:
+    """Robustness values from the omitted-variable bound of Chernozhukov et al.
+
+    A confounder that explains a share r of what is left in both the outcome and the treatment
+    weights moves the average by at most sqrt(noise * leverage) * r / sqrt(1 - r).
+    """
+    sampling, t = evidence.sampling, evidence.study.t
+    treated, control = 1 / evidence.propensity[:, arm], 1 / evidence.propensity[:, 0]
+    noise = sampling.average(evidence.residual**2)
+    plain = sampling.average((t == arm) * treated**2 + (t == 0) * control**2)
+    debiased = 2 * sampling.average(treated + control) - plain
+    reach = noise * (debiased if debiased > 0 else plain)
+
+    def needed(shift: float) -> float:
+        return 2 / (1 + (1 + 4 * reach / shift**2) ** 0.5) if shift**2 > 0 else 0.0
+
+    nearest = min(abs(average.low), abs(average.high)) if average.excludes_zero else 0.0
+    return Sensitivity(estimate=needed(average.value), interval=needed(nearest))
+
+
+def associations(evidence: Evidence, features: Sequence[Feature]) -> list[Association]:
+    study = evidence.study
+    bins = int(np.clip(len(study) // 20, 4, 32))
+    found = []
+    for column, indices in by_column(features).items():
+        codes = group(study.x, features, indices, bins).codes
+        treatment = max(_explained(codes, (study.t == arm) * 1.0) for arm in range(study.arms))
+        found.append(Association(column, treatment, _explained(codes, study.y)))
+    return found
+
+
+def _explained(codes: Ints, target: Floats) -> float:
+    """The adjusted R-squared of the groups' means."""
+    target = target - target.mean()
+    counts, total = np.bincount(codes), float(target @ target)
+    spare = len(target) - np.count_nonzero(counts)
+    if total == 0 or spare < 1:
+        return 0.0
+    between = float((np.bincount(codes, target) ** 2 / np.maximum(counts, 1)).sum())
+    return float(1 - (1 - between / total) * (len(target) - 1) / spare)

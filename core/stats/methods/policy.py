@@ -1,0 +1,104 @@
+"""Whom to treat, and what each way of choosing is worth."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ite.core.stats.evidence import Evidence
+from ite.core.stats.summary.question import Goal
+from ite.core.stats.summary.results import Cutoff, PolicyValue
+from ite.core.study import Floats, Ints
+
+
+def net_benefits(outcomes: Floats, goal: Goal) -> Floats:
+    """(n, arms) outcomes to each arm's benefit over the control, less its extra cost."""
+    net = goal.sign * np.asarray(outcomes, dtype=np.float64)
+    if goal.costs is not None:
+        net -= goal.costs
+    return net - net[:, :1]
+
+
+def choose(outcomes: Floats, goal: Goal, cutoff: Cutoff) -> Ints:
+    """(n,) the best arm for each row that passes the cutoff, and the control for the rest."""
+    net = net_benefits(outcomes, goal)
+    margin = net.max(axis=1) - cutoff.benefit
+    treat = margin > cutoff.tolerance
+    if cutoff.need is not None:
+        need = -goal.sign * outcomes[:, 0].astype(np.float64)
+        treat |= (np.abs(margin) <= cutoff.tolerance) & (need > cutoff.need)
+    return np.where(treat, net.argmax(axis=1), 0)
+
+
+def find_cutoff(outcomes: Floats, weight: Floats, goal: Goal) -> Cutoff:
+    """The lowest cutoff that keeps these rows within the budget."""
+    benefit = net_benefits(outcomes, goal).max(axis=1)
+    if goal.budget is None or weight[benefit > 0].sum() <= goal.budget * weight.sum():
+        return Cutoff()
+    allowed = goal.budget * weight.sum()
+    level = _first_left_out(benefit, weight, allowed)
+    # A model that finds no variation predicts one benefit for all, up to rounding.
+    tolerance = 1e-6 * float(np.abs(outcomes).max())
+    tied = np.abs(benefit - level) <= tolerance
+    allowed -= weight[benefit - level > tolerance].sum()
+    need = _first_left_out(-goal.sign * outcomes[tied, 0], weight[tied], allowed)
+    return Cutoff(benefit=level, tolerance=tolerance, need=need)
+
+
+def choose_out_of_fold(evidence: Evidence, goal: Goal) -> Ints:
+    """(n,) recommendations by each fold's own model, each fold keeping to the budget."""
+    arms = np.zeros(len(evidence), dtype=np.int16)
+    for rows in evidence.fold_rows():
+        outcomes = evidence.outcomes[rows]
+        cutoff = find_cutoff(outcomes, evidence.sampling.weight[rows], goal)
+        arms[rows] = choose(outcomes, goal, cutoff)
+    return arms
+
+
+def value_policies(
+    evidence: Evidence, goal: Goal, *, model: Ints, tree: Ints | None
+) -> tuple[PolicyValue, ...]:
+    """Value the (n,) choices of the model and the tree, beside policies that ignore covariates."""
+    sampling, arms = evidence.sampling, range(evidence.study.arms)
+    scores = [evidence.score(arm) for arm in arms]
+    costs = np.zeros(len(arms)) if goal.costs is None else np.subtract(goal.costs, goal.costs[0])
+
+    def follow(chances: Sequence[NDArray[Any] | float]) -> tuple[Floats, Floats]:
+        """(n,) scores for the outcome and for the net gain, given the chance of each arm."""
+        outcome, cost = np.zeros(len(evidence)), np.zeros(len(evidence))
+        for arm, chance in enumerate(chances):
+            outcome += chance * scores[arm]
+            cost += chance * costs[arm]
+        return outcome, goal.sign * (outcome - scores[0]) - cost
+
+    def value(kind: Any, chances: Any, arm: int | None = None, rival: Any = None) -> PolicyValue:
+        outcome, gain = follow(chances)
+        return PolicyValue(
+            kind=kind,
+            arm=arm,
+            shares=tuple(sampling.average(c) if np.ndim(c) else float(c) for c in chances),
+            outcome=sampling.mean(outcome).estimate,
+            gain=sampling.mean(gain).estimate,
+            advantage=None if rival is None else sampling.mean(gain - rival).estimate,
+        )
+
+    everyone = np.eye(len(arms))
+    values = [value("all" if arm else "none", everyone[arm], arm) for arm in arms]
+    best = max(arms, key=lambda arm: values[arm].gain.value)
+    blanket = everyone[best]
+    if goal.budget is not None and goal.budget < 1 and best:
+        blanket = goal.budget * blanket + (1 - goal.budget) * everyone[0]
+        values.append(value("random", blanket, best))
+    rival = follow(list(blanket))[1]
+    for kind, choice in (("model", model), ("tree", tree)):
+        if choice is not None:
+            values.append(value(kind, [choice == arm for arm in arms], rival=rival))
+    return tuple(values)
+
+
+def _first_left_out(priority: Floats, weight: Floats, allowed: float) -> float:
+    """The highest priority that no longer fits, when weight is spent from the top down."""
+    order = np.argsort(-priority)
+    fitting = np.searchsorted(np.cumsum(weight[order]), allowed * (1 + 1e-12), side="right")
+    return float(priority[order[min(int(fitting), len(order) - 1)]])

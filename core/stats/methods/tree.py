@@ -1,0 +1,144 @@
+"""A policy tree of depth two, found by exhaustive search over binned covariates."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from ite.core.stats.columns import cut_points
+from ite.core.stats.evidence import Evidence
+from ite.core.stats.methods.policy import net_benefits
+from ite.core.stats.summary.question import Goal
+from ite.core.stats.summary.results import MIN_CELL, Condition, Rule
+from ite.core.study import Floats, Ints
+
+_BINS = 10
+_SEARCHED = 6
+_MIN_LEAF_SHARE = 0.05
+_SPLIT_PRICE = 1.0  # in standard errors of the average benefit
+_BUDGET_STEPS = 12
+
+
+def grow_tree(evidence: Evidence, goal: Goal) -> tuple[tuple[Rule, ...], Ints]:
+    """The tree for all rows, and (n,) arms by trees that were grown without each row's fold."""
+    x, weight = evidence.study.x, evidence.sampling.weight
+    scores = np.column_stack([evidence.score(arm) for arm in range(evidence.study.arms)])
+    rewards = net_benefits(scores, goal)
+    cuts = [cut_points(x[:, j], _BINS) for j in range(x.shape[1])]
+    codes = np.empty(x.shape[::-1], dtype=np.uint8)
+    for j, points in enumerate(cuts):
+        codes[j] = np.searchsorted(points, x[:, j])
+
+    def grow(rows: Ints) -> tuple[Rule, ...]:
+        search = _Search.over(codes[:, rows], cuts, rewards[rows], weight[rows])
+        return search.best(0.0) if goal.budget is None else search.best_within(goal.budget)
+
+    everyone = np.arange(len(x))
+    held_out = np.zeros(len(x), dtype=np.int16)
+    for rows in evidence.fold_rows():
+        held_out[rows] = apply_tree(grow(np.delete(everyone, rows)), x[rows])
+    return grow(everyone), held_out
+
+
+def apply_tree(tree: Sequence[Rule], x: Floats) -> Ints:
+    arms = np.zeros(len(x), dtype=np.int16)
+    for rule in tree:
+        met = np.ones(len(x), dtype=bool)
+        for condition in rule.conditions:
+            met &= (x[:, condition.feature] > condition.threshold) == condition.above
+        arms[met] = rule.arm
+    return arms
+
+
+@attrs.frozen(eq=False)
+class _Search:
+    """Sums over every leaf that a tree could have.
+
+    sums (side, side, f, cut, f, cut, arms + 2): the root's side, the child's side, the root's
+    feature and cut, the child's feature and cut; then each arm's reward, the share, the count.
+    The last cut leaves every row on side 0, and so stands for no split.
+    """
+
+    features: Ints
+    cuts: list[Floats]
+    sums: Floats
+    price: float
+
+    @classmethod
+    def over(cls, codes: Ints, cuts: list[Floats], rewards: Floats, weight: Floats) -> "_Search":
+        """Shapes: codes (d, n), rewards (n, arms), weight (n,)."""
+        share = weight / weight.sum()
+        centred = (rewards - share @ rewards).T * share
+        features = np.argsort([-_promise(row, centred[1:], share) for row in codes])[:_SEARCHED]
+        columns = [*(rewards.T * share), share, np.ones(len(share))]
+        cells = np.empty((len(features), _BINS, len(features), _BINS, len(columns)))
+        for i, first in enumerate(features):
+            for j, second in enumerate(features[: i + 1]):
+                pair = codes[first].astype(np.intp) * _BINS + codes[second]
+                table = np.stack([np.bincount(pair, c, _BINS**2) for c in columns], axis=-1)
+                cells[i, :, j] = table.reshape(_BINS, _BINS, -1)
+                cells[j, :, i] = cells[i, :, j].swapaxes(0, 1)
+        sums = np.stack([np.stack(_sides(side, 3)) for side in _sides(cells, 1)])
+        price = _SPLIT_PRICE * float(np.sqrt(np.square(centred).sum(axis=1).max()))
+        return cls(features, cuts, sums, price + 1e-9 * float(np.abs(rewards).mean()))
+
+    def best(self, toll: float) -> tuple[Rule, ...]:
+        """The best tree when treating a row costs `toll` more."""
+        share, count = self.sums[..., -2], self.sums[..., -1]
+        rewards = self.sums[..., :-2].copy()
+        rewards[..., 1:] -= toll * share[..., None]
+        empty = count < 0.5
+        worth = np.where(empty, 0.0, rewards.max(axis=-1) - self.price)
+        worth[~empty & ((count < MIN_CELL) | (share < _MIN_LEAF_SHARE))] = -np.inf
+        # Of equal trees, prefer the one that asks no second question.
+        branches = worth.sum(axis=1) - 1e-6 * self.price * ~empty.any(axis=1)
+        root = np.unravel_index(branches.max(axis=(3, 4)).sum(axis=0).argmax(), worth.shape[2:4])
+        rules = []
+        for side in (0, 1):
+            child = np.unravel_index(branches[side][root].argmax(), worth.shape[4:])
+            for twig in (0, 1):
+                leaf = (side, twig, *root, *child)
+                if empty[leaf]:
+                    continue
+                path = []
+                if not empty[(1 - side, slice(None), *root, *child)].all():
+                    path.append(self._condition(root, side))
+                if not empty[(side, 1 - twig, *root, *child)]:
+                    path.append(self._condition(child, twig))
+                rules.append(Rule(tuple(path), int(rewards[leaf].argmax()), float(share[leaf])))
+        return tuple(rules)
+
+    def best_within(self, budget: float) -> tuple[Rule, ...]:
+        """Raise the toll until the tree treats no more than `budget`."""
+
+        def fits(tree: tuple[Rule, ...]) -> bool:
+            return sum(rule.share for rule in tree if rule.arm) <= budget + 1e-9
+
+        if fits(tree := self.best(0.0)):
+            return tree
+        tree = (Rule((), 0, 1.0),)
+        low, high = 0.0, float(self.sums[..., :-2].max()) / _MIN_LEAF_SHARE
+        for _ in range(_BUDGET_STEPS):
+            toll = (low + high) / 2
+            if fits(trial := self.best(toll)):
+                tree, high = trial, toll
+            else:
+                low = toll
+        return tree
+
+    def _condition(self, split: Sequence[np.intp], side: int) -> Condition:
+        feature = int(self.features[split[0]])
+        return Condition(feature, float(self.cuts[feature][split[1]]), above=bool(side))
+
+
+def _sides(cells: Floats, axis: int) -> tuple[Floats, Floats]:
+    """The sums at or below each cut, and above it."""
+    below = cells.cumsum(axis=axis)
+    return below, below.take([-1], axis=axis) - below
+
+
+def _promise(codes: Ints, centred: Floats, share: Floats) -> float:
+    """How much of the rewards' variation one feature explains at its best cut."""
+    below = np.bincount(codes, share, _BINS).cumsum()
+    gaps = np.array([np.bincount(codes, arm, _BINS).cumsum() for arm in centred])
+    return float((np.square(gaps).sum(axis=0) / (below * (1 - below) + _MIN_LEAF_SHARE)).max())

@@ -1,0 +1,95 @@
+"""Whether predicted effects tell held-out rows apart."""
+
+import numpy as np
+
+from ite.core.stats.columns import Grouping
+from ite.core.stats.evidence import Evidence
+from ite.core.stats.inference import Inference
+from ite.core.stats.methods.averages import group_effects
+from ite.core.stats.summary.results import MIN_CELL, Ranking
+from ite.core.study import Floats
+
+_CURVE_POINTS = 20
+_ROWS_PER_QUANTILE = 60
+_QUANTILE_NAMES = {
+    2: ("lower half", "upper half"),
+    3: ("lowest third", "middle third", "highest third"),
+    4: ("lowest quarter", "second", "third", "highest quarter"),
+    5: ("lowest fifth", "second", "third", "fourth", "highest fifth"),
+}
+
+
+def calibration(evidence: Evidence, arm: int) -> Inference | None:
+    """The slope of true on predicted effects; None if the predictions do not differ.
+
+    It is 1 for a calibrated model, and 0 when the effect is constant or the ranking is noise.
+    """
+    contrast = evidence.contrast(arm)
+    deviation = _centred_in_folds(evidence, arm)[contrast.rows]
+    # Outcomes in single precision leave rounding noise in an effect that is meant to be constant.
+    if np.ptp(deviation) <= 1e-6 * max(evidence.outcomes.max(), -evidence.outcomes.min()):
+        return None
+    regressor = contrast.centred(deviation)
+    slope = contrast.sampling.ratio(regressor * contrast.unexplained(), regressor**2)
+    return slope.widened(_fold_inflation(evidence))
+
+
+def judge_ranking(
+    evidence: Evidence, arm: int, slope: Inference, *, sign: int, seed: int
+) -> Ranking:
+    """Effects by predicted quantile, and the curve and areas of Yadlowsky et al.'s RATE."""
+    sampling, priority = evidence.sampling, evidence.priority(arm)
+    position = _positions(evidence, priority, seed)
+
+    names = _QUANTILE_NAMES[int(np.clip(len(evidence) // _ROWS_PER_QUANTILE, 2, 5))]
+    codes = (position * len(names)).astype(np.int16)
+    quantiles = group_effects(evidence, arm, Grouping(codes, names))
+    members = [codes == names.index(group.label) for group in quantiles]
+
+    benefit = sign * evidence.effect_score(arm)
+    benefit -= sampling.average(benefit)
+    queue = 1 - position if sign > 0 else position
+
+    def excess(emphasis: Floats) -> Inference:
+        centred = emphasis - sampling.average(emphasis)
+        return sampling.mean(benefit * centred).widened(_fold_inflation(evidence))
+
+    grid = [step / _CURVE_POINTS for step in range(1, _CURVE_POINTS + 1)]
+    shares = [share for share in grid if np.count_nonzero(queue <= share) >= MIN_CELL]
+    firsts = (queue <= share for share in shares)
+    return Ranking(
+        slope=slope.estimate,
+        quantiles=quantiles,
+        predicted=tuple(sampling.take(rows).average(priority[rows]) for rows in members),
+        shares=tuple(shares),
+        toc=tuple(excess(first / sampling.average(first)).estimate for first in firsts),
+        autoc=excess(-np.log(queue)).estimate,
+        qini=excess(-queue).estimate,
+    )
+
+
+def _fold_inflation(evidence: Evidence) -> float:
+    """Each fold is scored by a model of the others, so every pair of folds is counted twice.
+
+    That up to doubles the variance of a statistic that multiplies predictions by outcomes.
+    """
+    return 1.0 if evidence.folds is None else 2**0.5
+
+
+def _centred_in_folds(evidence: Evidence, arm: int) -> Floats:
+    """A fold with high outcomes gets low predictions from the others, so folds are not compared."""
+    centred = evidence.priority(arm).astype(np.float64)
+    for rows in evidence.fold_rows():
+        centred[rows] -= centred[rows].mean()
+    return centred
+
+
+def _positions(evidence: Evidence, priority: Floats, seed: int) -> Floats:
+    """(n,) in (0, 1): the weighted share of a row's fold below it. Ties fall at random."""
+    rng = np.random.default_rng(seed)
+    position = np.empty(len(evidence))
+    for rows in map(rng.permutation, evidence.fold_rows()):
+        ordered = rows[np.argsort(priority[rows], kind="stable")]
+        weight = evidence.sampling.weight[ordered]
+        position[ordered] = (np.cumsum(weight) - weight / 2) / weight.sum()
+    return np.clip(position, 1e-12, 1 - 1e-12)

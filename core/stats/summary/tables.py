@@ -1,0 +1,109 @@
+"""A summary in tables of text, shared by the terminal, notebooks and the report."""
+
+import attrs
+
+from ite.core.stats.summary import wording
+from ite.core.stats.summary.phrases import condition_text, share_text
+from ite.core.stats.summary.results import Estimate
+from ite.core.stats.summary.summary import Summary
+
+
+@attrs.frozen
+class Table:
+    """The first column holds names, and the others figures."""
+
+    header: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def average_table(summary: Summary) -> Table:
+    unit = wording.units(summary)
+    rows: list[tuple[str, ...]] = []
+    for label, arm in summary.arms.items():
+        span = "none" if arm.average is None else unit.span(arm.average)
+        rows.append((wording.arm_name(summary, label), unit.change(arm.ate), span))
+        if arm.att is not None:
+            name = f"  on the {arm.rows:,} who had it"
+            rows.append((name, unit.change(arm.att.value), unit.span(arm.att)))
+        rows.append(("  raw difference, unadjusted", unit.change(arm.unadjusted), ""))
+    against = f"Against {wording.arm_name(summary, summary.control)}"
+    return Table((against, _effect_heading(summary), "95% interval"), rows)
+
+
+def subgroup_table(summary: Summary, label: str) -> Table:
+    unit = wording.units(summary)
+    rows: list[tuple[str, ...]] = [
+        (f"{s.column}: {g.label}", f"{g.rows:,}", unit.change(g.effect.value), unit.span(g.effect))
+        for s in summary.arms[label].subgroups
+        for g in s.groups
+    ]
+    name = wording.arm_name(summary, label)
+    return Table((name, "Rows", _effect_heading(summary), "95% interval"), rows)
+
+
+def ranking_table(summary: Summary, label: str) -> Table:
+    unit, ranking = wording.units(summary), summary.arms[label].ranking
+    rows: list[tuple[str, ...]] = []
+    if ranking is not None:
+        rows.append(("Calibration slope (0: noise, 1: exact)", *_plain(ranking.slope)))
+        areas = (("RATE (area under the curve)", ranking.autoc), ("Qini", ranking.qini))
+        rows += [(name, unit.change(area.value), unit.span(area)) for name, area in areas]
+    return Table(("Test of the ranking", "Estimate", "95% interval"), rows)
+
+
+def driver_table(summary: Summary, label: str) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (d.column, d.pattern, "< 0.001" if d.p < 0.001 else f"{d.p:.3f}")
+        for d in summary.arms[label].drivers
+    ]
+    return Table(("Covariate", "The effect", "Adjusted p"), rows)
+
+
+def policy_table(summary: Summary) -> Table:
+    unit = wording.units(summary)
+    rows: list[tuple[str, ...]] = [
+        (
+            wording.policy_name(summary, value),
+            share_text(max(1 - round(value.shares[0], 9), 0.0)),
+            unit.level(value.outcome.value),
+            unit.change(value.gain.value),
+            "" if value.kind == "none" else unit.span(value.gain),
+        )
+        for value in summary.policy.values
+    ]
+    gain = "Net gain (points)" if summary.binary else "Net gain"
+    return Table(("Policy", "Treated", "Mean outcome", gain, "95% interval"), rows)
+
+
+def rule_table(summary: Summary) -> Table:
+    labels = summary.labels
+    rows: list[tuple[str, ...]] = [
+        (
+            " and ".join(condition_text(c, labels.features) for c in rule.conditions) or "everyone",
+            share_text(rule.share),
+            wording.arm_name(summary, labels.arms[rule.arm]),
+        )
+        for rule in summary.policy.tree
+    ]
+    return Table(("The simple rule", "Rows", "Give"), rows)
+
+
+def candidate_table(summary: Summary) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (
+            c.name,
+            "" if c.error is None else f"{c.error:.4g}",
+            f"{c.weight:.0%}",
+            "" if c.effect_weight is None else f"{c.effect_weight:.0%}",
+        )
+        for c in summary.candidates
+    ]
+    return Table(("Candidate", "Held-out error", "Share in outcomes", "Share in effects"), rows)
+
+
+def _effect_heading(summary: Summary) -> str:
+    return "Effect (points)" if summary.binary else "Effect"
+
+
+def _plain(estimate: Estimate) -> tuple[str, str]:
+    return f"{estimate.value:z.2f}", f"{estimate.low:z.2f} to {estimate.high:z.2f}"

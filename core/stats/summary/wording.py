@@ -1,0 +1,185 @@
+"""A summary in sentences, shared by the terminal, notebooks and the report."""
+
+from ite.core.stats.summary.phrases import Units, listing, p_text, share_text
+from ite.core.stats.summary.results import ALPHA, PolicyValue
+from ite.core.stats.summary.summary import Summary
+
+ONE_SPLIT = (
+    "This model was trained on one split, so the average is the mean of its own predictions. "
+    "Intervals, the test of variation and policy values need out-of-fold predictions: fit again "
+    "with --set folds=5."
+)
+
+
+def units(summary: Summary) -> Units:
+    sizes = [max(2 * (arm.ate_se or 0), abs(arm.ate) / 100) for arm in summary.arms.values()]
+    return Units.resolving(min(sizes), binary=summary.binary)
+
+
+def outcome_name(summary: Summary) -> str:
+    labels = summary.labels
+    if not summary.binary:
+        return labels.outcome
+    level = "" if labels.positive in (None, "1", "True") else f" = {labels.positive}"
+    return f"the chance of {labels.outcome}{level}"
+
+
+def arm_name(summary: Summary, label: str) -> str:
+    """A bare code such as 1 or yes means nothing without its column."""
+    bare = label.casefold() in ("yes", "no", "true", "false") or len(label) < 2
+    coded = bare or not any(character.isalpha() for character in label)
+    return f"{summary.labels.treatment} = {label}" if coded else label
+
+
+def title(summary: Summary) -> str:
+    return f"Effect of {summary.labels.treatment} on {summary.labels.outcome}"
+
+
+def scope(summary: Summary) -> str:
+    rows = f"{summary.rows:,}{' weighted' * summary.weighted} rows"
+    if summary.clusters is not None:
+        rows += f" in {summary.clusters:,} clusters"
+    if summary.rows_dropped:
+        rows += f" ({summary.rows_dropped:,} more dropped)"
+    basis = {
+        "out_of_fold": "judged out of fold",
+        "new_rows": "judged on rows that it never saw",
+        "in_sample": "trained on one split",
+    }[summary.basis]
+    return f"{rows}; model {summary.model}, {basis}."
+
+
+def average_sentence(summary: Summary, label: str) -> str:
+    arm, unit = summary.arms[label], units(summary)
+    opening = f"Compared with {arm_name(summary, summary.control)}, {arm_name(summary, label)}"
+    outcome = outcome_name(summary)
+    if (average := arm.average) is None:
+        return f"{opening} is predicted to change {outcome} by {unit.change(arm.ate)}{unit.suffix}."
+    if not average.excludes_zero:
+        return (
+            f"{opening} has no clear effect on {outcome}: {unit.change(arm.ate)}{unit.suffix} on "
+            f"average (95% interval {unit.span(average)})."
+        )
+    near, far = sorted((abs(average.low), abs(average.high)))
+    return (
+        f"{opening} {'raises' if arm.ate > 0 else 'lowers'} {outcome} by "
+        f"{unit.amount(abs(arm.ate))}{unit.suffix} on average (95% interval {unit.amount(near)} "
+        f"to {unit.amount(far)})."
+    )
+
+
+def variation_sentence(summary: Summary, label: str) -> str:
+    arm = summary.arms[label]
+    if arm.heterogeneity_p is None:
+        return ""
+    effect = "effect" if len(summary.arms) == 1 else f"effect of {arm_name(summary, label)}"
+    p = p_text(arm.heterogeneity_p)
+    drivers = listing([driver.column for driver in arm.drivers if driver.p < ALPHA][:3])
+    if arm.varies:
+        return f"The {effect} varies between rows ({p}){f', with {drivers}' if drivers else ''}."
+    if arm.ranking is None:
+        p = "the model predicts the same for all"
+    if drivers:
+        return (
+            f"The model's predictions give no evidence that the {effect} varies ({p}), so use the "
+            f"average. A separate test links it to {drivers}, which deserves a closer look."
+        )
+    return (
+        f"There is no evidence that the {effect} varies between rows ({p}): use the average "
+        "rather than each row's estimate."
+    )
+
+
+def goal_sentence(summary: Summary) -> str:
+    goal, unit = summary.goal, units(summary)
+    direction = "higher" if goal.higher_is_better else "lower"
+    parts = [f"{direction} is better for {outcome_name(summary)}"]
+    if goal.costs is None or not any(goal.costs):
+        parts.append("treatment costs nothing")
+    else:
+        parts += [
+            f"{arm_name(summary, label)} costs {cost * unit.scale:g}{unit.suffix}"
+            for label, cost in zip(summary.labels.arms, goal.costs, strict=True)
+            if cost
+        ]
+    if goal.budget is not None:
+        parts.append(f"at most {share_text(goal.budget)} of rows may be treated")
+    return f"Assuming that {listing(parts)}."
+
+
+def policy_name(summary: Summary, value: PolicyValue) -> str:
+    arm = arm_name(summary, summary.labels.arms[value.arm or 0])
+    return {
+        "none": f"{arm} for all",
+        "all": f"{arm} for all",
+        "random": f"{arm} for a random {share_text(1 - value.shares[0])}",
+        "model": "the model's choice",
+        "tree": "the simple rule",
+    }[value.kind]
+
+
+def policy_sentence(summary: Summary) -> str:
+    values, unit = summary.policy.values, units(summary)
+    limit = 1.0 if summary.goal.budget is None else summary.goal.budget
+    blankets = [v for v in values if v.advantage is None and 1 - v.shares[0] <= limit + 1e-9]
+    model = next((value for value in values if value.kind == "model"), None)
+    if model is None or model.advantage is None or not blankets:
+        return ""
+    best = policy_name(summary, max(blankets, key=lambda value: value.gain.value))
+    premise = f"If {'higher' if summary.goal.higher_is_better else 'lower'} is better"
+    if model.advantage.low > 0:
+        return (
+            f"{premise}, following the model treats {share_text(1 - model.shares[0])} of rows and "
+            f"beats {best} by {unit.amount(model.advantage.value)}{unit.suffix} a row (95% "
+            f"interval {unit.amount(model.advantage.low)} to {unit.amount(model.advantage.high)})."
+        )
+    return f"{premise}, choosing row by row is not shown to beat {best}."
+
+
+def overlap_sentence(summary: Summary) -> str:
+    if summary.known_propensity:
+        return "The chances of treatment were given, as in a trial, and none was clipped."
+    if not summary.share_clipped:
+        return "Every row had a real chance of every arm: no propensity was clipped."
+    return (
+        f"{share_text(summary.share_clipped)} of rows had almost no chance of some arm; their "
+        "propensities were clipped."
+    )
+
+
+def balance_sentence(summary: Summary) -> str:
+    gaps = [item for arm in summary.arms.values() for item in arm.balance]
+    if not gaps:
+        return "No covariate varies enough to compare between the arms."
+    before, after = max(abs(g.before) for g in gaps), max(abs(g.after) for g in gaps)
+    return (
+        f"The largest gap between arms in a covariate is {before:.2f} standard deviations before "
+        f"weighting and {after:.2f} after; under 0.10 is good."
+    )
+
+
+def sensitivity_sentence(summary: Summary, label: str) -> str:
+    found = summary.arms[label].sensitivity
+    if found is None or summary.known_propensity:
+        return ""
+    effect = "effect" if len(summary.arms) == 1 else f"effect of {arm_name(summary, label)}"
+    weaker = (
+        f"{share_text(found.interval)} would bring its interval to zero"
+        if found.interval
+        else "its interval already holds zero"
+    )
+    return (
+        f"To erase the {effect}, a hidden confounder must explain {share_text(found.estimate)} of "
+        f"the remaining variation in both treatment and outcome; {weaker}."
+    )
+
+
+def verdict(summary: Summary) -> list[str]:
+    sentences = [average_sentence(summary, label) for label in summary.arms]
+    if summary.basis == "in_sample":
+        return [*sentences, ONE_SPLIT]
+    if not summary.known_propensity:
+        sentences.append("This holds if the treatment was randomised, or no confounder is missing.")
+    sentences.append(policy_sentence(summary))
+    sentences += [variation_sentence(summary, label) for label in summary.arms]
+    return [sentence for sentence in sentences if sentence]
