@@ -21,6 +21,7 @@ MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", 
 
 NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)"
 COMMA_NUMBER = r"[+-]?[0-9.,]*[0-9],[0-9][0-9.]*(?:e[+-]?[0-9]+)?"
+DECORATED_NUMBER = r"\(?[+-]?[$€£¥]? ?[+-]?[0-9][0-9.,' ]* ?(?:[%$€£¥)-]|[a-z]{1,3})?"
 _DURATION = r"-?[0-9]+ days?(?:,? \+?[0-9:.]+)?"
 _TRUTH = {"false": "0", "true": "1"}
 
@@ -74,7 +75,7 @@ def has_number_type(column: pd.Series) -> bool:
 
 
 def has_date_type(column: pd.Series) -> bool:
-    return column.dtype.kind == "M"
+    return bool(column.dtype.kind == "M")
 
 
 def place(column: pd.Series, rows: NDArray[np.bool_]) -> str:
@@ -119,7 +120,7 @@ class Cells:
 
     def matching(self, pattern: str) -> NDArray[np.bool_]:
         """(distinct,) whether each value matches as a whole."""
-        return self.text.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+        return np.asarray(self.text.str.fullmatch(f"(?:{pattern})"), dtype=bool)
 
     @property
     def numeric(self) -> NDArray[np.bool_]:
@@ -166,7 +167,7 @@ def numbers(column: pd.Series, remedy: str = "") -> Floats:
     if column.dtype.kind == "m":
         column = column.astype("timedelta64[us]") / pd.Timedelta(days=1)
     if has_number_type(column):
-        values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        values: Floats = column.to_numpy(dtype=np.float64, na_value=np.nan)
     else:
         values = _text_numbers(Cells.of(column), remedy)
     if (infinite := np.isinf(values)).any():

@@ -23,7 +23,6 @@ _IDENTIFIER_NAME = re.compile(
     r"(^|[\W_])(id|key|index|seqn|mrn|no|nr|rownames?|unnamed: \d+)$|^id[\W_]"
     r"|(?<![abou])(?<!lip)(?<!ac)id$|(uu|gu|sub)id$"
 )
-_DECORATED_NUMBER = r"\(?[+-]?[$€£¥]? ?[+-]?[0-9][0-9.,' ]* ?(?:[%$€£¥)-]|[a-z]{1,3})?"
 
 
 @attrs.frozen(kw_only=True)
@@ -163,7 +162,7 @@ def choose(column: pd.Series, *, categorical: bool, keep: bool) -> Choice:
     if _mostly(cells, cells.matching(read.DATE)):
         return _dates(column)
     commas = cells.matching(read.COMMA_NUMBER)
-    if _mostly(cells, numeric | commas | cells.matching(_DECORATED_NUMBER)):
+    if _mostly(cells, numeric | commas | cells.matching(read.DECORATED_NUMBER)):
         many = len(cells.values) > _FEW_VALUES
         if (many or commas.any()) and (keep or not _named_as_identifier(column)):
             read.numbers(column, "; or name the column in --categorical or --drop")

@@ -98,6 +98,10 @@ def _frame(columns: dict[str, pd.Series], numbers: pd.Index) -> pd.DataFrame:
 def _series(column: Any) -> pd.Series:
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.float64(), safe=False)
+    if pa.types.is_floating(column.type) and column.num_chunks:
+        # NumPy returns freed memory to the system, where Arrow would keep it during training.
+        pieces = [piece.to_numpy(zero_copy_only=False) for piece in column.chunks]
+        return pd.Series(np.concatenate(pieces), copy=False)
     # As floats, long identifiers with gaps would run together.
     gapped = pa.types.is_integer(column.type) and column.null_count
     series: pd.Series = column.to_pandas(types_mapper=pd.ArrowDtype if gapped else None)

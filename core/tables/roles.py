@@ -23,7 +23,7 @@ _NO_AND_YES = [("0", "1"), ("no", "yes"), ("n", "y"), ("negative", "positive")]
 
 def present(column: pd.Series) -> NDArray[np.bool_]:
     """(n,) whether each row has a value."""
-    stored = column.notna().to_numpy()
+    stored: NDArray[np.bool_] = column.notna().to_numpy()
     if read.has_number_type(column):
         return stored
     filled = Cells.of(column).codes >= 0
@@ -126,8 +126,8 @@ def choose_outcome(column: pd.Series, positive: object) -> tuple[Label, ...]:
         if positive is None and ((low < values) & (values < high)).any():
             return ()
     cells = cells or Cells.of(column)
-    like_numbers = cells.matching(f"{read.COMMA_NUMBER}|[$€£]?{read.NUMBER} ?[%€]?").mean() > 0.5
-    if positive is None and len(cells.values) > 2 and like_numbers:
+    like_numbers = cells.matching(f"{read.NUMBER}|{read.COMMA_NUMBER}|{read.DECORATED_NUMBER}")
+    if positive is None and len(cells.values) > 2 and like_numbers.mean() > 0.5:
         read.numbers(column)  # Raises, naming the cell that is not one.
     if len(cells.values) > limits.MAX_KEPT_LEVELS:
         raise IteError(
@@ -135,7 +135,7 @@ def choose_outcome(column: pd.Series, positive: object) -> tuple[Label, ...]:
             "or no. It must be that, or plain numbers without --positive."
         )
     labels, _ = cells.merged()
-    listed = ", ".join(map(repr, labels))
+    listed = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
     if len(labels) == 1:
         raise IteError(
             f"The outcome {name!r} is {listed} in every row, so no treatment changes it. Check "

@@ -261,7 +261,9 @@ def _parquet(source: Source) -> Iterator[pa.Table]:
     with pyarrow.parquet.ParquetFile(source.path, buffer_size=1 << 16, pre_buffer=False) as file:
         names = file.schema_arrow.names
         check_names(names, source.path)
-        for batch in file.iter_batches(_CHUNK_CELLS // max(len(names), 1), use_threads=False):
+        # Arrow rounds each column's buffer up to a power of two, so any other count wastes memory.
+        rows = 1 << (_CHUNK_CELLS // max(len(names), 1)).bit_length() - 1
+        for batch in file.iter_batches(rows, use_threads=False):
             yield pa.Table.from_batches([batch])
 
 
