@@ -1,8 +1,8 @@
 """The interface between a way of estimating effects and everything built on top of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -113,6 +113,24 @@ class Learner(ABC):
 
     def check(self) -> None:  # noqa: B027
         """Raise an `IteError` if this recipe cannot be trained."""
+
+    def with_options(self, options: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
+        """A copy with options changed, named as for `--set`: `epochs`, "grl.lambda_0"."""
+        from ite.core.spec.overrides import with_options
+
+        return with_options(self, {**(options or {}), **more})
+
+    def to_toml(self) -> str:
+        from ite.core.spec.toml import to_toml
+
+        return to_toml(self)
+
+    @staticmethod
+    def from_toml(text: str) -> "Learner":
+        """The checked learner that `text` describes, of whatever type it names."""
+        from ite.core.spec.toml import from_toml
+
+        return from_toml(text)
 
     def trains_with(self, other: "Learner") -> bool:
         """Whether `train_together` gains from being given both learners."""

@@ -1,0 +1,144 @@
+"""Running models on a data set's realisations."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ite.core.bench.dataset import Dataset, Realisation
+from ite.core.bench.scoring import portrait, risk_curve, score
+from ite.core.bench.store import Store, fingerprint, learner_key
+from ite.core.errors import IteError
+from ite.core.learner import Fit, Learner
+from ite.core.run import Run
+from ite.core.spec.resolve import Named, preset_covers, resolve
+
+# Runs share a member axis in fixed blocks, so that results do not depend on the number of jobs.
+_TOGETHER = 5
+_MOST_ROWS_TOGETHER = 20_000
+
+
+@attrs.frozen(kw_only=True)
+class Contest:
+    """One model, with its settings applied, on one data set: a row of the table."""
+
+    dataset: Dataset
+    model: Named
+    preset: str | None
+
+
+@attrs.frozen(kw_only=True)
+class Outcome:
+    """One run of a contest. `record` has its "scores", or else its "error"."""
+
+    contest: Contest
+    number: int
+    key: str
+    record: Mapping[str, Any]
+
+
+def enter(
+    dataset: Dataset, model: Named, preset: str | None, options: Mapping[str, Any]
+) -> Contest:
+    """Without a `preset`, a paper's model gets the paper's settings. "none" prevents that."""
+    if preset is None:
+        usual = dataset.preset()
+        preset = usual if usual and preset_covers(usual, model.learner) else None
+    elif preset.lower() == "none":
+        preset = None
+    return Contest(
+        dataset=dataset, model=resolve(model, preset=preset, options=options), preset=preset
+    )
+
+
+def run_contests(
+    contests: Sequence[Contest],
+    numbers: Sequence[int],
+    run: Run,
+    store: Store,
+    *,
+    folder: Path | None = None,
+    portraits: bool = False,
+) -> list[Outcome]:
+    """Every run of every contest, from `store` where it has them. Failed runs are tried again.
+
+    With `portraits`, each contest's first run also records what the figures draw.
+    """
+    datasets = dict.fromkeys(contest.dataset for contest in contests)
+    data = {(d, number): _load(d, number, folder) for d in datasets for number in numbers}
+    digests = {place: fingerprint(realisation) for place, realisation in data.items()}
+    outcomes: dict[tuple[int, int], Outcome] = {}
+    blocks: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for position, contest in enumerate(contests):
+        learner = contest.model.learner
+        model_key = learner_key(learner)
+        small = len(data[contest.dataset, numbers[0]].train.study) <= _MOST_ROWS_TOGETHER
+        size = _TOGETHER if small and learner.trains_with(learner) else 1
+        for number in numbers:
+            key = fingerprint(model_key, digests[contest.dataset, number], number, run.seed)
+            record = store.get(key) or {}
+            outcomes[position, number] = Outcome(
+                contest=contest, number=number, key=key, record=record
+            )
+            wanted = "portrait" if portraits and number == numbers[0] else "scores"
+            if wanted not in record:
+                blocks[position, (number - 1) // size].append(number)
+
+    calls = [
+        (
+            contests[position].model.learner,
+            [(data[contests[position].dataset, n], run.child(n).seed) for n in block],
+            portraits and block[0] == numbers[0],
+        )
+        for (position, _), block in blocks.items()
+    ]
+    results = run.map(_run_block, calls, label="Benchmark")
+    for ((position, _), block), records in zip(blocks.items(), results, strict=True):
+        for number, record in zip(block, records, strict=True):
+            outcome = outcomes[position, number]
+            store.put(outcome.key, record)
+            outcomes[position, number] = attrs.evolve(outcome, record=record)
+    return list(outcomes.values())
+
+
+def _load(dataset: Dataset, number: int, folder: Path | None) -> Realisation:
+    last = dataset.last_run()
+    if number < 1 or (last is not None and number > last):
+        known = f"1 to {last}" if last else "from 1"
+        raise IteError(f"This data set has no run {number}. Its runs are numbered {known}.")
+    return dataset.load(number, folder)
+
+
+def _run_block(
+    learner: Learner, block: list[tuple[Realisation, int]], draw_first: bool, run: Run
+) -> list[dict[str, Any]]:
+    jobs = [(learner, data.train.study, attrs.evolve(run, seed=seed)) for data, seed in block]
+    start = time.perf_counter()
+    try:
+        fits = learner.train_together(jobs)
+    except Exception as error:
+        fits = [error] * len(jobs)
+    seconds = (time.perf_counter() - start) / len(jobs)
+    return [
+        _record(fit, data, seconds, draw=draw_first and position == 0)
+        for position, (fit, (data, _)) in enumerate(zip(fits, block, strict=True))
+    ]
+
+
+def _record(
+    fit: Fit | Exception, data: Realisation, seconds: float, *, draw: bool
+) -> dict[str, Any]:
+    try:
+        if isinstance(fit, Exception):
+            raise fit
+        scores = score(fit.model, data) | {"seconds": seconds}
+        if fit.epochs is not None:
+            scores["epochs"] = fit.epochs
+        record = {"scores": scores, "risk_curve": risk_curve(fit.model, data.test)}
+        return record | ({"portrait": portrait(fit.model, data)} if draw else {})
+    except Exception as error:
+        kind = "" if isinstance(error, IteError) else f"{type(error).__name__}: "
+        return {"error": f"{kind}{error}"}

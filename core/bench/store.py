@@ -1,0 +1,75 @@
+"""Finished runs on disk, each under a key of everything that decided its result."""
+
+import hashlib
+import inspect
+import json
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ite.core.files import write_text
+from ite.core.learner import Learner
+from ite.core.registry import OWN_PACKAGE, Entry
+from ite.core.spec.codec import encode
+
+
+def fingerprint(*values: Any) -> str:
+    """A digest of arrays, attrs values that hold them, and JSON values."""
+    digest = hashlib.sha256()
+
+    def add(value: Any) -> None:
+        if isinstance(value, np.ndarray):
+            digest.update(f"{value.dtype}{value.shape}".encode())
+            digest.update(np.ascontiguousarray(value).data)
+        elif attrs.has(type(value)):
+            for item in attrs.astuple(value, recurse=False):
+                add(item)
+        else:
+            digest.update(json.dumps(value).encode())
+
+    for value in values:
+        add(value)
+    return digest.hexdigest()[:32]
+
+
+def learner_key(learner: Learner) -> str:
+    """Covers plugins' source too: a part being written changes more often than its version."""
+    used: list[Entry] = []
+    data = encode(learner, used)
+    foreign = [entry for entry in used if entry.package != OWN_PACKAGE]
+    code = [(entry.version, _source(entry.value)) for entry in foreign]
+    return fingerprint(data, code, metadata.version(OWN_PACKAGE))
+
+
+def _source(cls: type) -> str:
+    try:
+        return inspect.getsource(inspect.getmodule(cls) or cls)
+    except (OSError, TypeError):
+        return ""
+
+
+@attrs.frozen
+class Store:
+    """A folder of small JSON files. Each is written whole, so an interruption loses one run."""
+
+    folder: Path
+
+    def get(self, key: str) -> dict[str, Any] | None:
+        try:
+            record = json.loads(self._path(key).read_text(encoding="utf-8"))
+        except (OSError, ValueError):
+            return None
+        return record if isinstance(record, dict) else None
+
+    def put(self, key: str, record: dict[str, Any]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_text(self._path(key), json.dumps(record))
+
+    def discard(self, key: str) -> None:
+        self._path(key).unlink(missing_ok=True)
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.json"

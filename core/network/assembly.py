@@ -1,0 +1,198 @@
+"""Building a spec's modules, and running them."""
+
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ite.core import limits
+from ite.core.errors import IteError
+from ite.core.network.batch import Batch, Latent, Pass
+from ite.core.network.layers import Allowance, Builder
+from ite.core.network.parts import Head, TreatmentHead
+
+if TYPE_CHECKING:
+    from ite.core.network.spec import Spec
+
+Noise = Callable[[Tensor], Tensor]
+"""Standard normal draws that broadcast to the given (members, rows, width) tensor."""
+
+
+@attrs.frozen(kw_only=True)
+class Shape:
+    """What a network needs to know of a study in order to be built."""
+
+    inputs: int
+    arms: int
+    binary: bool
+
+
+def generators(seeds: Sequence[int], *names: str) -> list[torch.Generator]:
+    """A stream for each member and name, so that adding a part changes no other part's draws."""
+    keys = [[seed, zlib.crc32(name.encode())] for seed in seeds for name in names]
+    states = (np.random.SeedSequence(key).generate_state(1)[0] for key in keys)
+    return [torch.Generator().manual_seed(int(state)) for state in states]
+
+
+class Network(nn.Module):
+    """The representations and heads of a spec, for several members.
+
+    Equal representations are built as one module with more members, so that each layer of theirs
+    is one matrix product. `groups` lists the names that each such module serves.
+    """
+
+    def __init__(
+        self, spec: "Spec", shape: Shape, seeds: Sequence[int], most: int = limits.MAX_PARAMETERS
+    ) -> None:
+        super().__init__()
+        self.spec, self.shape = spec, shape
+        self._allowance = Allowance(most)
+        self.groups = _equal_representations(spec)
+        self.widths: dict[str, int] = {}
+        self.representations = nn.ModuleList()
+        for names in self.groups:
+            part = spec.representations[names[0]]
+            inputs = self.widths[part.after] if part.after else shape.inputs
+            module = part.build(inputs, self.builder(seeds, *names)).eval()
+            with torch.no_grad():
+                probe = module(torch.zeros(len(seeds) * len(names), 2, inputs))
+            width = (probe.mean if isinstance(probe, Latent) else probe).shape[-1]
+            self.widths |= dict.fromkeys(names, width)
+            self.representations.append(module)
+        self.heads = nn.ModuleList(
+            head.build(self._inputs(name, head), self.builder(seeds, f"head {name}"))
+            for name, head in spec.heads.items()
+        )
+
+    def builder(self, seeds: Sequence[int], *names: str) -> Builder:
+        return Builder(
+            arms=self.shape.arms,
+            binary=self.shape.binary,
+            generators=generators(seeds, *names),
+            allowance=self._allowance,
+            init=self.spec.training.init,
+        )
+
+    def head(self, name: str) -> nn.Module:
+        return self.heads[list(self.spec.heads).index(name)]
+
+    def from_matrices(self, summarise: Callable[[list[Tensor]], Tensor]) -> dict[str, Tensor]:
+        """`summarise` of `Representation.matrices`, for each representation of the covariates.
+
+        `summarise` keeps the member axis first. Representations without weights are left out.
+        """
+        results: dict[str, Tensor] = {}
+        for names, module in zip(self.groups, self.representations, strict=True):
+            part = self.spec.representations[names[0]]
+            if part.after is None and (matrices := part.matrices(module)):
+                results |= zip(names, _ungroup(summarise(matrices), len(names)), strict=True)
+        return results
+
+    def label(self, key: str) -> str:
+        """A key of `state_dict` in the spec's own names, such as "confounders.0.weight"."""
+        kind, position, rest = key.split(".", 2)
+        names = list(self.spec.heads) if kind == "heads" else [group[0] for group in self.groups]
+        return f"{names[int(position)]}.{rest}"
+
+    def represent(
+        self, x: Tensor, noise: Noise | None
+    ) -> tuple[dict[str, Tensor], dict[str, Latent]]:
+        """Features by name for (members, rows, d) covariates; a latent's mean if `noise` is None."""
+        features: dict[str, Tensor] = {}
+        latents: dict[str, Latent] = {}
+        for names, module in zip(self.groups, self.representations, strict=True):
+            after, count = self.spec.representations[names[0]].after, len(names)
+            source = features[after] if after else x
+            if count > 1:
+                source = source.unsqueeze(1).expand(-1, count, -1, -1).flatten(0, 1)
+            output = module(source)
+            if not isinstance(output, Latent):
+                features |= zip(names, _ungroup(output, count), strict=True)
+                continue
+            means, scales = _ungroup(output.mean, count), _ungroup(output.scale, count)
+            for name, mean, scale in zip(names, means, scales, strict=True):
+                latents[name] = Latent(mean, scale)
+                features[name] = mean if noise is None else mean + scale * noise(mean)
+        return features, latents
+
+    def forward(self, batch: Batch, noise: Noise | None = None) -> tuple[Pass, list[Tensor]]:
+        """The pass, and each head's (members, rows, channels) output."""
+        spec = self.spec
+        features, latents = self.represent(batch.x, noise)
+        outputs, propensities = [], []
+        for head, module in zip(spec.heads.values(), self.heads, strict=True):
+            if isinstance(head, TreatmentHead):
+                read = [self._rerouted(name, features[name], batch) for name in spec.reads(head)]
+                propensities.append(module(_side_by_side(read)))
+                outputs.append(propensities[-1])
+                continue
+            # Each row goes through its own arm's layers only.
+            names = dict.fromkeys((*spec.reads(head), *head.arm_reads))
+            pieces = {name: features[name].split(batch.sizes, 1) for name in names}
+            by_arm = [
+                module(_side_by_side([pieces[name][arm] for name in spec.reads(head, arm)]), arm)
+                for arm in range(self.shape.arms)
+            ]
+            outputs.append(torch.cat(by_arm, dim=1))
+        forward = Pass(
+            network=self,
+            batch=batch,
+            features=features,
+            latents=latents,
+            outcome=outputs[list(spec.heads).index(spec.outcome_head)][..., 0],
+            propensity=propensities[0] if propensities else None,
+        )
+        return forward, outputs
+
+    def predict(self, features: Mapping[str, Tensor], name: str) -> Tensor:
+        """(members, rows, arms): each arm's outcome, or its probability, by the head `name`."""
+        head, module = self.spec.heads[name], self.head(name)
+
+        def read(arm: int | None) -> Tensor:
+            return _side_by_side([features[source] for source in self.spec.reads(head, arm)])
+
+        if isinstance(head, TreatmentHead):
+            return torch.softmax(module(read(None)), dim=-1)
+        outcomes = torch.stack([module(read(k), k)[..., 0] for k in range(self.shape.arms)], dim=-1)
+        return outcomes.sigmoid() if self.shape.binary else outcomes
+
+    def _rerouted(self, name: str, features: Tensor, batch: Batch) -> Tensor:
+        for balancer in self.spec.balancers:
+            if name in self.spec.targets(balancer):
+                features = balancer.reroute(features, batch)
+        return features
+
+    def _inputs(self, name: str, head: Head) -> int:
+        own = {self.widths[source] for source in head.arm_reads}
+        if len(own) > 1:
+            raise IteError(
+                f"Head {name!r} reads {', '.join(head.arm_reads)} for its arms, but they differ "
+                "in width. Give them the same width."
+            )
+        return sum(self.widths[source] for source in self.spec.reads(head)) + sum(own)
+
+
+def _equal_representations(spec: "Spec") -> list[tuple[str, ...]]:
+    groups: list[tuple[object, list[str]]] = []
+    for name, part in spec.representations.items():
+        # The optimiser has one decay for a whole tensor.
+        decays = [r.decay(f"{name}.{leaf}") for r in spec.regularizers for leaf in ("weight", "bias")]
+        twins = next((names for key, names in groups if key == (part, decays)), None)
+        if twins is None:
+            groups.append(((part, decays), [name]))
+        else:
+            twins.append(name)
+    return [tuple(names) for _, names in groups]
+
+
+def _ungroup(values: Tensor, count: int) -> Sequence[Tensor]:
+    """(members * count, ...) to `count` tensors of (members, ...)."""
+    return [values] if count == 1 else values.unflatten(0, (-1, count)).unbind(1)
+
+
+def _side_by_side(features: list[Tensor]) -> Tensor:
+    return features[0] if len(features) == 1 else torch.cat(features, dim=-1)

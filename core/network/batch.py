@@ -1,0 +1,82 @@
+"""What parts are given during training. Every tensor has the member axis first."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import attrs
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from ite.core.network.assembly import Network
+
+
+class Latent(NamedTuple):
+    """A diagonal normal over features, each (members, rows, width). The network draws from it."""
+
+    mean: Tensor
+    scale: Tensor
+
+
+@attrs.frozen
+class Sample:
+    """One arm's rows of a batch.
+
+    values (members, rows, width). weights (members, rows) sum to 1 for each member, or to 0 where
+    the batch has no row of this arm; padding rows weigh 0. share (members,) is the arm's share of
+    all the training rows.
+    """
+
+    values: Tensor
+    weights: Tensor
+    share: Tensor
+
+    def mean(self) -> Tensor:
+        """(members, width)."""
+        return self.weights.unsqueeze(1).bmm(self.values).squeeze(1)
+
+
+@attrs.frozen(kw_only=True)
+class Batch:
+    """Rows sorted by arm and padded, so that shapes never change from one step to the next.
+
+    x (members, rows, d); y and weight (members, rows); t (rows,); `sizes` is the number of rows of
+    each arm. Padding has weight 0, and a member's weights sum to 1 on average. `arm_share`
+    (members, arms) is each arm's share of the training rows. `epoch` is a scalar, from 1.
+    """
+
+    x: Tensor
+    y: Tensor
+    weight: Tensor
+    t: Tensor
+    sizes: tuple[int, ...]
+    arm_share: Tensor
+    epoch: Tensor
+
+    def mean(self, per_row: Tensor) -> Tensor:
+        """The weighted mean of (members, rows) values, as (members,)."""
+        return (per_row * self.weight).sum(dim=1)
+
+    def by_arm(self, values: Tensor) -> list[Sample]:
+        """Split (members, rows, width) values into one sample for each arm."""
+        weights = self.weight.split(self.sizes, 1)
+        return [
+            Sample(v, w / w.sum(dim=1, keepdim=True).clamp_min(1e-30), self.arm_share[:, arm])
+            for arm, (v, w) in enumerate(zip(values.split(self.sizes, 1), weights, strict=True))
+        ]
+
+
+@attrs.frozen(kw_only=True)
+class Pass:
+    """One forward pass, as a regularizer sees it.
+
+    features: (members, rows, width) by representation; `latents` has the stochastic ones' laws.
+    outcome (members, rows): each row's own arm, as a logit if the outcome is yes/no.
+    propensity (members, rows, arms): logits of the first propensity head, if there is one.
+    """
+
+    network: "Network"
+    batch: Batch
+    features: Mapping[str, Tensor]
+    latents: Mapping[str, Latent]
+    outcome: Tensor
+    propensity: Tensor | None

@@ -1,0 +1,115 @@
+"""A trained network: its weights as arrays, and its predictions."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor
+
+from ite.core import limits
+from ite.core.errors import IteError
+from ite.core.learner import Fitted, State
+from ite.core.network.assembly import Network, Shape
+from ite.core.network.machine import tuned
+from ite.core.network.parts import TreatmentHead
+from ite.core.network.scaling import Scaling
+from ite.core.study import Floats
+
+if TYPE_CHECKING:
+    from ite.core.network.spec import Spec
+
+_DRAWS = 10
+# Rows are predicted in chunks whose widest layer has about this many cells, to stay in cache.
+_CHUNK_CELLS = 500_000
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class FittedNetwork(Fitted):
+    """Members' weights, stacked. It predicts on the CPU wherever it was trained."""
+
+    spec: "Spec"
+    shape: Shape
+    weights: dict[str, Floats]
+    scaling: Scaling
+
+    @classmethod
+    def join(cls, models: Sequence[Self]) -> Self:
+        first = models[0]
+        weights = {k: np.concatenate([m.weights[k] for m in models]) for k in first.weights}
+        scaling = Scaling.join([model.scaling for model in models])
+        return attrs.evolve(first, weights=weights, scaling=scaling)
+
+    @classmethod
+    def from_state(cls, spec: "Spec", state: State) -> Self:
+        scaling = Scaling(**state["scaling"])
+        shape = Shape(**state["shape"])
+        members = len(scaling.y_scale)
+        expected = [(members, 1, shape.inputs)] * 2 + [(members, 1)] * 2
+        sizes_agree = [value.shape for value in attrs.astuple(scaling)] == expected
+        if not (sizes_agree and members <= limits.MAX_FOLDS and shape.arms <= limits.MAX_ARMS):
+            raise ValueError("the network's sizes do not agree")
+        return cls(spec=spec, shape=shape, weights=dict(state["weights"]), scaling=scaling)
+
+    def state(self) -> State:
+        scaling = attrs.asdict(self.scaling)
+        return {"shape": attrs.asdict(self.shape), "weights": self.weights, "scaling": scaling}
+
+    def outcomes(self, x: Floats) -> Floats:
+        return self._in_chunks(x, lambda rows: self._outcomes(rows).mean(axis=0), axis=0)
+
+    def members(self, x: Floats) -> Floats:
+        return self._in_chunks(x, self._outcomes, axis=1)
+
+    def propensity(self, x: Floats) -> Floats:
+        """(n, arms) by the first propensity head. After gradient reversal it is not calibrated."""
+        names = [k for k, head in self.spec.heads.items() if isinstance(head, TreatmentHead)]
+        if not names:
+            raise IteError("This network has no propensity head.")
+        return self._in_chunks(x, lambda rows: self._head(rows, names[0]).mean(axis=0), axis=0)
+
+    def features(self, x: Floats, name: str) -> Floats:
+        """(n, width): the representation `name`, by the first member."""
+        return self._in_chunks(
+            x, lambda rows: self._network.represent(rows, None)[0][name][0].numpy(), axis=0
+        )
+
+    @cached_property
+    def _network(self) -> Network:
+        # A damaged file cannot ask for much more memory than the weights it holds.
+        most = 4 * sum(value.size for value in self.weights.values()) + 10_000
+        network = Network(self.spec, self.shape, [0] * len(self.scaling.y_scale), most)
+        network.load_state_dict({k: torch.tensor(v) for k, v in self.weights.items()})
+        return network.eval()
+
+    def _in_chunks(self, x: Floats, compute: Callable[[Tensor], Floats], axis: int) -> Floats:
+        members = len(self.scaling.y_scale)
+        widest = max(self.shape.inputs, *self._network.widths.values(), 32)
+        size = max(_CHUNK_CELLS // (members * widest), 16)
+        results = []
+        with torch.no_grad(), tuned(torch.device("cpu")):
+            for start in range(0, max(len(x), 1), size):
+                rows = torch.tensor(np.ascontiguousarray(x[start : start + size], np.float32))
+                scaled = self.scaling.covariates(rows.repeat(members, 1, 1), self.spec.training)
+                results.append(compute(scaled))
+        return np.concatenate(results, axis=axis)
+
+    def _outcomes(self, x: Tensor) -> Floats:
+        return self.scaling.original_units(self._head(x, self.spec.outcome_head))
+
+    def _head(self, x: Tensor, name: str) -> Floats:
+        network = self._network
+        features, latents = network.represent(x, None)
+        if not latents:
+            return network.predict(features, name).double().numpy()
+        # Every row gets the same draws, so its prediction repeats and ignores its neighbours.
+        generator = torch.Generator().manual_seed(0)
+        draws = []
+        for _ in range(_DRAWS):
+            features, _ = network.represent(
+                x, lambda like: torch.randn(like.shape[-1], generator=generator)
+            )
+            draws.append(network.predict(features, name))
+        return torch.stack(draws).mean(dim=0).double().numpy()

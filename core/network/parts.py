@@ -1,0 +1,147 @@
+"""The interfaces of a network's parts.
+
+A part is a frozen attrs value that holds options and no weights; it builds its `nn.Module`.
+"""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+import attrs
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ite.core.network.batch import Batch, Pass, Sample
+from ite.core.network.layers import Builder, Dense
+from ite.core.options import option
+
+if TYPE_CHECKING:
+    from ite.core.network.spec import Spec
+
+
+@attrs.frozen(kw_only=True)
+class Part:
+    def check(self, spec: "Spec") -> None:
+        """Raise an `IteError` if this part cannot work in `spec`."""
+
+
+@attrs.frozen(kw_only=True)
+class Representation(Part, ABC):
+    """Covariates, or the earlier representation named in `after`, to features."""
+
+    after: str | None = None
+
+    @abstractmethod
+    def build(self, inputs: int, builder: Builder) -> nn.Module:
+        """A module from (members, rows, inputs) to (members, rows, width), or to a `Latent`."""
+
+    def matrices(self, module: nn.Module) -> list[Tensor]:
+        """The weights, each (members, inputs, outputs), first layer first, for regularizers."""
+        return [
+            layer.weight if isinstance(layer, Dense) else layer.weight.mT
+            for layer in module.modules()
+            if isinstance(layer, Dense | nn.Linear)
+        ]
+
+
+@attrs.frozen(kw_only=True)
+class Head(Part, ABC):
+    """Features to one arm's outcome.
+
+    It reads the representations in `reads` (all of them if empty), side by side, and then the one
+    in `arm_reads` for the arm at hand; the last of those serves every later arm. `balance_arms`
+    makes each arm count equally in the loss. A spec's first outcome head gives its predictions.
+    """
+
+    reads: tuple[str, ...] = ()
+    arm_reads: tuple[str, ...] = ()
+    weight: float = option(1.0, per_member=True)
+    balance_arms: bool = False
+
+    @abstractmethod
+    def build(self, inputs: int, builder: Builder) -> nn.Module:
+        """A module called as `module(features, arm)`, on the rows of that arm.
+
+        Shapes: (members, rows, inputs) to (members, rows, channels). Channel 0 is the outcome, as
+        a logit if it is yes/no; any others are for `loss`.
+        """
+
+    def loss(self, output: Tensor, batch: Batch, *, binary: bool) -> Tensor:
+        """(members, rows) losses of the (members, rows, channels) output."""
+        if binary:
+            return functional.binary_cross_entropy_with_logits(
+                output[..., 0], batch.y, reduction="none"
+            )
+        return functional.mse_loss(output[..., 0], batch.y, reduction="none")
+
+
+@attrs.frozen(kw_only=True)
+class TreatmentHead(Head):
+    """Features to the probability of each arm. Balancers may reroute what it reads."""
+
+    @abstractmethod
+    def build(self, inputs: int, builder: Builder) -> nn.Module:
+        """A module from (members, rows, inputs) to (members, rows, arms) logits."""
+
+    def loss(self, output: Tensor, batch: Batch, *, binary: bool) -> Tensor:
+        arm = batch.t.expand(len(output), -1).unsqueeze(-1)
+        return (output.logsumexp(dim=-1, keepdim=True) - output.gather(-1, arm)).squeeze(-1)
+
+
+@attrs.frozen(kw_only=True)
+class Balancer(Part):
+    """Makes the arms look alike in the representations in `on` (all of them if empty)."""
+
+    on: tuple[str, ...] = ()
+
+    def reroute(self, features: Tensor, batch: Batch) -> Tensor:
+        """What propensity heads read in place of the (members, rows, width) features."""
+        return features
+
+    def penalty(self, features: Tensor, batch: Batch) -> Tensor | None:
+        """(members,) cost of the arms' imbalance in the (members, rows, width) features."""
+        return None
+
+
+@attrs.frozen(kw_only=True)
+class Distance(Balancer, ABC):
+    """A balancer that costs `weight` times the mean distance of each arm from the control.
+
+    A batch that lacks one of two arms says nothing about their balance and costs zero.
+    """
+
+    weight: float = option(0.01, search=(1e-4, 10.0), per_member=True)
+
+    @abstractmethod
+    def distance(self, treated: Sample, control: Sample) -> Tensor:
+        """(members,) distances. It must be finite even where a sample's weights are all 0."""
+
+    def penalty(self, features: Tensor, batch: Batch) -> Tensor | None:
+        control, *others = batch.by_arm(features)
+        if not others:
+            return None
+        distances = [
+            self.distance(arm, control) * (arm.weights.sum(1) * control.weights.sum(1) > 0)
+            for arm in others
+        ]
+        return self.weight * torch.stack(distances).mean(dim=0)
+
+
+@attrs.frozen(kw_only=True)
+class Regularizer(Part):
+    """Any other cost on the weights, the features or the predictions."""
+
+    def build(self, widths: dict[str, int], builder: Builder) -> nn.Module:
+        """Weights of its own, used in training only. `widths` has each representation's."""
+        return nn.Identity()
+
+    def penalty(self, forward: Pass, module: nn.Module) -> Tensor | None:
+        """(members,) cost. `module` is what `build` made."""
+        return None
+
+    def decay(self, parameter: str) -> float:
+        """An L2 weight on the parameter named like "outcome.arms.0.2.weight".
+
+        The optimiser applies it almost for free, where `penalty` would need a backward pass.
+        """
+        return 0.0

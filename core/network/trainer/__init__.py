@@ -1,0 +1,1 @@
+"""The one trainer: it serves every spec, with any number of arms and members."""

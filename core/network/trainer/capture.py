@@ -1,0 +1,72 @@
+"""Replaying the training step as a CUDA graph, which removes Python from the inner loop."""
+
+from collections.abc import Callable, Sequence
+
+import attrs
+import torch
+
+from ite.core.network.batch import Batch
+from ite.core.network.trainer.feed import Feed
+from ite.core.network.trainer.member import Member
+from ite.core.network.trainer.objective import Objective
+from ite.core.network.trainer.stepper import Stepper
+from ite.core.network.training import Plan
+
+_WARM_UP_STEPS = 3
+
+
+def step_on_meta(members: Sequence[Member], plan: Plan) -> Objective:
+    """Take one step on the `meta` device, where tensors have shapes but no values.
+
+    It raises if a part reads a value, or mixes in a tensor made on another device.
+    """
+    batch = Feed(members, plan, torch.device("meta")).sample()
+    objective = Objective(members, batch, plan.penalty_scale).train()
+    Stepper(objective)(batch)
+    return objective
+
+
+def can_capture(members: Sequence[Member], plan: Plan) -> bool:
+    """Whether a step needs nothing from the host: no value read back, and no noise sent over."""
+    try:
+        objective = step_on_meta(members, plan)
+    except (RuntimeError, NotImplementedError, TypeError):
+        return False
+    x = torch.empty(len(members), 2, objective.network.shape.inputs, device="meta")
+    return not objective.network.represent(x, None)[1]
+
+
+class Captured:
+    """Runs `step` eagerly a few times, then records it once and replays it on each new batch."""
+
+    def __init__(self, step: Callable[[Batch], None]) -> None:
+        self._step = step
+        self._eager_steps = 0
+        self._recorded: tuple[torch.cuda.CUDAGraph, Batch] | None = None
+
+    def __call__(self, batch: Batch) -> None:
+        with torch.cuda.device(batch.x.device):
+            if self._eager_steps < _WARM_UP_STEPS:
+                self._warm_up(batch)
+                return
+            graph, inputs = self._recorded = self._recorded or self._record(batch)
+            inputs.x.copy_(batch.x)
+            inputs.y.copy_(batch.y)
+            inputs.weight.copy_(batch.weight)
+            graph.replay()
+
+    def _warm_up(self, batch: Batch) -> None:
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            self._step(batch)
+        torch.cuda.current_stream().wait_stream(side)
+        self._eager_steps += 1
+
+    def _record(self, batch: Batch) -> tuple[torch.cuda.CUDAGraph, Batch]:
+        x, y, weight = batch.x.clone(), batch.y.clone(), batch.weight.clone()
+        inputs = attrs.evolve(batch, x=x, y=y, weight=weight)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            self._step(inputs)
+        return graph, inputs

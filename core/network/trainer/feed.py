@@ -1,0 +1,135 @@
+"""Dealing each member's rows into batches of one fixed shape."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ite.core.network.batch import Batch
+from ite.core.network.machine import fits_on
+from ite.core.network.trainer.member import Member
+from ite.core.network.scaling import Scaling
+from ite.core.network.training import Plan
+from ite.core.study import Ints
+
+# Covariates are gathered this many cells at a time: few calls, and little memory.
+_BLOCK_CELLS = 2_000_000
+
+
+class Feed:
+    """Every batch holds each arm in proportion, so an arm is a slice and shapes are static."""
+
+    def __init__(self, members: Sequence[Member], plan: Plan, device: torch.device) -> None:
+        self._plan, self._device = plan, device
+        self._training = members[0].spec.training
+        studies = list({id(member.study): member.study for member in members}.values())
+        starts = np.cumsum([0, *map(len, studies)])
+        self._start = {id(study): start for study, start in zip(studies, starts, strict=False)}
+        x = studies[0].x if len(studies) == 1 else np.concatenate([s.x for s in studies])
+        table = torch.from_numpy(np.require(x, np.float32, ["C", "W"]))
+        # A table too large for the device stays here, and is sent over a block at a time.
+        self._x = table.to(device) if fits_on(device, table.nbytes) else table
+        self._y = np.concatenate([study.y for study in studies])
+        self._weight = np.concatenate([study.row_weights for study in studies])
+        self._epoch = torch.zeros((), device=device)
+        self._members = list(members)
+        self._rngs = [np.random.default_rng([member.seed, 1]) for member in members]
+        self._mass = np.array([self._arm_mass(member) for member in members])
+        self.keep(range(len(members)))
+
+    def keep(self, positions: Sequence[int]) -> None:
+        """Go on with only these members."""
+        self._members = [self._members[i] for i in positions]
+        self._rngs = [self._rngs[i] for i in positions]
+        self._mass = self._mass[list(positions)]
+        self._scaling = Scaling.join([member.scaling for member in self._members])
+        self._arm_share = self._tensor(self._mass / self._mass.sum(axis=1, keepdims=True))
+        self._whole: list[Batch] | None = None
+        self._validation: list[Batch] | None = None
+
+    def epoch(self, number: int) -> Iterator[Batch]:
+        """The training batches of an epoch, counted from 1."""
+        self._epoch.fill_(number)
+        plan, rows = self._plan, [member.train for member in self._members]
+        if plan.batches > 1:
+            return self._deal(rows, plan.batches, plan.share, self._rngs)
+        self._whole = self._whole or list(self._deal(rows, 1, 1.0, None))
+        return iter(self._whole)
+
+    def validation(self) -> list[Batch]:
+        if self._validation is None:
+            plan, rows = self._plan, [member.valid for member in self._members]
+            batches = self._deal(rows, plan.validation_batches, plan.validation_share, None)
+            self._validation = list(batches)
+        return self._validation
+
+    def sample(self) -> Batch:
+        """One batch of training rows, drawn without touching the members' random streams."""
+        rows = [member.train for member in self._members]
+        size = max(sum(map(len, arms)) for arms in rows)
+        return next(self._deal(rows, 1, min(1.0, 1000 / size), None))
+
+    def _arm_mass(self, member: Member) -> list[float]:
+        start = self._start[id(member.study)]
+        return [float(self._weight[rows + start].sum()) for rows in member.train]
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values.astype(np.float32)).to(self._device)
+
+    def _deal(
+        self,
+        rows: list[tuple[Ints, ...]],
+        batches: int,
+        share: float,
+        rngs: list[np.random.Generator] | None,
+    ) -> Iterator[Batch]:
+        counts = np.ceil(np.array([[len(arm) for arm in arms] for arms in rows]) * share)
+        sizes = tuple(max(math.ceil(most / batches), 1) for most in counts.max(axis=0))
+        index = np.full((batches, len(rows), sum(sizes)), -1)
+        for position, arms in enumerate(rows):
+            rng = rngs[position] if rngs else None
+            grids = [
+                _grid(arm, int(count), batches, size, rng)
+                for arm, count, size in zip(arms, counts[position], sizes, strict=True)
+            ]
+            index[:, position] = np.concatenate(grids, axis=1)
+
+        # Padding repeats one of the member's own training rows, so no other row can reach it.
+        filler = [[max(member.train, key=len)[0]] for member in self._members]
+        real = index >= 0
+        index = np.where(real, index, filler) + [[self._start[id(m.study)]] for m in self._members]
+        weight = self._weight[index] * real
+        weight *= batches / np.maximum(weight.sum(axis=(0, 2), keepdims=True), 1e-300)
+        weights, ys = self._tensor(weight), self._tensor(self._scaling.outcome(self._y[index]))
+        t = torch.from_numpy(np.repeat(np.arange(len(sizes)), sizes)).to(self._device)
+        indices = torch.from_numpy(index).to(self._x.device)
+
+        d = self._x.shape[1]
+        block = max(_BLOCK_CELLS // max(index[0].size * d, 1), 1)
+        for first in range(0, batches, block):
+            chosen = indices[first : first + block]
+            xs = self._x.index_select(0, chosen.flatten()).view(*chosen.shape, d)
+            xs = self._scaling.covariates(xs.to(self._device), self._training)
+            for step, x in enumerate(xs, start=first):
+                yield Batch(
+                    x=x,
+                    y=ys[step],
+                    weight=weights[step],
+                    t=t,
+                    sizes=sizes,
+                    arm_share=self._arm_share,
+                    epoch=self._epoch,
+                )
+
+
+def _grid(rows: Ints, count: int, batches: int, size: int, rng: np.random.Generator | None) -> Ints:
+    """(batches, size): `count` of `rows` dealt like cards, with -1 in the places left over."""
+    flat = np.full(size * batches, -1)
+    if rng is None:
+        flat[:count] = rows[:count]
+        return flat.reshape(size, batches).T
+    flat[:count] = rows[rng.choice(len(rows), count, replace=False)]
+    # Or else an arm with fewer rows than there are batches would always come first.
+    return flat.reshape(size, batches).T[rng.permutation(batches)]

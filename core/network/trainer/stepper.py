@@ -1,0 +1,79 @@
+"""One optimisation step for all members: gradients, clipping and fused Adam."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ite.core.network.batch import Batch
+from ite.core.network.trainer.objective import Objective, select
+
+
+class Stepper:
+    """Adam with coupled weight decay. Nothing in a step waits for the device.
+
+    It calls torch's fused kernel directly: `torch.optim` takes seconds to import, and cannot drop
+    members. `loss` is the (members,) objective summed over the steps so far.
+    """
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self._clip = objective.network.spec.training.clip
+        self._collect()
+        self._means = [torch.zeros_like(p) for p in self._parameters]
+        self._squares = [torch.zeros_like(p) for p in self._parameters]
+        self.loss = torch.zeros_like(objective.noise_level)
+        self.rate = self.loss.new_zeros(())
+        self._count = self.loss.new_zeros(())
+
+    def keep(self, positions: Sequence[int]) -> None:
+        """Follow the objective in going on with only these members."""
+        members = len(self.loss)
+        self._collect()
+        self._means = [select(value, members, positions) for value in self._means]
+        self._squares = [select(value, members, positions) for value in self._squares]
+        self.loss = select(self.loss, members, positions)
+
+    def __call__(self, batch: Batch) -> None:
+        loss = self._objective(batch).objective
+        gradients = torch.autograd.grad(loss.sum(), self._parameters, materialize_grads=True)
+        with torch.no_grad():
+            self.loss += loss
+            self._update([gradient.contiguous() for gradient in gradients])
+
+    def _collect(self) -> None:
+        named = [(k, p) for k, p in self._objective.named_parameters() if p.requires_grad]
+        self._parameters: list[Tensor] = [parameter for _, parameter in named]
+        self._by_decay: dict[float, list[int]] = defaultdict(list)
+        for position, (name, _) in enumerate(named):
+            self._by_decay[self._objective.decay(name)].append(position)
+
+    def _update(self, gradients: list[Tensor]) -> None:
+        if self._clip is not None:
+            gradients = clipped(gradients, len(self.loss), self._clip)
+        self._count += 1
+        for decay, chosen in self._by_decay.items():
+            torch._fused_adam_(
+                [self._parameters[i] for i in chosen],
+                [gradients[i] for i in chosen],
+                [self._means[i] for i in chosen],
+                [self._squares[i] for i in chosen],
+                [],
+                [self._count] * len(chosen),
+                lr=self.rate,
+                beta1=0.9,
+                beta2=0.999,
+                weight_decay=decay,
+                eps=1e-8,
+                amsgrad=False,
+                maximize=False,
+            )
+
+
+def clipped(gradients: list[Tensor], members: int, most: float) -> list[Tensor]:
+    """Scale each member's gradients so that their joint norm is at most `most`."""
+    flat = [gradient.view(members, -1) for gradient in gradients]
+    norms = torch.stack([torch.linalg.vector_norm(rows, dim=1) for rows in flat])
+    factor = (most / (torch.linalg.vector_norm(norms, dim=0) + 1e-6)).clamp(max=1).unsqueeze(1)
+    return [(rows * factor).view_as(g) for rows, g in zip(flat, gradients, strict=True)]

@@ -1,0 +1,160 @@
+"""Names for parts, learners, models, presets and data sets, gathered from installed packages."""
+
+import inspect
+import re
+import threading
+from importlib import metadata
+from typing import Any
+
+import attrs
+import pluggy
+
+from ite.core.bench.dataset import Dataset
+from ite.core.errors import IteError, unknown, warn
+from ite.core.learner import Learner
+from ite.core.network.parts import Balancer, Head, Regularizer, Representation
+from ite.core.spec.preset import Preset
+
+OWN_PACKAGE = "itekit"
+
+INTERFACES: dict[str, type] = {
+    "representation": Representation,
+    "head": Head,
+    "balancer": Balancer,
+    "regularizer": Regularizer,
+    "learner": Learner,
+    "dataset": Dataset,
+}
+KINDS = (*INTERFACES, "model", "preset")
+
+hookimpl = pluggy.HookimplMarker("ite")
+
+
+class _Hooks:
+    @pluggy.HookspecMarker("ite")
+    def ite_register(self, registry: "Registry") -> None:
+        """Call `registry.add` for each thing that the package offers."""
+
+
+@attrs.frozen(kw_only=True)
+class Entry:
+    kind: str
+    name: str
+    package: str
+    version: str
+    summary: str
+    value: Any
+
+
+class Registry:
+    def __init__(self) -> None:
+        self._entries: dict[tuple[str, str], Entry] = {}
+        self._package = ("local", "")
+
+    def add(self, name: str, value: Any, summary: str | None = None) -> None:
+        """Register a class of part, learner or data set, or a model (a learner) or a preset.
+
+        `summary` defaults to the first line of the docstring. Of two with one name, the first stays.
+        """
+        if not re.fullmatch(r"[A-Za-z0-9][\w+-]*", name):
+            raise IteError(f"The name {name!r} may hold only letters, digits, +, _ and -.")
+        package, version = self._package
+        entry = Entry(
+            kind=_kind(value),
+            name=name,
+            package=package,
+            version=version,
+            summary=summary or (inspect.getdoc(value) or "").partition("\n")[0],
+            value=value,
+        )
+        first = self._entries.get((entry.kind, name))
+        # In a notebook, running a cell again defines the same part anew.
+        if first is None or first.package == package == "local":
+            self._entries[entry.kind, name] = entry
+        else:
+            warn(
+                f"Both {first.package} and {package} offer the {entry.kind} {name!r}; the one "
+                f"from {first.package} is used. Uninstall one package, or have it renamed."
+            )
+
+    def entries(self, kind: str | None = None) -> list[Entry]:
+        if kind is not None and kind not in KINDS:
+            raise unknown("kind", kind, KINDS)
+        kinds = KINDS if kind is None else (kind,)
+        return [entry for each in kinds for entry in self._entries.values() if entry.kind == each]
+
+    def get(self, kind: str, name: str) -> Any:
+        entries = self.entries(kind)
+        for same in (lambda known: known == name, lambda known: known.lower() == name.lower()):
+            for entry in entries:
+                if same(entry.name):
+                    return entry.value
+        error = unknown(kind, name, [entry.name for entry in entries])
+        raise IteError(f"{error} If a plugin offers it, install that plugin.")
+
+    def find(self, value: Any) -> Entry | None:
+        """The entry of a class, or of a model equal to `value`."""
+        return next((entry for entry in self._entries.values() if entry.value == value), None)
+
+    def load(self, point: metadata.EntryPoint) -> None:
+        """Add one package's offers: all of them or, with a warning, none."""
+        before = dict(self._entries)
+        self._package = (point.dist.name, point.dist.version) if point.dist else (point.name, "")
+        try:
+            manager = pluggy.PluginManager("ite")
+            manager.add_hookspecs(_Hooks)
+            manager.register(point.load())
+            manager.check_pending()
+            if not manager.hook.ite_register.get_hookimpls():
+                raise IteError("it has no function ite_register marked with @ite.hookimpl")
+            manager.hook.ite_register(registry=self)
+        except (Exception, SystemExit) as error:
+            if self._package[0] == OWN_PACKAGE:
+                raise
+            self._entries = before
+            warn(
+                f"The plugin {self._package[0]} failed to load and is skipped "
+                f"({type(error).__name__}: {error}). Update or uninstall it."
+            )
+        finally:
+            self._package = ("local", "")
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, Preset):
+        return "preset"
+    if isinstance(value, Learner):
+        return "model"
+    for kind, interface in INTERFACES.items():
+        if isinstance(value, type) and issubclass(value, interface) and attrs.has(value):
+            return kind
+    raise IteError(
+        f"Cannot register {value!r}. Give an attrs class derived from one of "
+        f"{', '.join(each.__name__ for each in INTERFACES.values())}, a learner or a preset."
+    )
+
+
+_shared: Registry | None = None
+_lock = threading.RLock()
+
+
+def registry() -> Registry:
+    """The registry of this process, loaded on first use from the entry-point group `ite`."""
+    global _shared
+    with _lock:
+        if _shared is None:
+            # Set before loading, so that a plugin may look up what was registered before it.
+            _shared = Registry()
+            points = metadata.entry_points(group="ite")
+            for point in sorted(points, key=lambda p: (not _is_own(p), p.value)):
+                _shared.load(point)
+        return _shared
+
+
+def register(name: str, value: Any, summary: str | None = None) -> None:
+    """Name a part or model in this process only. Packages use the `ite_register` hook."""
+    registry().add(name, value, summary)
+
+
+def _is_own(point: metadata.EntryPoint) -> bool:
+    return point.dist is not None and point.dist.name == OWN_PACKAGE

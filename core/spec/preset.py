@@ -1,0 +1,14 @@
+"""Named sets of options, such as a paper's exact settings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+
+@attrs.frozen(kw_only=True)
+class Preset:
+    """Options as `--set` takes them: for each model by name, and `networks` for any other network."""
+
+    models: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
+    networks: Mapping[str, Any] = attrs.field(factory=dict)

@@ -1,0 +1,1 @@
+"""Benchmark data sets, and the study that `ite demo` runs on."""

@@ -1,0 +1,1 @@
+"""The built-in representations, heads, balancers and regularizers."""
