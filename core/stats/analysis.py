@@ -17,6 +17,7 @@ from ite.core.stats.intervals import CHUNK_ROWS, row_error
 from ite.core.stats.methods import averages, checks, policy, variation
 from ite.core.stats.methods.cautions import cautions
 from ite.core.stats.methods.drivers import find_drivers
+from ite.core.stats.methods.missed import missed_variation
 from ite.core.stats.methods.tree import apply_tree, grow_tree
 from ite.core.stats.summary.question import Goal, Labels
 from ite.core.stats.summary.results import ALPHA, Arm, Cutoff, Driver, Policy, Subgroups
@@ -221,6 +222,7 @@ def _add_inference(
 ) -> list[Arm]:
     slopes = [variation.calibration(evidence, arm) for arm in range(1, len(labels.arms))]
     p_values = holm(np.array([1.0 if slope is None else slope.p_positive for slope in slopes]))
+    missed = missed_variation(sample, labels.features)
     found = []
     for arm, (described, slope) in enumerate(zip(arms, slopes, strict=True), start=1):
         average = averages.average_effect(evidence, arm)
@@ -237,7 +239,7 @@ def _add_inference(
                 ranking=slope and variation.judge_ranking(sample, arm, slope, sign=sign, seed=seed),
                 drivers=drivers[arm - 1],
                 sensitivity=checks.sensitivity(evidence, arm, estimate),
-                row_error=row_error(sample, arm, average, labels.features),
+                row_error=row_error(evidence, arm, average, missed[arm - 1]),
             )
         )
     return found

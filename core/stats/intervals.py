@@ -10,18 +10,16 @@ from ite.core.stats.evidence import Evidence
 from ite.core.stats.inference import Inference, critical_value
 from ite.core.stats.summary.results import RowError
 from ite.core.stats.summary.summary import Summary
-from ite.core.study import Feature, Floats
+from ite.core.study import Floats
 
 CHUNK_ROWS = 32_768
 
 
-def row_error(
-    evidence: Evidence, arm: int, average: Inference, features: Sequence[Feature]
-) -> RowError:
+def row_error(evidence: Evidence, arm: int, average: Inference, missed: float) -> RowError:
+    """The errors that all rows share: the mean prediction's, and that of variation `missed`."""
     offset = average.value - evidence.sampling.average(evidence.effects(arm))
-    return RowError(
-        level=float(np.hypot(average.se, offset)), missed=average.se, freedom=average.freedom
-    )
+    level = float(np.hypot(average.se, offset))
+    return RowError(level=level, missed=missed, freedom=average.freedom)
 
 
 def effect_interval(

@@ -1,6 +1,5 @@
 """Frozen values to strict JSON and back, without coercing what has the wrong type."""
 
-import math
 from functools import cache
 from typing import Any, TypeVar
 
@@ -9,6 +8,7 @@ import cattrs
 from ite.core.errors import IteError
 
 Value = TypeVar("Value")
+_LARGEST = 1e150  # its square is still finite
 
 
 def encode(value: object) -> dict[str, Any]:
@@ -37,8 +37,14 @@ def _exact(value: Any, kind: type) -> Any:
     return value
 
 
+def _count(value: Any, kind: type) -> Any:
+    if not 0 <= _exact(value, kind) < 2**63:
+        raise ValueError("expected a count")
+    return value
+
+
 def _finite(value: Any, _: type) -> float:
-    if type(value) not in (int, float) or not math.isfinite(value):
+    if type(value) not in (int, float) or not abs(value) <= _LARGEST:
         raise ValueError("expected a finite number")
     return float(value)
 
@@ -46,7 +52,8 @@ def _finite(value: Any, _: type) -> float:
 @cache
 def _converter() -> cattrs.Converter:
     converter = cattrs.Converter()
-    for kind in (bool, int, str):
+    for kind in (bool, str):
         converter.register_structure_hook(kind, _exact)
+    converter.register_structure_hook(int, _count)
     converter.register_structure_hook(float, _finite)
     return converter

@@ -48,15 +48,14 @@ def printable(text: str) -> str:
 
 def _sections(summary: Summary) -> list[Section]:
     arms = summary.arms
-    checks = [wording.overlap_sentence(summary), wording.balance_sentence(summary)]
-    checks += [wording.sensitivity_sentence(summary, label) for label in arms]
     policies = [tables.policy_table(summary), tables.rule_table(summary)]
     sections: list[Section] = [
         (wording.title(summary), [wording.scope(summary)]),
         ("Average effect", [tables.average_table(summary)]),
         ("By subgroup", [tables.subgroup_table(summary, label) for label in arms]),
-        ("Whom to treat", [wording.goal_sentence(summary), *policies]),
-        ("Checks", [*checks]),
+        ("Is the variation real?", [tables.ranking_table(summary, label) for label in arms]),
+        ("Whom to treat", [wording.goal_sentence(summary), *policies] if policies[0].rows else []),
+        ("Checks", [*wording.checks(summary)]),
         ("Warnings", [*summary.warnings]),
         ("Verdict", [*wording.verdict(summary)]),
     ]

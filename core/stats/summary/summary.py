@@ -60,8 +60,11 @@ class Summary:
 
     @classmethod
     def from_dict(cls, data: Any) -> Self:
+        """The summary that `to_dict` described. Anything malformed is an `IteError`."""
+        from ite.core.stats.summary.consistency import problems
+
         summary = codec.decode(data, cls)
-        if problem := summary._inconsistency():
+        if problem := next(problems(summary), None):
             raise IteError(f"The summary is damaged: {problem}. Fit the model again.")
         # JSON does not promise to keep the order of keys.
         arms = {label: summary.arms[label] for label in summary.labels.arms[1:]}
@@ -76,30 +79,3 @@ class Summary:
         from ite.core.stats.summary.display import as_html
 
         return as_html(self)
-
-    def _inconsistency(self) -> str | None:
-        count, policy = len(self.labels.arms), self.policy
-        if count < 2 or sorted(self.arms) != sorted(self.labels.arms[1:]):
-            return "its results do not match its arms"
-        if self.goal.costs is not None and len(self.goal.costs) != count:
-            return "its costs do not match its arms"
-        named = [rule.arm for rule in policy.tree] + [value.arm or 0 for value in policy.values]
-        if any(not 0 <= arm < count for arm in named):
-            return "a policy names an arm that does not exist"
-        if any(len(value.shares) != count for value in policy.values):
-            return "a policy's shares do not match its arms"
-        used = [condition.feature for rule in policy.tree for condition in rule.conditions]
-        if any(not 0 <= feature < len(self.labels.features) for feature in used):
-            return "the policy tree names a covariate that does not exist"
-        for arm in self.arms.values():
-            if (r := arm.ranking) and (
-                len(r.shares) != len(r.toc) or len(r.quantiles) != len(r.predicted)
-            ):
-                return "a curve is incomplete"
-            if not (
-                arm.effects.shares and arm.overlap.treated.shares and arm.overlap.control.shares
-            ):
-                return "a histogram is empty"
-            if arm.row_error is not None and arm.row_error.freedom < 1:
-                return "an interval has no degrees of freedom"
-        return None

@@ -4,7 +4,7 @@ import attrs
 
 from ite.core.stats.summary import wording
 from ite.core.stats.summary.phrases import condition_text, share_text
-from ite.core.stats.summary.results import Estimate
+from ite.core.stats.summary.results import ALPHA, Estimate
 from ite.core.stats.summary.summary import Summary
 
 
@@ -32,11 +32,13 @@ def average_table(summary: Summary) -> Table:
 
 def subgroup_table(summary: Summary, label: str) -> Table:
     unit = wording.units(summary)
-    rows: list[tuple[str, ...]] = [
-        (f"{s.column}: {g.label}", f"{g.rows:,}", unit.change(g.effect.value), unit.span(g.effect))
-        for s in summary.arms[label].subgroups
-        for g in s.groups
-    ]
+    rows: list[tuple[str, ...]] = []
+    for found in summary.arms[label].subgroups:
+        rows.append((found.column, "", "", ""))
+        rows += [
+            (f"  {g.label}", f"{g.rows:,}", unit.change(g.effect.value), unit.span(g.effect))
+            for g in found.groups
+        ]
     name = wording.arm_name(summary, label)
     return Table((name, "Rows", _effect_heading(summary), "95% interval"), rows)
 
@@ -45,15 +47,20 @@ def ranking_table(summary: Summary, label: str) -> Table:
     unit, ranking = wording.units(summary), summary.arms[label].ranking
     rows: list[tuple[str, ...]] = []
     if ranking is not None:
-        rows.append(("Calibration slope (0: noise, 1: exact)", *_plain(ranking.slope)))
-        areas = (("RATE (area under the curve)", ranking.autoc), ("Qini", ranking.qini))
+        rows.append(("calibration slope (0 is noise, 1 is exact)", *_plain(ranking.slope)))
+        areas = (("RATE (0 is a random order)", ranking.autoc), ("Qini (likewise)", ranking.qini))
         rows += [(name, unit.change(area.value), unit.span(area)) for name, area in areas]
-    return Table(("Test of the ranking", "Estimate", "95% interval"), rows)
+    name = f"Ranking for {wording.arm_name(summary, label)}"
+    return Table((name, "Estimate", "95% interval"), rows)
 
 
 def driver_table(summary: Summary, label: str) -> Table:
     rows: list[tuple[str, ...]] = [
-        (d.column, d.pattern, "< 0.001" if d.p < 0.001 else f"{d.p:.3f}")
+        (
+            d.column,
+            d.pattern if d.p < ALPHA else "no clear link",
+            "< 0.001" if d.p < 0.001 else f"{d.p:.3f}",
+        )
         for d in summary.arms[label].drivers
     ]
     return Table(("Covariate", "The effect", "Adjusted p"), rows)

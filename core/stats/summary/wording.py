@@ -4,6 +4,7 @@ from ite.core.stats.summary.phrases import Units, listing, p_text, share_text
 from ite.core.stats.summary.results import ALPHA, PolicyValue
 from ite.core.stats.summary.summary import Summary
 
+_COLUMNS_LISTED = 60
 ONE_SPLIT = (
     "This model was trained on one split, so the average is the mean of its own predictions. "
     "Intervals, the test of variation and policy values need out-of-fold predictions: fit again "
@@ -12,7 +13,10 @@ ONE_SPLIT = (
 
 
 def units(summary: Summary) -> Units:
-    sizes = [max(2 * (arm.ate_se or 0), abs(arm.ate) / 100) for arm in summary.arms.values()]
+    sizes = [
+        abs(arm.ate) / 5 if arm.ate_se is None else max(2 * arm.ate_se, abs(arm.ate) / 100)
+        for arm in summary.arms.values()
+    ]
     return Units.resolving(min(sizes), binary=summary.binary)
 
 
@@ -47,6 +51,19 @@ def scope(summary: Summary) -> str:
         "in_sample": "trained on one split",
     }[summary.basis]
     return f"{rows}; model {summary.model}, {basis}."
+
+
+def covariates(summary: Summary) -> str:
+    columns = list(dict.fromkeys(feature.column for feature in summary.labels.features))
+    if len(columns) > _COLUMNS_LISTED:
+        columns[_COLUMNS_LISTED:] = [f"{len(columns) - _COLUMNS_LISTED:,} more"]
+    return listing(columns) or "none"
+
+
+def baseline_sentence(summary: Summary) -> str:
+    control, level = arm_name(summary, summary.control), units(summary).level(summary.control_mean)
+    outcome = outcome_name(summary) if summary.binary else f"the mean {summary.labels.outcome}"
+    return f"For scale, among rows with {control}, {outcome} is {level}."
 
 
 def average_sentence(summary: Summary, label: str) -> str:
@@ -98,13 +115,14 @@ def goal_sentence(summary: Summary) -> str:
         parts.append("treatment costs nothing")
     else:
         parts += [
-            f"{arm_name(summary, label)} costs {cost * unit.scale:g}{unit.suffix}"
+            f"{arm_name(summary, label)} costs {cost * unit.scale:g}"
+            + (unit.suffix.removesuffix("s") if cost * unit.scale == 1 else unit.suffix)
             for label, cost in zip(summary.labels.arms, goal.costs, strict=True)
             if cost
         ]
     if goal.budget is not None:
         parts.append(f"at most {share_text(goal.budget)} of rows may be treated")
-    return f"Assuming that {listing(parts)}."
+    return f"This assumes that {listing(parts)}."
 
 
 def policy_name(summary: Summary, value: PolicyValue) -> str:
@@ -127,13 +145,15 @@ def policy_sentence(summary: Summary) -> str:
         return ""
     best = policy_name(summary, max(blankets, key=lambda value: value.gain.value))
     premise = f"If {'higher' if summary.goal.higher_is_better else 'lower'} is better"
+    if any(summary.goal.costs or ()):
+        premise += ", and after costs"
     if model.advantage.low > 0:
         return (
             f"{premise}, following the model treats {share_text(1 - model.shares[0])} of rows and "
             f"beats {best} by {unit.amount(model.advantage.value)}{unit.suffix} a row (95% "
             f"interval {unit.amount(model.advantage.low)} to {unit.amount(model.advantage.high)})."
         )
-    return f"{premise}, choosing row by row is not shown to beat {best}."
+    return f"{premise}, the best blanket policy is {best}; choosing by row is not shown to beat it."
 
 
 def overlap_sentence(summary: Summary) -> str:
@@ -174,12 +194,34 @@ def sensitivity_sentence(summary: Summary, label: str) -> str:
     )
 
 
-def verdict(summary: Summary) -> list[str]:
-    sentences = [average_sentence(summary, label) for label in summary.arms]
-    if summary.basis == "in_sample":
-        return [*sentences, ONE_SPLIT]
-    if not summary.known_propensity:
-        sentences.append("This holds if the treatment was randomised, or no confounder is missing.")
-    sentences.append(policy_sentence(summary))
-    sentences += [variation_sentence(summary, label) for label in summary.arms]
+def checks(summary: Summary) -> list[str]:
+    sentences = [overlap_sentence(summary), balance_sentence(summary)]
+    sentences += [sensitivity_sentence(summary, label) for label in summary.arms]
     return [sentence for sentence in sentences if sentence]
+
+
+def trust_sentence(summary: Summary) -> str:
+    if summary.basis == "in_sample":
+        return ONE_SPLIT
+    premise = (
+        "These are true effects if treatment was assigned at random, with the chances given."
+        if summary.known_propensity
+        else "These are true effects if treatment was randomised, or no confounder is missing."
+    )
+    count = len(summary.warnings)
+    return premise + (f" Read the warning{'s' * (count > 1)} too." if count else "")
+
+
+def answers(summary: Summary) -> dict[str, list[str]]:
+    """The analyst's questions, and the sentences that answer each."""
+    found = {
+        "Does it work?": [average_sentence(summary, label) for label in summary.arms],
+        "Does it vary?": [variation_sentence(summary, label) for label in summary.arms],
+        "Whom to treat?": [policy_sentence(summary)],
+        "Can I trust it?": [trust_sentence(summary)],
+    }
+    return {question: sentences for question, sentences in found.items() if all(sentences)}
+
+
+def verdict(summary: Summary) -> list[str]:
+    return [sentence for sentences in answers(summary).values() for sentence in sentences]
