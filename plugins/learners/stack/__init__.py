@@ -1,0 +1,1 @@
+"""The stack: several learners on one set of folds, blended by their out-of-fold errors."""

@@ -1,0 +1,62 @@
+"""How a stack combines its candidates' predictions."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from ite.core import limits
+from ite.core.learner import State
+from ite.core.study import Floats
+from ite.plugins.learners import saved
+from ite.plugins.learners.effects import effects_of, with_effects
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Blend:
+    """For c candidates:
+
+        effect(arm) = constants[arm] + sum over c of effect_weights[c, arm] * effect_c(arm)
+
+    and the arms' mean outcome, under `shares`, is that of the candidates under `weights`.
+    Shapes: weights (c,), summing to 1; effect_weights (c, arms - 1), summing to at most 1 for each
+    arm; constants (arms - 1,); shares (arms,).
+    """
+
+    weights: Floats
+    effect_weights: Floats
+    constants: Floats
+    shares: Floats
+    binary: bool
+
+    def __call__(self, outcomes: Floats) -> Floats:
+        """The candidates' (c, ..., arms) outcomes to the stack's (..., arms)."""
+        effects = np.einsum("ck,c...k->...k", self.effect_weights, effects_of(outcomes))
+        return self.with_effects(outcomes, self.constants + effects)
+
+    def with_effects(self, outcomes: Floats, effects: Floats) -> Floats:
+        level = np.tensordot(self.weights, outcomes, axes=1)
+        return with_effects(level, effects, self.shares, binary=self.binary)
+
+    @property
+    def used(self) -> NDArray[np.bool_]:
+        """(c,) true for the candidates that have any say."""
+        return np.asarray((self.weights > 0) | self.effect_weights.any(axis=1))
+
+    def take(self, kept: NDArray[Any]) -> Self:
+        return attrs.evolve(
+            self, weights=self.weights[kept], effect_weights=self.effect_weights[kept]
+        )
+
+    @classmethod
+    def from_state(cls, state: State, count: int) -> Self:
+        shares = saved.array(state["shares"], None)
+        others = saved.whole(len(shares), 1, limits.MAX_ARMS) - 1
+        return cls(
+            weights=saved.array(state["weights"], count),
+            effect_weights=saved.array(state["effect_weights"], count, others),
+            constants=saved.array(state["constants"], others),
+            shares=shares,
+            binary=saved.flag(state["binary"]),
+        )

@@ -1,0 +1,148 @@
+"""Choosing a stack's blend from its candidates' out-of-fold predictions."""
+
+import attrs
+import numpy as np
+
+from ite.core.study import Floats, Ints, Study
+from ite.plugins.learners.effects import arm_shares, effects_of
+from ite.plugins.learners.stack.blend import Blend
+
+_HUBER = 3.0
+_CLIP = 0.02
+_DRAWS = 4_000
+_CONCENTRATION = 10.0
+_FLOOR = 0.02
+_POWER = 2.0
+_PRIOR_CONSTANT = 0.25
+_PRIOR_PARTIAL = 0.25
+_PRIOR_ZERO = 0.3
+# The prior variance of an effect that is not zero, in squared standard errors.
+_EFFECT_VARIANCE = 25.0
+_NEGLIGIBLE = 0.005
+
+
+def choose_blend(study: Study, held_out: Floats, folds: Ints, propensity: Floats) -> Blend:
+    """Shapes: held_out (c, n, arms); folds (n,); propensity (n, arms). `study.x` is not read."""
+    errors = study.y - held_out[:, np.arange(len(study)), study.t]
+    weights = outcome_weights(errors, study.row_weights, robust=not study.binary)
+    effects, residual = effects_of(held_out), weights @ errors
+    effect_weights, constants = np.zeros((len(weights), study.arms - 1)), np.zeros(study.arms - 1)
+    for arm in range(1, study.arms):
+        rows = (study.t == 0) | (study.t == arm)
+        evidence = _Evidence.gather(
+            study.take(rows),
+            effects[:, rows, arm - 1],
+            residual[rows],
+            propensity[rows][:, [0, arm]],
+            folds[rows],
+        )
+        means = effects[..., arm - 1] @ study.row_weights / len(study)
+        effect_weights[:, arm - 1], constant = _effect_weights(evidence, weights)
+        average = _average_effect(evidence, float(weights @ means), constant)
+        constants[arm - 1] = average - effect_weights[:, arm - 1] @ means
+    return Blend(
+        weights=weights,
+        effect_weights=effect_weights,
+        constants=constants,
+        shares=arm_shares(study),
+        binary=study.binary,
+    )
+
+
+def outcome_weights(errors: Floats, row_weights: Floats, *, robust: bool) -> Floats:
+    """(c,) weights, not negative and summing to 1, that make the (c, n) `errors` cancel best.
+
+    If `robust`, large errors count linearly: a few rows where the best candidate extrapolates
+    badly must not hand weight to one that is worse everywhere else.
+    """
+    weights = _least_on_simplex((errors * row_weights) @ errors.T)
+    for _ in range(4 if robust else 0):
+        sizes = np.abs(weights @ errors)
+        limit = _HUBER * np.average(sizes, weights=row_weights) + 1e-300
+        trust = row_weights * (limit / np.maximum(sizes, limit))
+        weights = _least_on_simplex((errors * trust) @ errors.T)
+    weights[weights < _NEGLIGIBLE] = 0
+    return np.asarray(weights / weights.sum())
+
+
+def _least_on_simplex(gram: Floats) -> Floats:
+    """The convex weights w that minimise w' gram w."""
+    from scipy.optimize import nnls
+
+    # In units of the best candidate's error, so that a wild one cannot blur the others.
+    sizes = np.sqrt(gram.diagonal()) + 1e-150
+    root = np.linalg.cholesky(gram / np.outer(sizes, sizes) + 1e-9 * np.eye(len(gram))).T
+    gains = sizes.min() / sizes
+    # Adding (sum - 1)^2 to a quadratic form changes the length of its minimum, not the direction.
+    scaled = nnls(np.vstack([root, gains]), np.append(np.zeros(len(gram)), 1))[0]
+    return np.asarray(scaled * gains / (scaled @ gains))
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class _Evidence:
+    """What the R-loss says of one arm's effect: the residual regressed on (t - g) * a change.
+
+    Moving the effect weights by d, (c,), has the log likelihood `score @ d - d @ curvature @ d / 2`.
+    The average effect is estimated to be too low by `bias`, with that `variance`.
+    """
+
+    score: Floats
+    curvature: Floats
+    bias: float
+    variance: float
+
+    @classmethod
+    def gather(
+        cls, pair: Study, effects: Floats, residual: Floats, propensity: Floats, folds: Ints
+    ) -> "_Evidence":
+        """For the m rows of one arm and the control: effects (c, m); propensity (m, 2)."""
+        weight = pair.row_weights
+        chance = propensity[:, 1] / np.maximum(propensity.sum(axis=1), 1e-300)
+        surprise = (pair.t > 0) - np.clip(chance, _CLIP, 1 - _CLIP)
+        mass = weight * surprise**2
+        # A fold's average effect errs against that fold's own rows, which would look like evidence.
+        centred = np.array(effects)
+        for fold in np.unique(folds[weight > 0]):
+            own = folds == fold
+            centred[:, own] -= np.average(effects[:, own], axis=1, weights=mass[own])[:, None]
+        pulls = weight * surprise * residual
+        scatter = pulls @ pulls
+        if pair.cluster is not None:
+            totals = np.bincount(np.unique(pair.cluster, return_inverse=True)[1], pulls)
+            scatter = max(scatter, totals @ totals)
+        noise = max(scatter / mass.sum(), 1e-18 * np.mean(effects**2), 1e-300)
+        return cls(
+            score=centred @ pulls / noise,
+            curvature=(centred * mass) @ centred.T / noise,
+            bias=float(pulls.sum() / mass.sum()),
+            variance=float(noise / mass.sum()),
+        )
+
+
+def _effect_weights(evidence: _Evidence, weights: Floats) -> tuple[Floats, float]:
+    """Their (c,) posterior mean, and the posterior chance that the effect is constant.
+
+    The prior gathers round the outcome `weights`, times a factor that is 0, 1 or in between.
+    """
+    rng = np.random.default_rng(0)
+    centre = weights**_POWER / (weights**_POWER).sum()
+    factor = np.clip((np.linspace(0, 1, _DRAWS) - _PRIOR_CONSTANT) / _PRIOR_PARTIAL, 0, 1)
+    draws = rng.dirichlet(_CONCENTRATION * centre + _FLOOR, _DRAWS) * factor[:, None]
+    moves = draws - weights
+    heights = moves @ evidence.score - (moves @ evidence.curvature * moves).sum(axis=1) / 2
+    posterior = np.exp(heights - heights.max())
+    posterior /= posterior.sum()
+    mean = posterior @ draws
+    kept = np.where(mean < _NEGLIGIBLE, 0, mean)
+    return kept * mean.sum() / (kept.sum() or 1), float(posterior[factor == 0].sum())
+
+
+def _average_effect(evidence: _Evidence, modelled: float, constant: float) -> float:
+    """The candidates' average effect, less any clear bias, times the chance that it is not zero."""
+    square = evidence.bias**2
+    average = modelled + evidence.bias * max(square - evidence.variance, 0) / (square or 1)
+    spread = 1 + _EFFECT_VARIANCE
+    z_squared = min(average**2, 1e3 * evidence.variance) / evidence.variance
+    for_zero = np.sqrt(spread) * np.exp(-z_squared / 2 * _EFFECT_VARIANCE / spread)
+    odds = _PRIOR_ZERO / (1 - _PRIOR_ZERO) * for_zero * constant / _PRIOR_CONSTANT
+    return float(average / (1 + odds))

@@ -1,0 +1,1 @@
+"""The `terms` learner: Bayesian averaging over short sums of simple terms."""

@@ -1,0 +1,165 @@
+"""Boosted trees, by LightGBM."""
+
+import sys
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from ite.core import limits
+from ite.core.errors import IteError
+from ite.core.learner import Fitted, Learner, State
+from ite.core.options import option
+from ite.core.run import Run
+from ite.core.study import Floats, Ints, Study
+from ite.plugins.learners import saved
+from ite.plugins.learners.tree_text import safe_tree_text
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
+_PATIENCE = 20
+_SMALL_ROWS = 20_000
+_MAX_CELLS = 15_000_000
+_CHUNK = 50_000
+
+
+@attrs.frozen(kw_only=True)
+class Trees(Learner):
+    """Boosted trees on the covariates and the treatment, by LightGBM.
+
+    A fifth of the training rows decides how many of the `rounds` are used; a small table is then
+    fitted again on all its rows. `columns` is the share of covariates that a split may use.
+    Past 15 million cells, the trees are grown on a sample of the rows.
+    """
+
+    leaves: int = option(8, low=2, high=4096, search=(4, 64))
+    learning_rate: float = option(0.1, low=1e-4, high=1, search=(0.02, 0.3))
+    rounds: int = option(500, low=1, high=100_000)
+    min_leaf_rows: int = option(10, low=1, high=1e9, search=(5, 100))
+    columns: float = option(0.7, low=0.01, high=1, search=(0.3, 1.0))
+
+    def fit(self, study: Study, run: Run) -> Fitted:
+        lightgbm = _lightgbm()
+        rng = np.random.default_rng(run.seed)
+        most = max(_MAX_CELLS // max(study.x.shape[1], 1), _SMALL_ROWS)
+        if len(study) > most:
+            study = study.take(np.sort(rng.choice(len(study), most, replace=False)))
+        # LightGBM works in single precision, with thresholds that assume outcomes of about 1.
+        centre, scale = (0.0, 1.0) if study.binary else (study.y.mean(), study.y.std() or 1.0)
+        settings: dict[str, Any] = {
+            "objective": "binary" if study.binary else "regression",
+            "num_leaves": self.leaves,
+            "learning_rate": self.learning_rate,
+            "min_data_in_leaf": self.min_leaf_rows,
+            "feature_fraction_bynode": self.columns,
+            "lambda_l2": 1.0,
+            "max_bin": 63,
+            "feature_pre_filter": False,
+            "seed": run.seed,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": _threads(len(study)),
+            "verbosity": -1,
+        }
+        table = lightgbm.Dataset(
+            _with_arm(study.x, study.t, study.arms),
+            (study.y - centre) / scale,
+            weight=study.row_weights,
+            params=settings,
+        )
+        rounds, booster = self.rounds, None
+        aside = _set_aside(study, rng)
+        if aside.any() and not aside.all():
+            booster = lightgbm.train(
+                settings,
+                table.subset(np.flatnonzero(~aside).tolist()),
+                rounds,
+                valid_sets=[table.subset(np.flatnonzero(aside).tolist())],
+                callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
+            )
+            rounds = max(booster.best_iteration, 1)
+        if booster is None or len(study) <= _SMALL_ROWS:
+            booster = lightgbm.train(settings, table, rounds)
+        return FittedTrees(
+            text=safe_tree_text(booster.model_to_string(rounds), booster.num_feature()),
+            inputs=booster.num_feature(),
+            arms=study.arms,
+            binary=study.binary,
+            centre=float(centre),
+            scale=float(scale),
+        )
+
+    def restore(self, state: State) -> Fitted:
+        inputs = saved.whole(state["inputs"], 1, limits.MAX_FEATURES + limits.MAX_ARMS)
+        return FittedTrees(
+            text=safe_tree_text(state["text"].decode(), inputs),
+            inputs=inputs,
+            arms=saved.whole(state["arms"], 1, limits.MAX_ARMS),
+            binary=saved.flag(state["binary"]),
+            centre=saved.number(state["centre"]),
+            scale=saved.number(state["scale"]),
+        )
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class FittedTrees(Fitted):
+    """LightGBM's model text, and the scaling of the outcome."""
+
+    text: str
+    inputs: int
+    arms: int
+    binary: bool
+    centre: float
+    scale: float
+
+    def outcomes(self, x: Floats) -> Floats:
+        from scipy.special import expit
+
+        outcomes = np.empty((len(x), self.arms))
+        for start in range(0, len(x), _CHUNK):
+            rows = x[start : start + _CHUNK]
+            for arm in range(self.arms):
+                outcomes[start : start + _CHUNK, arm] = self._booster.predict(
+                    _with_arm(rows, np.full(len(rows), arm), self.arms),
+                    num_threads=_threads(len(x)),
+                )
+        return np.asarray(expit(outcomes)) if self.binary else self.centre + self.scale * outcomes
+
+    def state(self) -> State:
+        return attrs.asdict(self) | {"text": self.text.encode()}
+
+    @cached_property
+    def _booster(self) -> "Booster":
+        booster: Booster = _lightgbm().Booster(model_str=self.text)
+        return booster
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except (ImportError, OSError) as error:
+        raise IteError(
+            f"Boosted trees need LightGBM, which cannot be imported ({error}). Run "
+            "`pip install lightgbm`, and on macOS also `brew install libomp`."
+        ) from error
+    return lightgbm
+
+
+def _threads(rows: int) -> int:
+    """0 is OpenMP's default. On macOS, a second thread clashes with torch's own OpenMP."""
+    return 1 if sys.platform == "darwin" or rows <= _SMALL_ROWS else 0
+
+
+def _with_arm(x: Floats, t: Ints, arms: int) -> Floats:
+    """(n, d + arms - 1), or a constant column more if that would be empty."""
+    flagged = np.arange(1 if x.shape[1] else 0, arms)
+    return np.hstack([x, t[:, None] == flagged], dtype=np.float32)
+
+
+def _set_aside(study: Study, rng: np.random.Generator) -> np.ndarray:
+    """(n,) true for about a fifth of the rows, with clusters whole."""
+    groups = np.arange(len(study)) if study.cluster is None else study.cluster
+    names, codes = np.unique(groups, return_inverse=True)
+    return np.asarray(rng.permutation(len(names))[codes] % 5 == 0)
