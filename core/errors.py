@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _NAMES_SHOWN = 40
 
@@ -15,8 +17,28 @@ class IteWarning(UserWarning):
     """Something that the user should know before trusting a result."""
 
 
+_listeners: ContextVar[tuple[tuple[list[str], bool], ...]] = ContextVar("listeners", default=())
+
+
 def warn(message: str) -> None:
+    for heard, quiet in reversed(_listeners.get()):
+        if message in heard:
+            return
+        heard.append(message)
+        if quiet:
+            return
     warnings.warn(message, IteWarning, stacklevel=2)
+
+
+@contextmanager
+def gathering_warnings(*, quiet: bool = False) -> Iterator[list[str]]:
+    """Yield a list that gains each distinct warning. With `quiet` they go no further."""
+    heard: list[str] = []
+    token = _listeners.set((*_listeners.get(), (heard, quiet)))
+    try:
+        yield heard
+    finally:
+        _listeners.reset(token)
 
 
 def unknown(what: str, name: object, known: Iterable[object]) -> IteError:

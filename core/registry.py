@@ -158,3 +158,8 @@ def register(name: str, value: Any, summary: str | None = None) -> None:
 
 def _is_own(point: metadata.EntryPoint) -> bool:
     return point.dist is not None and point.dist.name == OWN_PACKAGE
+
+
+def lookup(kind: str, name: str) -> Any:
+    """What `ite list KIND` calls `name`: a class to construct, or a model or preset to use."""
+    return registry().get(kind, name)

@@ -1,10 +1,13 @@
 """How one fit is carried out: its seed, device, parallelism and progress."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar
 
 import attrs
 import numpy as np
+
+from ite.core.errors import gathering_warnings, warn
 
 Progress = Callable[[str, int, int], None]
 Result = TypeVar("Result")
@@ -48,10 +51,28 @@ class Run:
         if len(calls) == 1 or joblib.effective_n_jobs(self.jobs) == 1:
             results = (task(*call, run) for call, run in zip(calls, runs, strict=True))
         else:
-            results = joblib.Parallel(n_jobs=self.jobs, return_as="generator")(
-                joblib.delayed(task)(*call, run) for call, run in zip(calls, runs, strict=True)
+            answers = joblib.Parallel(n_jobs=self.jobs, return_as="generator", batch_size=1)(
+                joblib.delayed(_in_worker)(task, (*call, run))
+                for call, run in zip(calls, runs, strict=True)
             )
+            results = map(_from_worker, answers)
         self.report(label, 0, len(calls))
         for done, result in enumerate(results, start=1):
             self.report(label, done, len(calls))
             yield result
+
+
+def _in_worker(task: Callable[..., Result], arguments: tuple[Any, ...]) -> tuple[Result, list[str]]:
+    """Arguments come in a tuple, or else Dask would scatter them and lose them with a worker."""
+    from threadpoolctl import threadpool_limits
+
+    # joblib caps the threads of its own processes, but not those of Dask's worker threads.
+    threads = None if threading.current_thread() is threading.main_thread() else 1
+    with threadpool_limits(threads), gathering_warnings(quiet=True) as heard:
+        return task(*arguments), heard
+
+
+def _from_worker(answer: tuple[Result, list[str]]) -> Result:
+    for message in answer[1]:
+        warn(message)
+    return answer[0]

@@ -115,5 +115,8 @@ MODELS: dict[str, tuple[Spec, str]] = {
         "CFR with the Wasserstein distance.",
     ),
     "rcn": (RCN, "The effect as a residual block, on features balanced by RBF MMD."),
-    "rcn-wasserstein": (_relu_network(_RESIDUAL, Wasserstein), "RCN with the Wasserstein distance."),
+    "rcn-wasserstein": (
+        _relu_network(_RESIDUAL, Wasserstein),
+        "RCN with the Wasserstein distance.",
+    ),
 }

@@ -47,9 +47,7 @@ _ALPHAS = {"ihdp": (None,) * 4, "ihdp-coeff": (0.6, 0.6, 0.99, 0.99)}
 _SYNTHETIC_ALPHAS = (0.2, 0.5, 0.1, 0.7)
 
 
-def _paper(
-    training: dict[str, Any], extras: dict[str, dict[str, Any]] | None = None
-) -> Preset:
+def _paper(training: dict[str, Any], extras: dict[str, dict[str, Any]] | None = None) -> Preset:
     common = _TRAINING | training
     models = {k: common | _EXCEPTIONS.get(k, {}) | (extras or {}).get(k, {}) for k in MODELS}
     return Preset(models=models, networks=common)

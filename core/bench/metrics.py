@@ -99,7 +99,9 @@ def _columns(*values: ArrayLike) -> list[Floats]:
     arrays = [a[:, 0] if a.ndim == 2 and a.shape[1] == 1 else a for a in arrays]
     if len({a.shape for a in arrays}) > 1 or not arrays[0].size:
         shapes = ", ".join(str(a.shape) for a in arrays)
-        raise IteError(f"A metric needs one value for each row in every argument, but got {shapes}.")
+        raise IteError(
+            f"A metric needs one value for each row in every argument, but got {shapes}."
+        )
     return arrays
 
 

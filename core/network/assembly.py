@@ -180,7 +180,9 @@ def _equal_representations(spec: "Spec") -> list[tuple[str, ...]]:
     groups: list[tuple[object, list[str]]] = []
     for name, part in spec.representations.items():
         # The optimiser has one decay for a whole tensor.
-        decays = [r.decay(f"{name}.{leaf}") for r in spec.regularizers for leaf in ("weight", "bias")]
+        decays = [
+            r.decay(f"{name}.{leaf}") for r in spec.regularizers for leaf in ("weight", "bias")
+        ]
         twins = next((names for key, names in groups if key == (part, decays)), None)
         if twins is None:
             groups.append(((part, decays), [name]))

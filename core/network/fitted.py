@@ -13,7 +13,7 @@ from ite.core import limits
 from ite.core.errors import IteError
 from ite.core.learner import Fitted, State
 from ite.core.network.assembly import Network, Shape
-from ite.core.network.machine import tuned
+from ite.core.network.machine import fastest_products, tuned
 from ite.core.network.parts import TreatmentHead
 from ite.core.network.scaling import Scaling
 from ite.core.study import Floats
@@ -89,7 +89,8 @@ class FittedNetwork(Fitted):
         widest = max(self.shape.inputs, *self._network.widths.values(), 32)
         size = max(_CHUNK_CELLS // (members * widest), 16)
         results = []
-        with torch.no_grad(), tuned(torch.device("cpu")):
+        weights = sum(value.size for value in self.weights.values()) // members
+        with torch.no_grad(), tuned(torch.device("cpu")), fastest_products(weights):
             for start in range(0, max(len(x), 1), size):
                 rows = torch.tensor(np.ascontiguousarray(x[start : start + size], np.float32))
                 scaled = self.scaling.covariates(rows.repeat(members, 1, 1), self.spec.training)

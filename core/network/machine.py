@@ -9,6 +9,9 @@ import torch
 
 from ite.core.errors import IteError, unknown
 
+# oneDNN costs more for each call than MKL, which small layers never earn back.
+_ONEDNN_FROM = 50_000
+
 
 def resolve_device(name: str) -> str:
     """Turn auto, cpu, cuda or cuda:N into a device that exists."""
@@ -36,15 +39,11 @@ def fits_on(device: torch.device, size: int) -> bool:
 @contextmanager
 def tuned(device: torch.device, seed: int = 0) -> Iterator[None]:
     """Settings for fast, repeatable arithmetic, all restored on the way out."""
-    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    precision = matmul.fp32_precision
     was_flushing = bool(torch.tensor(1e-38) / 4 == 0)
     gpus = [device] if device.type == "cuda" else []
     try:
         # Weight decay leaves many denormal weights, and arithmetic on those is very slow.
         torch.set_flush_denormal(True)
-        if _onednn_is_exact_and_faster():
-            matmul.fp32_precision = "bf16"
         # Built-in parts have generators of their own; this serves a plugin's dropout.
         with torch.random.fork_rng(devices=gpus):
             torch.default_generator.manual_seed(seed)
@@ -58,8 +57,20 @@ def tuned(device: torch.device, seed: int = 0) -> Iterator[None]:
             "the folds or the widths, or use --device cpu."
         ) from error
     finally:
-        matmul.fp32_precision = precision
         torch.set_flush_denormal(was_flushing)
+
+
+@contextmanager
+def fastest_products(weights: int) -> Iterator[None]:
+    """Use the library that is faster for a network with this many weights in each member."""
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    precision = matmul.fp32_precision
+    try:
+        if weights >= _ONEDNN_FROM and _onednn_is_exact_and_faster():
+            matmul.fp32_precision = "bf16"
+        yield
+    finally:
+        matmul.fp32_precision = precision
 
 
 @cache

@@ -11,11 +11,11 @@ import numpy as np
 from ite.core.errors import IteError, unknown
 from ite.core.learner import Fit, Fitted, Learner, State, folds_for
 from ite.core.network.fitted import FittedNetwork
-from ite.core.network.trainer.member import Member, make_member
 from ite.core.network.parts import Balancer, Head, Regularizer, Representation, TreatmentHead
 from ite.core.network.trainer.loop import Trained, train_members
-from ite.core.network.training import Plan, Training, make_plan
+from ite.core.network.trainer.member import Member, make_member
 from ite.core.network.trainer.variants import same_shape
+from ite.core.network.training import Plan, Training, make_plan
 from ite.core.options import option
 from ite.core.run import Run
 from ite.core.study import Ints, Study

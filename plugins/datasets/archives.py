@@ -56,7 +56,9 @@ class IHDP(Dataset):
         shrink = 1 - 1 / spread if self.rescale and spread > 1 else 0
         train, test = (
             Split(
-                study=_study(h["x"], h["t"], h["yf"] - shrink * np.where(h["t"], h["mu1"], h["mu0"])),
+                study=_study(
+                    h["x"], h["t"], h["yf"] - shrink * np.where(h["t"], h["mu1"], h["mu0"])
+                ),
                 effect=(1 - shrink) * (h["mu1"] - h["mu0"])[:, None],
             )
             for h in halves
@@ -112,7 +114,9 @@ class ACIC(Dataset):
         ]
         try:
             x = pd.get_dummies(pd.read_csv(paths[0])).to_numpy(np.float32)
-            z, y0, y1, mu0, mu1 = pd.read_csv(paths[1])[["z", "y0", "y1", "mu0", "mu1"]].to_numpy().T
+            z, y0, y1, mu0, mu1 = (
+                pd.read_csv(paths[1])[["z", "y0", "y1", "mu0", "mu1"]].to_numpy().T
+            )
             whole = Split(study=_study(x, z, np.where(z, y1, y0)), effect=(mu1 - mu0)[:, None])
             return whole.holding_out(np.arange(len(x)) % 5 == 0)
         except (ValueError, KeyError, IndexError) as error:
@@ -139,7 +143,9 @@ def _halves(stem: str, keys: tuple[str, ...], run: int, folder: Path | None) -> 
     halves = []
     for name in (f"{stem}.train.npz", f"{stem}.test.npz"):
         sha256 = _SHA256.get(name)
-        path = locate(Remote(name, f"{_JOHANSSON}/{name}{'' if sha256 else '.zip'}", sha256), folder)
+        path = locate(
+            Remote(name, f"{_JOHANSSON}/{name}{'' if sha256 else '.zip'}", sha256), folder
+        )
         try:
             arrays = _arrays(path, path.stat().st_mtime_ns)
             halves.append({key: arrays[key][..., run - 1] for key in keys})

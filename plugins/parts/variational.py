@@ -102,7 +102,9 @@ class _Decoders(nn.Module):
         self.normal = builder.mlp(inputs, part.widths, part.activation, outputs=2 * d)
         self.bernoulli = builder.mlp(inputs, part.widths, part.activation, outputs=d)
         low, high = sample.amin(dim=1, keepdim=True), sample.amax(dim=1, keepdim=True)
-        self.register_buffer("two_valued", ((sample == low) | (sample == high)).all(1, keepdim=True))
+        self.register_buffer(
+            "two_valued", ((sample == low) | (sample == high)).all(1, keepdim=True)
+        )
         self.register_buffer("middle", (low + high) / 2)
 
     def forward(self, z: Tensor, x: Tensor) -> Tensor:

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ite.core.network.batch import Batch
 from ite.core.network.machine import fits_on
-from ite.core.network.trainer.member import Member
 from ite.core.network.scaling import Scaling
+from ite.core.network.trainer.member import Member
 from ite.core.network.training import Plan
 from ite.core.study import Ints
 

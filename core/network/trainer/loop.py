@@ -9,10 +9,10 @@ import torch
 
 from ite.core.errors import IteError, warn
 from ite.core.network.batch import Batch
+from ite.core.network.fitted import FittedNetwork
+from ite.core.network.machine import fastest_products, tuned
 from ite.core.network.trainer.capture import Captured, can_capture
 from ite.core.network.trainer.feed import Feed
-from ite.core.network.fitted import FittedNetwork
-from ite.core.network.machine import tuned
 from ite.core.network.trainer.member import Member
 from ite.core.network.trainer.objective import Objective, select
 from ite.core.network.trainer.stepper import Stepper
@@ -38,7 +38,9 @@ def train_members(members: Sequence[Member], plan: Plan, run: Run) -> list[Train
     """Train members side by side, as each would train alone. One that diverges gives its error."""
     device = torch.device(run.device)
     with tuned(device, members[0].seed), torch.enable_grad():
-        return _Loop(members, plan, device).run(run)
+        loop = _Loop(members, plan, device)
+        with fastest_products(loop.weights):
+            return loop.run(run)
 
 
 class _Loop:
@@ -47,6 +49,7 @@ class _Loop:
         self._training = training = members[0].spec.training
         self._feed = Feed(members, plan, device)
         self._objective = Objective(members, self._feed.sample(), plan.penalty_scale).train()
+        self.weights = sum(p.numel() for p in self._objective.parameters()) // len(members)
         self._stepper = Stepper(self._objective)
         self._stopping = Stopping(self._objective, len(members)) if training.validation else None
         self._active = list(range(len(members)))

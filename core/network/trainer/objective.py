@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from ite.core.network.assembly import Network, Shape, generators
 from ite.core.network.batch import Batch
 from ite.core.network.layers import replace_tensor
-from ite.core.network.trainer.member import Member
 from ite.core.network.parts import TreatmentHead
+from ite.core.network.trainer.member import Member
 from ite.core.network.trainer.variants import merge
 
 _NOISE_MEMORY = 0.9
@@ -84,7 +84,9 @@ class Objective(nn.Module):
                 loss = loss / self._running_root(loss)
             weight = head.weight
             if spec.alpha is not None:
-                weight = weight * (1 - spec.alpha if isinstance(head, TreatmentHead) else spec.alpha)
+                weight = weight * (
+                    1 - spec.alpha if isinstance(head, TreatmentHead) else spec.alpha
+                )
             terms.append(_times(weight, loss))
         for balancer in spec.balancers:
             costs = (balancer.penalty(forward.features[k], batch) for k in spec.targets(balancer))

@@ -1,0 +1,99 @@
+"""The `ite` command. Commands import what they need when they run, so that help is quick."""
+
+import os
+import shlex
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from ite.cli.commands import bench, catalogue, demo, fit, tune, use
+from ite.core.errors import IteError, IteWarning, gathering_warnings
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        print(f"ite {metadata.version('itekit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def overview(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Who benefits from a treatment, by how much, and how sure we are.
+
+    \b
+    Examples:
+      ite demo
+      ite fit trial.csv -t drug -y recovered -o model.ite --report report.html
+      ite predict model.ite patients.csv -o effects.csv
+      ite compose --reps 5 --balancer grl
+    """
+
+
+for name, command in {
+    "demo": demo.demo,
+    "fit": fit.fit,
+    "predict": use.predict,
+    "evaluate": use.evaluate,
+    "report": use.report,
+    "list": catalogue.list_,
+    "show": catalogue.show,
+    "compose": catalogue.compose,
+    "tune": tune.tune,
+    "bench": bench.bench,
+}.items():
+    app.command(name)(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit: with 2 after a user's mistake, and with 130 if interrupted."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # As an exception, termination too leaves no draft file behind.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings(), gathering_warnings():
+            warnings.simplefilter("always", IteWarning)
+            warnings.showwarning = _show_warning
+            app(words, prog_name="ite", obj=shlex.join(["ite", *words]))
+    except IteError as error:
+        _fail(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _fail(f"{error}. Check the path, its permissions and the free space.")
+    except MemoryError:
+        _fail("The machine ran out of memory. Use fewer rows, columns or jobs.")
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _complain("Warning", str(message))
+
+
+def _fail(message: str) -> None:
+    _complain("Error", message)
+    sys.exit(2)
+
+
+def _complain(kind: str, message: str) -> None:
+    # Messages quote cells, where a control character could take over the terminal.
+    plain = "".join(c if c.isprintable() or c == "\n" else " " for c in message)
+    print(f"{kind}: {plain}", file=sys.stderr)

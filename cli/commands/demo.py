@@ -1,0 +1,66 @@
+"""`ite demo`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from ite.cli import flags
+
+_COVARIATES = "sex,race,age,education,smokeintensity,smokeyrs,exercise,active,wt71"
+_INTRODUCTION = """\
+What does quitting smoking (qsmk) do to weight (wt82_71, kg gained), and for whom?
+Data: the NHANES I Epidemiologic Follow-up Study of the US National Center for Health
+Statistics, as extracted by Hernan and Robins (Causal Inference: What If). CDLA-Permissive-1.0.
+"""
+
+
+def demo(
+    folder: Annotated[
+        Path, flags.option("-o", "--output", metavar="DIR", help="Where to write. Default: here.")
+    ] = Path(),
+    model: flags.Model = None,
+    effort: flags.Effort = "normal",
+    device: flags.Device = "auto",
+) -> None:
+    """Run the whole job on a real study.
+
+    It asks what quitting smoking does to weight, and writes the data, the model, the report and
+    each person's effect, in files whose names start with ite-demo.
+
+    \b
+    Example:
+      ite demo
+    """
+    from importlib import resources
+
+    from ite.cli.app import app
+    from ite.cli.show.terminal import note
+    from ite.core.errors import IteError
+    from ite.core.files import replacing
+
+    study = resources.files("ite.plugins.datasets").joinpath("nhefs/nhefs.csv").read_bytes()
+    data, saved, report, effects = (
+        folder / f"ite-demo{ending}" for ending in (".csv", ".ite", ".html", "-effects.csv")
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    if data.exists() and data.read_bytes() != study:
+        raise IteError(f"{data} exists and is not the demo's own copy. Move it, or give -o DIR.")
+    with replacing(data) as draft:
+        draft.write_bytes(study)
+
+    choices = {
+        "--model": (model, None),
+        "--effort": (effort, "normal"),
+        "--device": (device, "auto"),
+    }
+    extras = [word for k, (v, usual) in choices.items() if v != usual for word in (k, v)]
+    roles = ["-t", "qsmk", "-y", "wt82_71", "-x", _COVARIATES]
+    note(_INTRODUCTION)
+    for step in (
+        ["fit", data, *roles, "--lower-is-better", "-o", saved, "--report", report, *extras],
+        ["predict", saved, data, "-o", effects],
+    ):
+        words = [str(word) for word in step]
+        command = shlex.join(["ite", *words])
+        note(f"$ {command}\n")
+        app(words, prog_name="ite", obj=command, standalone_mode=False)

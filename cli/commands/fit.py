@@ -1,0 +1,125 @@
+"""`ite fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ite.cli import flags
+
+
+def fit(
+    ctx: typer.Context,
+    data: flags.Data,
+    treatment: flags.Treatment,
+    outcome: flags.Outcome,
+    covariates: flags.Covariates = None,
+    drop: flags.Drop = None,
+    categorical: flags.Categorical = None,
+    control: flags.Control = None,
+    positive: flags.Positive = None,
+    weight: flags.Weight = None,
+    cluster: flags.Cluster = None,
+    propensity: flags.Propensity = None,
+    output: Annotated[
+        Path | None, flags.option("-o", "--output", metavar="FILE", help="Save the model here.")
+    ] = None,
+    report: flags.Report = None,
+    as_json: flags.Json = False,
+    dry_run: Annotated[
+        bool, flags.option("--dry-run", help="Show how the columns are read, and stop.")
+    ] = False,
+    by: flags.By = None,
+    lower_is_better: Annotated[
+        bool, flags.option("--lower-is-better", help="Recommend the arm with the lowest outcome.")
+    ] = False,
+    cost: Annotated[
+        list[str] | None,
+        flags.option("--cost", metavar="[ARM=]N", help="Cost of treating, in the outcome's units."),
+    ] = None,
+    budget: Annotated[
+        float | None,
+        flags.option("--budget", metavar="SHARE", help="Treat at most this share, such as 0.2."),
+    ] = None,
+    model: flags.Model = None,
+    effort: flags.Effort = "normal",
+    reps: flags.Reps = None,
+    representation: flags.Representation = None,
+    head: flags.Head = None,
+    balancer: flags.Balancer = None,
+    regularizer: flags.Regularizer = None,
+    preset: flags.Preset = None,
+    settings: flags.Set = None,
+    sep: flags.Sep = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+    skip_rows: flags.SkipRows = 0,
+    date_order: flags.DateOrder = None,
+    seed: flags.Seed = 0,
+    device: flags.Device = "auto",
+    jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
+) -> None:
+    """Estimate a treatment's effects from a table.
+
+    Covariates must have been measured before treatment: name them with -x, or leave the others
+    out with --drop. The default model, auto, needs no tuning.
+
+    \b
+    Examples:
+      ite fit trial.csv -t drug -y recovered --control placebo -o model.ite
+      ite fit offers.xlsx -t offer -y spend -x age,region --cost 2 --report report.html
+      ite fit data.csv -t treatment -y outcome --reps 5 --balancer grl
+    """
+    import attrs
+
+    from ite.cli import inputs
+    from ite.cli.outputs import check_outputs, write_report
+    from ite.cli.show.terminal import note, print_json, print_reading, print_summary
+    from ite.core.errors import gathering_warnings
+    from ite.core.model.file import save_model
+    from ite.core.model.trained import fit_model, make_goal
+
+    check_outputs([output, report], inputs=[data, model if model and "." in model else None])
+    with gathering_warnings() as heard:
+        chosen = inputs.chosen_model(ctx.params, "auto")
+        study, schema, reading = inputs.training_study(ctx.params)
+    goal = make_goal(schema, higher_is_better=not lower_is_better, cost=_costs(cost), budget=budget)
+    if dry_run and as_json:
+        print_json(attrs.asdict(reading) | {"warnings": heard})
+        return
+    print_reading(reading, stderr=not dry_run)
+    if dry_run:
+        return
+    with inputs.running(ctx.params) as run:
+        trained = fit_model(
+            chosen,
+            study,
+            schema,
+            run,
+            goal=goal,
+            subgroups=inputs.items(by, schema.columns),
+            rows_dropped=reading.rows_dropped,
+            warnings=heard,
+            command=ctx.obj or "",
+        )
+    if output is not None:
+        save_model(trained, output, {"seed": seed})
+    print_summary(trained.summary, as_json=as_json)
+    if output is not None:
+        note(f"Wrote {output}")
+    write_report(trained.summary, report)
+
+
+def _costs(given: list[str] | None) -> str | dict[str, str] | None:
+    from ite.core.errors import IteError
+
+    if not given:
+        return None
+    if len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    pieces = [piece for text in given for piece in text.split(",", text.count("=") - 1)]
+    if not all("=" in piece for piece in pieces):
+        raise IteError("Give one cost for all treatments, or each as --cost ARM=NUMBER.")
+    return {arm: cost for arm, _, cost in (piece.rpartition("=") for piece in pieces)}

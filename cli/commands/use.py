@@ -1,0 +1,130 @@
+"""`ite predict`, `ite evaluate` and `ite report`: using a saved model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ite.cli import flags
+
+
+def predict(
+    ctx: typer.Context,
+    model: flags.ModelFile,
+    data: flags.Data,
+    output: Annotated[
+        Path, flags.option("-o", "--output", metavar="FILE", help="A .csv, .parquet or .xlsx file.")
+    ],
+    alpha: Annotated[
+        float, flags.option("--alpha", metavar="N", help="Default: 0.05, for 95% intervals.")
+    ] = 0.05,
+    prefix: Annotated[
+        str, flags.option("--prefix", metavar="TEXT", help="Start the new columns' names so.")
+    ] = "",
+    sep: flags.Sep = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+    skip_rows: flags.SkipRows = 0,
+    date_order: flags.DateOrder = None,
+) -> None:
+    """Add each row's effect to a table.
+
+    The rows and columns stay as they were, and gain effect, effect_low, effect_high, each arm's
+    outcome and the recommended arm.
+
+    \b
+    Example:
+      ite predict model.ite patients.csv -o effects.csv
+    """
+    from ite.cli.inputs import read_options
+    from ite.cli.outputs import check_outputs
+    from ite.cli.show.terminal import note
+    from ite.core.model.file import load_model
+    from ite.core.tables import extend_table
+
+    check_outputs([output], inputs=[model, data])
+    trained, _ = load_model(model)
+
+    def compute(rows: Any) -> dict[str, Any]:
+        return {prefix + k: values for k, values in trained.columns(rows, alpha=alpha).items()}
+
+    count = extend_table(data, output, read_options(ctx.params), compute)
+    note(f"Wrote {output} ({count:,} rows)")
+
+
+def evaluate(
+    ctx: typer.Context,
+    model: flags.ModelFile,
+    data: flags.Data,
+    treatment: Annotated[
+        str | None, flags.option("-t", "--treatment", metavar="COL", help="Default: as in fit.")
+    ] = None,
+    outcome: Annotated[
+        str | None, flags.option("-y", "--outcome", metavar="COL", help="Default: as in fit.")
+    ] = None,
+    weight: flags.Weight = None,
+    cluster: flags.Cluster = None,
+    propensity: flags.Propensity = None,
+    by: flags.By = None,
+    report: flags.Report = None,
+    as_json: flags.Json = False,
+    sep: flags.Sep = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+    skip_rows: flags.SkipRows = 0,
+    date_order: flags.DateOrder = None,
+    seed: flags.Seed = 0,
+) -> None:
+    """Check a model on rows that it never saw.
+
+    \b
+    Example:
+      ite evaluate model.ite next-year.csv --report validation.html
+    """
+    from ite.cli import inputs
+    from ite.cli.outputs import check_outputs, write_report
+    from ite.cli.show.terminal import print_summary
+    from ite.core.errors import gathering_warnings
+    from ite.core.model.file import load_model
+    from ite.core.tables import read_table
+
+    check_outputs([report], inputs=[model, data])
+    trained, _ = load_model(model)
+    schema = trained.schema
+    with gathering_warnings() as heard:
+        frame = read_table(data, inputs.read_options(ctx.params))
+        y, roles, _ = inputs.role_columns(
+            frame, ctx.params, treatment or schema.treatment, outcome or schema.outcome
+        )
+        study, dropped = schema.study(frame, y, **roles)
+    summary = trained.evaluate(
+        study,
+        seed,
+        subgroups=tuple(inputs.items(by, schema.columns)),
+        rows_dropped=dropped,
+        warnings=tuple(heard),
+        command=ctx.obj or "",
+    )
+    print_summary(summary, as_json=as_json)
+    write_report(summary, report)
+
+
+def report(
+    model: flags.ModelFile,
+    output: Annotated[
+        Path, flags.option("-o", "--output", metavar="FILE", help="The HTML file to write.")
+    ],
+) -> None:
+    """Write a saved model's report.
+
+    \b
+    Example:
+      ite report model.ite -o report.html
+    """
+    from ite.cli.outputs import check_outputs, write_report
+    from ite.core.model.file import load_model
+
+    check_outputs([output], inputs=[model])
+    write_report(load_model(model)[0].summary, output)

@@ -1,0 +1,106 @@
+"""The arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(*names: str, metavar: str | None = None, help: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False, **more)
+
+
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A CSV, TSV, Parquet, Excel or Stata file.")
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `ite fit -o`.")]
+Json = Annotated[bool, option("--json", help="Print JSON.")]
+Report = Annotated[Path | None, option("--report", metavar="FILE", help="Write an HTML report.")]
+
+Treatment = Annotated[str, option("-t", "--treatment", metavar="COL", help="Who got what.")]
+Outcome = Annotated[str, option("-y", "--outcome", metavar="COL", help="A number, or yes/no.")]
+Covariates = Annotated[
+    list[str] | None,
+    option(
+        "-x",
+        "--covariates",
+        metavar="COL,COL",
+        help="Columns measured before treatment. Default: all the others.",
+    ),
+]
+Drop = Annotated[
+    list[str] | None, option("--drop", metavar="COL,COL", help="Columns to leave out.")
+]
+Categorical = Annotated[
+    list[str] | None,
+    option("--categorical", metavar="COL,COL", help="Columns to read as labels, not as numbers."),
+]
+Control = Annotated[str | None, option("--control", metavar="LABEL", help="The baseline arm.")]
+Positive = Annotated[
+    str | None, option("--positive", metavar="LABEL", help="The outcome that counts as yes.")
+]
+Weight = Annotated[str | None, option("--weight", metavar="COL", help="Sampling weights.")]
+Cluster = Annotated[
+    str | None, option("--cluster", metavar="COL", help="Groups of related rows, such as schools.")
+]
+Propensity = Annotated[
+    str | None,
+    option(
+        "--propensity",
+        metavar="COL|NUMBER",
+        help="A trial's known chance of treatment; for several arms, ARM=COL|NUMBER,...",
+    ),
+]
+By = Annotated[
+    list[str] | None, option("--by", metavar="COL,COL", help="Report effects by these covariates.")
+]
+
+Sep = Annotated[str | None, option("--sep", metavar="CHAR", help="The separator, such as ';'.")]
+Decimal = Annotated[str | None, option("--decimal", metavar="CHAR", help="The decimal mark.")]
+Encoding = Annotated[str | None, option("--encoding", metavar="NAME", help="Default: utf-8.")]
+Sheet = Annotated[str | None, option("--sheet", metavar="NAME", help="A workbook's sheet.")]
+SkipRows = Annotated[int, option("--skip-rows", metavar="N", help="Rows above the header.")]
+DateOrder = Annotated[
+    str | None, option("--date-order", metavar="dmy|mdy", help="How to read 01/02/2020.")
+]
+
+Model = Annotated[
+    str | None,
+    option("-m", "--model", metavar="NAME|FILE", help="A name from `ite list model`, or a spec."),
+]
+Reps = Annotated[
+    int | None, option("--reps", metavar="1|3|5", help="Compose a network of representations.")
+]
+Representation = Annotated[
+    str | None, option("--representation", metavar="NAME", help="Their kind. Default: mlp.")
+]
+Head = Annotated[
+    list[str] | None, option("--head", metavar="NAME", help="An outcome or propensity head.")
+]
+Balancer = Annotated[
+    list[str] | None, option("--balancer", metavar="NAME", help="A balancer, such as grl or mmd.")
+]
+Regularizer = Annotated[
+    list[str] | None,
+    option("--regularizer", metavar="NAME", help="One to add; 'none' removes orthogonality."),
+]
+Set = Annotated[
+    list[str] | None,
+    option("--set", metavar="KEY=VALUE", help="Change an option that `ite show` lists."),
+]
+Preset = Annotated[
+    str | None, option("--preset", metavar="NAME", help="Settings from `ite list preset`.")
+]
+Effort = Annotated[
+    str,
+    option("--effort", metavar="LEVEL", help="For auto: quick, normal (the default) or thorough."),
+]
+
+Seed = Annotated[int, option("--seed", metavar="N", help="Default: 0.", min=0, max=2**32 - 1)]
+Device = Annotated[str, option("--device", metavar="auto|cpu|cuda", help="Default: auto.")]
+Jobs = Annotated[
+    int | None, option("--jobs", metavar="N", help="Processes to use; -1 for one a core.", min=-1)
+]
+Scheduler = Annotated[
+    str | None, option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
+]

@@ -1,0 +1,138 @@
+"""From a command's parsed flags to the model, the table and the run that they describe."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from ite.core.cluster import on_cluster
+from ite.core.errors import IteError
+from ite.core.model.progress import showing_progress
+from ite.core.network.machine import resolve_device
+from ite.core.run import Run
+from ite.core.spec.overrides import parse_settings
+from ite.core.spec.resolve import Named, resolve
+from ite.plugins.compose import compose
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ite.core.study import Study
+    from ite.core.tables import Reading, ReadOptions, Schema
+
+Flags = Mapping[str, Any]
+"""A command's parameters by name."""
+
+_COMPOSING = ("reps", "representation", "head", "balancer", "regularizer")
+
+
+def items(values: Iterable[str] | None, whole: Iterable[str] = ()) -> list[str]:
+    """The names in a flag that may be repeated or hold commas. Those in `whole` are not split."""
+    known = set(whole)
+    pieces = ([value] if value in known else value.split(",") for value in values or ())
+    return [name.strip() for names in pieces for name in names if name.strip()]
+
+
+def composed(flags: Flags) -> Named | None:
+    """The network that the composing flags describe, if any is given."""
+    if all(flags[name] in (None, (), []) for name in _COMPOSING):
+        return None
+    spec = compose(
+        1 if flags["reps"] is None else flags["reps"],
+        representation=flags["representation"],
+        **{name: items(flags[name]) for name in ("head", "balancer", "regularizer")},
+    )
+    return resolve(spec)
+
+
+def chosen_model(flags: Flags, default: str | None) -> Named:
+    """The model that --model or the composing flags name, with its preset and options."""
+    network = composed(flags)
+    if network is not None and flags["model"] is not None:
+        raise IteError(
+            "--model and the composing flags (--reps, --balancer...) each name a whole model. "
+            "Give one or the other; --set changes a model's options."
+        )
+    model = network or flags["model"] or default
+    if model is None:
+        raise IteError("Name a model with --model, or compose one with --reps and --balancer.")
+    return resolve(
+        model,
+        effort=flags.get("effort", "normal").lower(),
+        preset=flags["preset"],
+        options=parse_settings(flags["settings"] or ()),
+    )
+
+
+@contextmanager
+def running(flags: Flags, default_jobs: int | None = None) -> Iterator[Run]:
+    if flags["jobs"] == 0:
+        raise IteError("--jobs takes a number of processes from 1, or -1 for one a core.")
+    device = resolve_device(flags["device"].lower())
+    jobs = flags["jobs"] or (None if flags["scheduler"] or device != "cpu" else default_jobs)
+    with on_cluster(flags["scheduler"]), showing_progress() as progress:
+        yield Run(seed=flags["seed"], device=device, jobs=jobs, progress=progress)
+
+
+def read_options(flags: Flags) -> "ReadOptions":
+    from ite.core.tables import ReadOptions
+
+    return ReadOptions(**{name: flags[name] for name in attrs.fields_dict(ReadOptions)})
+
+
+def training_study(flags: Flags) -> tuple["Study", "Schema", "Reading"]:
+    from ite.core.tables import build_study, find_columns, read_table
+
+    frame = read_table(flags["data"], read_options(flags))
+
+    def named(flag: str) -> list[str]:
+        return find_columns(frame, items(flags[flag], frame.columns))
+
+    outcome, roles, taken = role_columns(frame, flags, flags["treatment"], flags["outcome"])
+    chosen = named("covariates")
+    for name in chosen:
+        if name in taken and taken[name] in ("treatment", "outcome"):
+            raise IteError(f"Column {name!r} is the {taken[name]}. Take it out of -x.")
+    dropped = named("drop")
+    covariates = chosen or [name for name in frame.columns if name not in taken]
+    covariates = [name for name in dict.fromkeys(covariates) if name not in dropped]
+    return build_study(
+        frame[covariates],
+        outcome,
+        **roles,
+        control=flags["control"],
+        positive=flags["positive"],
+        categorical=[name for name in named("categorical") if name in covariates],
+        keep=[name for name in chosen if name in covariates],
+    )
+
+
+def role_columns(
+    frame: "pd.DataFrame", flags: Flags, treatment: str, outcome: str
+) -> tuple["pd.Series", dict[str, Any], dict[str, str]]:
+    """The outcome, the other roles as keyword arguments, and each used column's role."""
+    from ite.core.tables import find_columns
+
+    taken: dict[str, str] = {}
+
+    def column(role: str, name: str) -> "pd.Series":
+        (found,) = find_columns(frame, [name])
+        if taken.setdefault(found, role) != role:
+            raise IteError(f"Column {found!r} cannot be both the {taken[found]} and the {role}.")
+        return frame[found]
+
+    def chance(text: str) -> Any:
+        try:
+            return column("propensity", text) if text in frame.columns else float(text)
+        except ValueError:
+            return column("propensity", text)
+
+    names = {"treatment": treatment, "weight": flags["weight"], "cluster": flags["cluster"]}
+    roles = {role: column(role, name) for role, name in names.items() if name is not None}
+    y = column("outcome", outcome)
+    if (given := flags["propensity"]) is not None:
+        by_arm = "=" in given and given not in frame.columns
+        pairs = (pair.rpartition("=") for pair in items([given]))
+        roles["propensity"] = {k: chance(v) for k, _, v in pairs} if by_arm else chance(given)
+    return y, roles, taken

@@ -1,0 +1,279 @@
+"""The Python interface, in the manner of scikit-learn and EconML."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from ite.core.errors import IteError, gathering_warnings, warn
+from ite.core.files import PathLike
+from ite.core.learner import Learner
+from ite.core.model.file import load_model, save_model
+from ite.core.model.progress import showing_progress
+from ite.core.model.trained import Trained, fit_model, make_goal
+from ite.core.network.machine import resolve_device
+from ite.core.run import Run
+from ite.core.spec.resolve import resolve
+from ite.core.stats import api as stats
+from ite.core.study import Floats
+from ite.core.tables import build_study
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """Estimates each row's treatment effect, with intervals, checks and a policy.
+
+    model: a name from `ite list model`, a spec file, or a learner such as `ite.compose()` makes.
+    effort, preset, options: as `--effort`, `--preset` and `--set`.
+    control, positive: the control arm's label, and the outcome's label that counts as yes.
+    categorical, keep: columns to read as labels, and to keep though they look like identifiers.
+    higher_is_better, cost, budget: what `recommend` aims at. `cost`, in the outcome's units, is a
+        number or a mapping from arm to number; `budget` is the largest share of rows to treat.
+    subgroups: columns by which the summary reports average effects.
+    """
+
+    __metadata_request__fit: ClassVar = {"treatment": True}
+    __metadata_request__score: ClassVar = {"treatment": True}
+    # EconML's policy interpreter reads this to learn that there is one outcome.
+    _d_y = ()
+
+    def __init__(
+        self,
+        model: str | Learner | PathLike = "auto",
+        *,
+        effort: str = "normal",
+        preset: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        control: object = None,
+        positive: object = None,
+        categorical: Iterable[object] = (),
+        keep: Iterable[object] = (),
+        higher_is_better: bool = True,
+        cost: float | Mapping[Any, float] | None = None,
+        budget: float | None = None,
+        subgroups: Iterable[str] = (),
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.model = model
+        self.effort = effort
+        self.preset = preset
+        self.options = options
+        self.control = control
+        self.positive = positive
+        self.categorical = categorical
+        self.keep = keep
+        self.higher_is_better = higher_is_better
+        self.cost = cost
+        self.budget = budget
+        self.subgroups = subgroups
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        treatment: Any = None,
+        sample_weight: Any = None,
+        cluster: Any = None,
+        propensity: Any = None,
+    ) -> Self:
+        """Train on covariates `X`, outcomes `y` and each row's `treatment`, which is required.
+
+        `propensity` is a trial's known chance of treatment: a number, a column, or a mapping from
+        arm to either.
+        """
+        model = resolve(self.model, effort=self.effort, preset=self.preset, options=self.options)
+        device, seed = resolve_device(self.device), _seed(self.random_state)
+        with gathering_warnings() as heard:
+            study, schema, reading = build_study(
+                X,
+                y,
+                treatment=treatment,
+                weight=sample_weight,
+                cluster=cluster,
+                propensity=propensity,
+                control=self.control,
+                positive=self.positive,
+                categorical=self.categorical,
+                keep=self.keep,
+            )
+            goal = make_goal(
+                schema, higher_is_better=self.higher_is_better, cost=self.cost, budget=self.budget
+            )
+            with showing_progress() if self.verbose else nullcontext() as progress:
+                trained = fit_model(
+                    model,
+                    study,
+                    schema,
+                    Run(seed=seed, device=device, jobs=self.n_jobs, progress=progress),
+                    goal=goal,
+                    subgroups=[*np.atleast_1d(np.array(self.subgroups, dtype=object))],
+                    rows_dropped=reading.rows_dropped,
+                    warnings=list(heard),
+                )
+            for message in trained.summary.warnings:
+                warn(message)
+        return self._adopt(trained)
+
+    def outcomes(self, X: Any) -> Floats:
+        """(n, arms) expected outcomes, in the order of `arms_`; probabilities if yes/no."""
+        trained = self._fitted()
+        return trained.outcomes(trained.schema.encode(X))
+
+    def effect(self, X: Any, *, T0: object = None, T1: object = None) -> Floats:
+        """(n,) effects of arm `T1` against arm `T0`, which is the control unless given.
+
+        With more than two arms and no `T1`, there is a column for each arm but `T0`.
+        """
+        baseline, arms = self._contrast(T0, T1)
+        outcomes = self.outcomes(X)
+        return _columns([outcomes[:, arm] - outcomes[:, baseline] for arm in arms])
+
+    def predict(self, X: Any, *, T0: object = None, T1: object = None) -> Floats:
+        """The same as `effect`, under the name that pipelines call."""
+        return self.effect(X, T0=T0, T1=T1)
+
+    def effect_interval(
+        self, X: Any, alpha: float = 0.05, *, T0: object = None, T1: object = None
+    ) -> tuple[Floats, Floats]:
+        """Lower and upper limits for the mean effect among people with each row's covariates."""
+        trained, (baseline, arms) = self._fitted(), self._contrast(T0, T1)
+        x = trained.schema.encode(X)
+        limits = [
+            stats.effect_interval(
+                trained.fitted, trained.summary, x, arm=arm, baseline=baseline, alpha=alpha
+            )
+            for arm in arms
+        ]
+        return _columns([low for low, _ in limits]), _columns([high for _, high in limits])
+
+    def recommend(self, X: Any) -> np.ndarray:
+        """(n,) labels: each row's best arm, given the direction, the costs and the budget."""
+        arms = stats.recommend(self.summary(), self.outcomes(X))
+        return np.asarray(self.arms_[arms])
+
+    def summary(self) -> stats.Summary:
+        """What `ite fit` prints. Its `to_dict()` is what `--json` prints."""
+        return self._fitted().summary
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        treatment: Any,
+        sample_weight: Any = None,
+        cluster: Any = None,
+        propensity: Any = None,
+    ) -> stats.Summary:
+        """The summary's checks, made on rows that the model never saw."""
+        trained = self._fitted()
+        with gathering_warnings() as heard:
+            study, dropped = trained.schema.study(
+                X,
+                y,
+                treatment=treatment,
+                weight=sample_weight,
+                cluster=cluster,
+                propensity=propensity,
+            )
+        seed = _seed(self.random_state)
+        return trained.evaluate(study, seed, rows_dropped=dropped, warnings=tuple(heard))
+
+    def score(self, X: Any, y: Any, *, treatment: Any = None, sample_weight: Any = None) -> float:
+        """Minus the R-loss of the effects on unseen rows, so that higher is better."""
+        if treatment is None:
+            raise IteError(
+                "score needs treatment=. For a search or cross-validation to pass it on, call "
+                "sklearn.set_config(enable_metadata_routing=True) first."
+            )
+        trained = self._fitted()
+        study, _ = trained.schema.study(X, y, treatment=treatment, weight=sample_weight)
+        return -stats.effect_loss(study, trained.outcomes(study.x))
+
+    def const_marginal_effect(self, X: Any) -> Floats:
+        """(n, arms - 1) effects against the control, under EconML's name."""
+        if (econml := sys.modules.get("econml._cate_estimator")) is not None:
+            econml.BaseCateEstimator.register(Estimator)
+        return self.effect(X).reshape(-1, len(self.arms_) - 1)
+
+    def const_marginal_effect_interval(self, X: Any, *, alpha: float = 0.05) -> tuple[Floats, ...]:
+        """(n, arms - 1) lower and upper limits, under EconML's name."""
+        return tuple(
+            side.reshape(-1, len(self.arms_) - 1) for side in self.effect_interval(X, alpha)
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write a model file, which holds no pickle and no training row."""
+        trained = self._fitted()
+        seed = self.random_state if isinstance(self.random_state, int | np.integer) else None
+        save_model(trained, path, {} if seed is None else {"seed": int(seed)})
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a model file. Its spec, labels and goal become this estimator's arguments."""
+        trained, settings = load_model(path)
+        schema, goal = trained.schema, trained.summary.goal
+        estimator = cls(
+            trained.model.learner,
+            control=schema.arms[0],
+            positive=schema.positive,
+            higher_is_better=goal.higher_is_better,
+            cost=dict(zip(schema.arms, goal.costs, strict=True)) if goal.costs else None,
+            budget=goal.budget,
+            random_state=settings.get("seed", 0),
+        )
+        return estimator._adopt(trained)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.target_tags.required = True
+        return tags
+
+    def _adopt(self, trained: Trained) -> Self:
+        schema = trained.schema
+        self._trained = trained
+        self.spec_ = trained.model.learner
+        self.arms_ = pd.Series(schema.arms).to_numpy()
+        self.n_features_in_ = len(schema.columns)
+        vars(self).pop("feature_names_in_", None)
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.columns, dtype=object)
+        return self
+
+    def _fitted(self) -> Trained:
+        if not hasattr(self, "_trained"):
+            raise NotFittedError("This Estimator is not fitted yet. Call fit, or Estimator.load.")
+        return self._trained
+
+    def _contrast(self, T0: object, T1: object) -> tuple[int, list[int]]:
+        schema = self._fitted().schema
+        baseline = 0 if T0 is None else schema.arm_index(T0)
+        others = [arm for arm in range(len(schema.arms)) if arm != baseline]
+        return baseline, others if T1 is None else [schema.arm_index(T1)]
+
+
+def _columns(columns: list[Floats]) -> Floats:
+    return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+
+def _seed(random_state: object) -> int:
+    if random_state is None:
+        return int(np.random.default_rng().integers(2**31))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if not isinstance(random_state, int | np.integer) or not 0 <= random_state < 2**32:
+        raise IteError(f"random_state must be from 0 to 2**32 - 1, or None, not {random_state!r}.")
+    return int(random_state)

@@ -1,0 +1,1 @@
+"""A model fitted on a user's table, and its file."""
