@@ -1,6 +1,5 @@
 """The stacks behind `auto`. `docs/auto.md` says what each candidate is there for."""
 
-
 from ite.core.learner import Learner
 from ite.core.network.parts import Head, Representation
 from ite.core.network.spec import Spec

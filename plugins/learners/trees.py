@@ -9,11 +9,12 @@ import numpy as np
 
 from ite.core import limits
 from ite.core.errors import IteError
-from ite.core.learner import Fitted, Learner, State
+from ite.core.learner import Fitted, Learner, State, restore
 from ite.core.options import option
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners import saved
+from ite.plugins.learners.scikit import as_learner
 from ite.plugins.learners.tree_text import safe_tree_text
 
 if TYPE_CHECKING:
@@ -25,13 +26,18 @@ _MAX_CELLS = 15_000_000
 _CHUNK = 50_000
 
 
+def _optional_learner(stage: Any) -> Learner | None:
+    return None if stage is None else as_learner(stage)
+
+
 @attrs.frozen(kw_only=True)
 class Trees(Learner):
     """Boosted trees on the covariates and the treatment, by LightGBM.
 
     A fifth of the training rows decides how many of the `rounds` are used; a small table is then
     fitted again on all its rows. `columns` is the share of covariates that a split may use.
-    Past 15 million cells, the trees are grown on a sample of the rows.
+    Past 15 million cells, the trees are grown on a sample of the rows. With `start`, that learner
+    is fitted first, and the trees correct what it leaves.
     """
 
     leaves: int = option(8, low=2, high=4096, search=(4, 64))
@@ -39,9 +45,15 @@ class Trees(Learner):
     rounds: int = option(500, low=1, high=100_000)
     min_leaf_rows: int = option(10, low=1, high=1e9, search=(5, 100))
     columns: float = option(0.7, low=0.01, high=1, search=(0.3, 1.0))
+    start: Learner | None = attrs.field(default=None, converter=_optional_learner)
+
+    def check(self) -> None:
+        if self.start is not None:
+            self.start.check()
 
     def fit(self, study: Study, run: Run) -> Fitted:
         lightgbm = _lightgbm()
+        start = None if self.start is None else self.start.fit(study, run.child(0))
         rng = np.random.default_rng(run.seed)
         most = max(_MAX_CELLS // max(study.x.shape[1], 1), _SMALL_ROWS)
         if len(study) > most:
@@ -63,10 +75,15 @@ class Trees(Learner):
             "num_threads": _threads(len(study)),
             "verbosity": -1,
         }
+        initial = None
+        if start is not None:
+            scores = _scores(start.outcomes(study.x), binary=study.binary)
+            initial = (scores[np.arange(len(study)), study.t] - centre) / scale
         table = lightgbm.Dataset(
             _with_arm(study.x, study.t, study.arms),
             (study.y - centre) / scale,
             weight=study.row_weights,
+            init_score=initial,
             params=settings,
         )
         rounds, booster = self.rounds, None
@@ -89,6 +106,7 @@ class Trees(Learner):
             binary=study.binary,
             centre=float(centre),
             scale=float(scale),
+            start=start,
         )
 
     def restore(self, state: State) -> Fitted:
@@ -100,6 +118,7 @@ class Trees(Learner):
             binary=saved.flag(state["binary"]),
             centre=saved.number(state["centre"]),
             scale=saved.number(state["scale"]),
+            start=None if self.start is None else restore(self.start, state["start"]),
         )
 
 
@@ -113,6 +132,7 @@ class FittedTrees(Fitted):
     binary: bool
     centre: float
     scale: float
+    start: Fitted | None
 
     def outcomes(self, x: Floats) -> Floats:
         from scipy.special import expit
@@ -125,10 +145,16 @@ class FittedTrees(Fitted):
                     _with_arm(rows, np.full(len(rows), arm), self.arms),
                     num_threads=_threads(len(x)),
                 )
-        return np.asarray(expit(outcomes)) if self.binary else self.centre + self.scale * outcomes
+        outcomes *= self.scale
+        if self.start is None:
+            outcomes += self.centre
+        else:
+            outcomes += _scores(self.start.outcomes(x), binary=self.binary)
+        return np.asarray(expit(outcomes)) if self.binary else outcomes
 
     def state(self) -> State:
-        return attrs.asdict(self) | {"text": self.text.encode()}
+        start = None if self.start is None else self.start.state()
+        return attrs.asdict(self, recurse=False) | {"text": self.text.encode(), "start": start}
 
     @cached_property
     def _booster(self) -> "Booster":
@@ -145,6 +171,13 @@ def _lightgbm() -> Any:
             "`pip install lightgbm`, and on macOS also `brew install libomp`."
         ) from error
     return lightgbm
+
+
+def _scores(outcomes: Floats, *, binary: bool) -> Floats:
+    """The scale on which trees add up: log-odds for a yes/no outcome."""
+    from scipy.special import logit
+
+    return np.asarray(logit(np.clip(outcomes, 1e-5, 1 - 1e-5))) if binary else outcomes
 
 
 def _threads(rows: int) -> int:

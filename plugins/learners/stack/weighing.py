@@ -7,14 +7,14 @@ from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners.effects import arm_shares, effects_of
 from ite.plugins.learners.stack.blend import Blend
 
-_HUBER = 3.0
 _CLIP = 0.02
 _DRAWS = 4_000
-_CONCENTRATION = 10.0
+_CONCENTRATION = 20.0
 _FLOOR = 0.02
+_ANYWHERE = 10
 _POWER = 2.0
-_PRIOR_CONSTANT = 0.25
-_PRIOR_PARTIAL = 0.25
+_PRIOR_CONSTANT = 0.2
+_PRIOR_PARTIAL = 0.2
 _PRIOR_ZERO = 0.3
 # The prior variance of an effect that is not zero, in squared standard errors.
 _EFFECT_VARIANCE = 25.0
@@ -24,7 +24,7 @@ _NEGLIGIBLE = 0.005
 def choose_blend(study: Study, held_out: Floats, folds: Ints, propensity: Floats) -> Blend:
     """Shapes: held_out (c, n, arms); folds (n,); propensity (n, arms). `study.x` is not read."""
     errors = study.y - held_out[:, np.arange(len(study)), study.t]
-    weights = outcome_weights(errors, study.row_weights, robust=not study.binary)
+    weights = outcome_weights(errors, study.row_weights)
     effects, residual = effects_of(held_out), weights @ errors
     effect_weights, constants = np.zeros((len(weights), study.arms - 1)), np.zeros(study.arms - 1)
     for arm in range(1, study.arms):
@@ -49,40 +49,31 @@ def choose_blend(study: Study, held_out: Floats, folds: Ints, propensity: Floats
     )
 
 
-def outcome_weights(errors: Floats, row_weights: Floats, *, robust: bool) -> Floats:
-    """(c,) weights, not negative and summing to 1, that make the (c, n) `errors` cancel best.
-
-    If `robust`, large errors count linearly: a few rows where the best candidate extrapolates
-    badly must not hand weight to one that is worse everywhere else.
-    """
-    weights = _least_on_simplex((errors * row_weights) @ errors.T)
-    for _ in range(4 if robust else 0):
-        sizes = np.abs(weights @ errors)
-        limit = _HUBER * np.average(sizes, weights=row_weights) + 1e-300
-        trust = row_weights * (limit / np.maximum(sizes, limit))
-        weights = _least_on_simplex((errors * trust) @ errors.T)
-    weights[weights < _NEGLIGIBLE] = 0
-    return np.asarray(weights / weights.sum())
-
-
-def _least_on_simplex(gram: Floats) -> Floats:
-    """The convex weights w that minimise w' gram w."""
+def outcome_weights(errors: Floats, row_weights: Floats) -> Floats:
+    """(c,) weights, not negative and summing to 1, that make the (c, n) `errors` cancel best."""
     from scipy.optimize import nnls
 
-    # In units of the best candidate's error, so that a wild one cannot blur the others.
+    gram = (errors * row_weights) @ errors.T
+    # Each in units of its own error, so that a wild candidate cannot blur the others.
     sizes = np.sqrt(gram.diagonal()) + 1e-150
     root = np.linalg.cholesky(gram / np.outer(sizes, sizes) + 1e-9 * np.eye(len(gram))).T
     gains = sizes.min() / sizes
     # Adding (sum - 1)^2 to a quadratic form changes the length of its minimum, not the direction.
     scaled = nnls(np.vstack([root, gains]), np.append(np.zeros(len(gram)), 1))[0]
-    return np.asarray(scaled * gains / (scaled @ gains))
+    return _without_crumbs(scaled * gains / (scaled @ gains))
+
+
+def _without_crumbs(weights: Floats) -> Floats:
+    """Hand negligible weights to the others: such a candidate need not be saved or run."""
+    kept = np.where(weights < _NEGLIGIBLE, 0, weights)
+    return np.asarray(kept * weights.sum() / (kept.sum() or 1))
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class _Evidence:
     """What the R-loss says of one arm's effect: the residual regressed on (t - g) * a change.
 
-    Moving the effect weights by d, (c,), has the log likelihood `score @ d - d @ curvature @ d / 2`.
+    A move d, (c,), of the effect weights has log likelihood `score @ d - d @ curvature @ d / 2`.
     The average effect is estimated to be too low by `bias`, with that `variance`.
     """
 
@@ -127,14 +118,15 @@ def _effect_weights(evidence: _Evidence, weights: Floats) -> tuple[Floats, float
     rng = np.random.default_rng(0)
     centre = weights**_POWER / (weights**_POWER).sum()
     factor = np.clip((np.linspace(0, 1, _DRAWS) - _PRIOR_CONSTANT) / _PRIOR_PARTIAL, 0, 1)
-    draws = rng.dirichlet(_CONCENTRATION * centre + _FLOOR, _DRAWS) * factor[:, None]
+    draws = rng.dirichlet(_CONCENTRATION * centre + _FLOOR, _DRAWS)
+    # A share of the prior lies anywhere, so that strong evidence can overrule the outcome weights.
+    draws[::_ANYWHERE] = rng.dirichlet(np.full(len(weights), 0.5), len(draws[::_ANYWHERE]))
+    draws *= factor[:, None]
     moves = draws - weights
     heights = moves @ evidence.score - (moves @ evidence.curvature * moves).sum(axis=1) / 2
     posterior = np.exp(heights - heights.max())
     posterior /= posterior.sum()
-    mean = posterior @ draws
-    kept = np.where(mean < _NEGLIGIBLE, 0, mean)
-    return kept * mean.sum() / (kept.sum() or 1), float(posterior[factor == 0].sum())
+    return _without_crumbs(posterior @ draws), float(posterior[factor == 0].sum())
 
 
 def _average_effect(evidence: _Evidence, modelled: float, constant: float) -> float:

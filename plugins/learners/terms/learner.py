@@ -162,10 +162,13 @@ def _average(
     study: Study,
     rng: np.random.Generator,
 ) -> tuple[Posterior, float]:
-    """The posterior over `pool`, sampled from `model` onwards, and the intercept that goes with it."""
+    """The posterior over `pool`, sampled from `model` onwards, and its intercept."""
     means = moments[0, 1:] / moments[0, 0]
     gram = moments[1:, 1:] - moments[0, 0] * np.outer(means, means)
     sizes = np.sqrt(np.maximum(gram.diagonal() / moments[0, 0], 1e-10))
+    # Unequal weights carry the evidence of fewer rows (Kish's effective sample size).
+    rows = len(study) / np.mean(study.row_weights**2)
+    gram *= rows / len(study)
     if study.binary:
         sizes[-1] = 1
     chosen = set(model)
@@ -174,7 +177,7 @@ def _average(
         costs,
         np.flatnonzero([term in chosen for term in pool]),
         ridge=_RIDGE_BINARY if study.binary else _RIDGE,
-        rows=None if study.binary else len(study) - 1,
+        rows=None if study.binary else max(rows - 1, 1),
         flips=_FLIPS,
         rng=rng,
     )

@@ -1,16 +1,17 @@
 """A fitted sum of terms, and the scaling of the covariates that it reads."""
 
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from ite.core.errors import IteError
+from ite.core import limits
 from ite.core.learner import Fitted, State
 from ite.core.study import Floats, Ints
+from ite.plugins.learners import saved
 from ite.plugins.learners.terms.basis import EVERY_ARM, SHAPES, Factor, Term, products
 
-_CHUNK = 20_000
+_CHUNK_CELLS = 2_000_000
 # Beyond this, products of cubes would overflow.
 _FARTHEST = 100.0
 
@@ -58,11 +59,12 @@ class FittedTerms(Fitted):
         arms = np.array([term.arm for term in self.terms])[:, None]
         slopes = self.slopes[:, None] * ((arms == EVERY_ARM) | (arms == np.arange(self.arms)))
         scores = np.empty((len(x), self.arms))
-        for start in range(0, len(x), _CHUNK):
-            values = products(self.scaling(x[start : start + _CHUNK]), self.terms, {})
+        size = 1 + _CHUNK_CELLS // max(len(self.terms), len(self.scaling.columns))
+        for start in range(0, len(x), size):
+            values = products(self.scaling(x[start : start + size]), self.terms, {})
             # A product of covariates can be far larger in a new row than in any seen before.
             np.clip(values, self.ranges[:, :1], self.ranges[:, 1:], out=values)
-            scores[start : start + _CHUNK] = values.T @ slopes
+            scores[start : start + size] = values.T @ slopes
         return scores
 
     def state(self) -> State:
@@ -77,15 +79,34 @@ class FittedTerms(Fitted):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        scaling = Scaling(**state["scaling"])
+        columns = saved.array(state["scaling"]["columns"], None, kinds="i")
+        centre, spread = (
+            saved.array(state["scaling"][k], len(columns)) for k in ("centre", "spread")
+        )
+        if (columns < 0).any() or (spread <= 0).any():
+            raise ValueError("the scaling of the covariates is out of range")
+        arms = saved.whole(state["arms"], 1, limits.MAX_ARMS)
         terms = tuple(
-            Term(arm, tuple(Factor(*factor) for factor in factors))
+            Term(
+                saved.whole(arm, EVERY_ARM, arms - 1),
+                tuple(_read_factor(factor, len(columns)) for factor in factors),
+            )
             for arm, factors in state["terms"]
         )
-        for factor in (factor for term in terms for factor in term.factors):
-            if factor.shape not in SHAPES or not 0 <= factor.feature < len(scaling.columns):
-                raise IteError(
-                    f"The model holds a term that this version cannot compute: {factor}. "
-                    "Upgrade ite, or fit the model again."
-                )
-        return cls(**state | {"scaling": scaling, "terms": terms})
+        if not terms:
+            raise ValueError("the model has no terms")
+        return cls(
+            scaling=Scaling(columns=columns, centre=centre, spread=spread),
+            terms=terms,
+            slopes=saved.array(state["slopes"], len(terms)),
+            ranges=saved.array(state["ranges"], len(terms), 2),
+            arms=arms,
+            binary=saved.flag(state["binary"]),
+        )
+
+
+def _read_factor(state: Any, features: int) -> Factor:
+    feature, shape, knot = state
+    if shape not in SHAPES:
+        raise ValueError(f"a term has the unknown shape {shape!r:.40}")
+    return Factor(saved.whole(feature, 0, features - 1), shape, saved.number(knot))

@@ -15,9 +15,12 @@ _MIRROR = {"above": "below", "below": "above", "rise": "fall", "fall": "rise"}
 _KNOTS = {"line": 1, "square": 2, "cube": 3, "log": 2, "above": 12, "below": 12}
 _KNOTS |= {"rise": 6, "fall": 6, "bend": 4}
 _SHAPE_PRIOR = dict.fromkeys(_KNOTS, 0.5) | {"line": 3.0, "square": 1.0}
-BONUS = 0.7
+# Log odds in favour of every term: for prediction, too few cost more than too many.
+_BONUS = 0.7
+# How far past its training values a term may go, as a share of their range.
 _MARGIN = 0.25
-_KIND = 0.5
+# Before any evidence, one arm is expected to have half as many terms as all arms share.
+_OWN_TERMS = 0.5
 
 
 class Search:
@@ -154,8 +157,8 @@ class Search:
         costs = np.empty(len(terms))
         for index, term in enumerate(terms):
             own, degree = int(term in inside), len(term.factors)
-            expected = (1.0 if term.arm == EVERY_ARM else _KIND) / max(degree, 1) ** 2
-            cost = -np.log((kinds[term.arm, degree] - own + expected) / 1.5) - BONUS
+            expected = (1.0 if term.arm == EVERY_ARM else _OWN_TERMS) / max(degree, 1) ** 2
+            cost = -np.log((kinds[term.arm, degree] - own + expected) / 1.5) - _BONUS
             for factor in term.factors:
                 share = 0.5 / usable + 0.5 * (features[factor.feature] - own + 2 / usable) / (
                     len(factors) + 2
