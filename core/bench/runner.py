@@ -17,8 +17,8 @@ from ite.core.run import Run
 from ite.core.spec.resolve import Named, preset_covers, resolve
 
 # Runs share a member axis in fixed blocks, so that results do not depend on the number of jobs.
-_TOGETHER = 5
-_MOST_ROWS_TOGETHER = 20_000
+_MOST_MEMBERS = 20
+_MOST_ROWS_TOGETHER = 25_000
 
 
 @attrs.frozen(kw_only=True)
@@ -75,8 +75,9 @@ def run_contests(
     for position, contest in enumerate(contests):
         learner = contest.model.learner
         model_key = learner_key(learner)
-        small = len(data[contest.dataset, numbers[0]].train.study) <= _MOST_ROWS_TOGETHER
-        size = _TOGETHER if small and learner.trains_with(learner) else 1
+        rows = len(data[contest.dataset, numbers[0]].train.study)
+        most = min(_MOST_MEMBERS // learner.fold_count(), _MOST_ROWS_TOGETHER // rows)
+        size = max(most, 1) if learner.trains_with(learner) else 1
         for number in numbers:
             key = fingerprint(model_key, digests[contest.dataset, number], number, run.seed)
             record = store.get(key) or {}

@@ -89,8 +89,8 @@ class FittedNetwork(Fitted):
         widest = max(self.shape.inputs, *self._network.widths.values(), 32)
         size = max(_CHUNK_CELLS // (members * widest), 16)
         results = []
-        weights = sum(value.size for value in self.weights.values()) // members
-        with torch.no_grad(), tuned(torch.device("cpu")), fastest_products(weights):
+        weights = sum(value.size for value in self.weights.values())
+        with torch.no_grad(), tuned(torch.device("cpu")), fastest_products(weights, size):
             for start in range(0, max(len(x), 1), size):
                 rows = torch.tensor(np.ascontiguousarray(x[start : start + size], np.float32))
                 scaled = self.scaling.covariates(rows.repeat(members, 1, 1), self.spec.training)

@@ -10,7 +10,7 @@ import torch
 from ite.core.errors import IteError, unknown
 
 # oneDNN costs more for each call than MKL, which small layers never earn back.
-_ONEDNN_FROM = 50_000
+_ONEDNN_FROM = 30_000_000
 
 
 def resolve_device(name: str) -> str:
@@ -44,6 +44,9 @@ def tuned(device: torch.device, seed: int = 0) -> Iterator[None]:
     try:
         # Weight decay leaves many denormal weights, and arithmetic on those is very slow.
         torch.set_flush_denormal(True)
+        # Once it has freed a block this large, glibc stops returning each step's memory to the
+        # system, which would have to clear it again for the next step.
+        torch.empty(30 << 20, dtype=torch.uint8)
         # Built-in parts have generators of their own; this serves a plugin's dropout.
         with torch.random.fork_rng(devices=gpus):
             torch.default_generator.manual_seed(seed)
@@ -61,12 +64,12 @@ def tuned(device: torch.device, seed: int = 0) -> Iterator[None]:
 
 
 @contextmanager
-def fastest_products(weights: int) -> Iterator[None]:
-    """Use the library that is faster for a network with this many weights in each member."""
+def fastest_products(weights: int, rows: int) -> Iterator[None]:
+    """Use the library that is faster for so many weights, over all members, and rows a batch."""
     matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     precision = matmul.fp32_precision
     try:
-        if weights >= _ONEDNN_FROM and _onednn_is_exact_and_faster():
+        if weights * rows >= _ONEDNN_FROM and _onednn_is_exact_and_faster():
             matmul.fp32_precision = "bf16"
         yield
     finally:

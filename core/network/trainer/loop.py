@@ -38,9 +38,7 @@ def train_members(members: Sequence[Member], plan: Plan, run: Run) -> list[Train
     """Train members side by side, as each would train alone. One that diverges gives its error."""
     device = torch.device(run.device)
     with tuned(device, members[0].seed), torch.enable_grad():
-        loop = _Loop(members, plan, device)
-        with fastest_products(loop.weights):
-            return loop.run(run)
+        return _Loop(members, plan, device).run(run)
 
 
 class _Loop:
@@ -49,7 +47,7 @@ class _Loop:
         self._training = training = members[0].spec.training
         self._feed = Feed(members, plan, device)
         self._objective = Objective(members, self._feed.sample(), plan.penalty_scale).train()
-        self.weights = sum(p.numel() for p in self._objective.parameters()) // len(members)
+        self._weights_each = sum(p.numel() for p in self._objective.parameters()) // len(members)
         self._stepper = Stepper(self._objective)
         self._stopping = Stopping(self._objective, len(members)) if training.validation else None
         self._active = list(range(len(members)))
@@ -62,16 +60,18 @@ class _Loop:
 
     def run(self, run: Run) -> list[Trained | IteError]:
         plan, steps, checked = self._plan, 0, 0
+        rows = round(sum(map(len, self._members[0].train)) * plan.share / plan.batches)
         for epoch in range(1, plan.epochs + 1):
-            for batch in itertools.islice(self._feed.epoch(epoch), plan.steps - steps):
-                self._stepper.rate.fill_(learning_rate(self._training, steps / plan.steps))
-                self._step(batch)
-                steps += 1
-            last = epoch == plan.epochs
-            if self._stopping or last or steps - checked >= _STEPS_BETWEEN_CHECKS:
-                self._review(epoch, last=last)
-                checked = steps
-                run.report("Training", epoch if self._active else plan.epochs, plan.epochs)
+            with fastest_products(self._weights_each * len(self._active), rows):
+                for batch in itertools.islice(self._feed.epoch(epoch), plan.steps - steps):
+                    self._stepper.rate.fill_(learning_rate(self._training, steps / plan.steps))
+                    self._step(batch)
+                    steps += 1
+                last = epoch == plan.epochs
+                if self._stopping or last or steps - checked >= _STEPS_BETWEEN_CHECKS:
+                    self._review(epoch, last=last)
+                    checked = steps
+                    run.report("Training", epoch if self._active else plan.epochs, plan.epochs)
             if not self._active:
                 break
         return [self._results[position] for position in range(len(self._members))]
