@@ -20,7 +20,7 @@ INK = "#27313c"
 FAINT = "#e3e7eb"
 
 _LONGEST_NAME = 34
-_LONGEST_TITLE = 62
+_LONGEST_TITLE = 56
 
 
 @attrs.frozen
@@ -64,6 +64,8 @@ def name_rows(ax: "Axes", names: Sequence[str]) -> None:
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.grid(axis="x", color=FAINT)
+    # Long names leave narrow axes, past whose right edge a centred title would run.
+    ax.xaxis.label.set(x=1, horizontalalignment="right")
 
 
 def forest(ax: "Axes", lines: Sequence[Line], scale: float) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import attrs
 import numpy as np
@@ -12,7 +12,6 @@ from ite.core.learner import Candidate, Fit, Fitted
 from ite.core.limits import MIN_ROWS_PER_ARM
 from ite.core.stats.columns import by_column, group
 from ite.core.stats.evidence import Evidence, gather
-from ite.core.stats.inference import holm
 from ite.core.stats.intervals import CHUNK_ROWS, row_error
 from ite.core.stats.methods import averages, checks, policy, variation
 from ite.core.stats.methods.cautions import cautions
@@ -26,6 +25,29 @@ from ite.core.study import Floats, Ints, Study
 
 _DEFAULT_SUBGROUPS = 3
 _ROWS_PER_SUBGROUP = 100
+_JUDGED_ROWS, _JUDGED_CELLS = 1_500_000, 75_000_000
+_SEARCHED_ROWS, _SEARCHED_CELLS = 200_000, 20_000_000
+
+
+@attrs.frozen(eq=False)
+class _Rows:
+    """The evidence at three sizes, which differ only for a very large table.
+
+    Averages use `every` row, rankings and policies are `judged`, and covariates are `searched`.
+    """
+
+    every: Evidence
+    judged: Evidence
+    searched: Evidence
+
+    @classmethod
+    def of(cls, evidence: Evidence, labels: Labels, seed: int) -> Self:
+        _require_every_arm(evidence, labels)
+        return cls(
+            evidence,
+            evidence.sample(seed, rows=_JUDGED_ROWS, cells=_JUDGED_CELLS),
+            evidence.sample(seed, rows=_SEARCHED_ROWS, cells=_SEARCHED_CELLS),
+        )
 
 
 def analyse(
@@ -44,6 +66,11 @@ def analyse(
 ) -> Summary:
     """Summarise a fit by its out-of-fold predictions. `study.propensity` must be set."""
     check_request(labels, goal, subgroups)
+    if (fit.held_out is None) != (fit.folds is None):
+        raise IteError(
+            f"Model {model!r} returned held-out predictions without their folds, or the reverse. "
+            "Its `cross_fit` must set both `held_out` and `folds`."
+        )
     evidence, clipped = gather(
         study,
         _outcomes(fit.model, study.x) if fit.held_out is None else fit.held_out,
@@ -51,21 +78,19 @@ def analyse(
         ranking=fit.ranking,
         folds=fit.folds,
     )
-    _require_every_arm(evidence, labels)
-    sample = evidence.sample(seed)
+    rows = _Rows.of(evidence, labels, seed)
     cutoff = Cutoff()
     if goal.budget is not None:
-        final = _outcomes(fit.model, sample.study.x)
-        cutoff = policy.find_cutoff(final, sample.sampling.weight, goal)
+        final = _outcomes(fit.model, rows.searched.study.x)
+        cutoff = policy.find_cutoff(final, rows.searched.sampling.weight, goal)
     chosen = Policy(cutoff=cutoff)
     if fit.held_out is not None:
-        tree, by_tree = grow_tree(sample, goal)
-        by_model = policy.choose_out_of_fold(sample, goal)
-        values = policy.value_policies(sample, goal, model=by_model, tree=by_tree)
+        tree, by_tree = grow_tree(rows.searched, goal, rows.judged)
+        by_model = policy.choose_out_of_fold(rows.judged, goal)
+        values = policy.value_policies(rows.judged, goal, model=by_model, tree=by_tree)
         chosen = Policy(cutoff=cutoff, tree=tree, values=values)
     return _summarise(
-        evidence,
-        sample,
+        rows,
         labels,
         goal,
         basis="in_sample" if fit.held_out is None else "out_of_fold",
@@ -98,19 +123,17 @@ def evaluate(
     labels, goal, saved = trained.labels, trained.goal, trained.policy
     check_request(labels, goal, subgroups)
     evidence, clipped = gather(study, outcomes, known_propensity=known_propensity)
-    _require_every_arm(evidence, labels)
-    sample = evidence.sample(seed)
+    rows = _Rows.of(evidence, labels, seed)
     values = policy.value_policies(
-        sample,
+        rows.judged,
         goal,
-        model=recommend(trained, sample.outcomes),
-        tree=apply_tree(saved.tree, sample.study.x) if saved.tree else None,
+        model=recommend(trained, rows.judged.outcomes),
+        tree=apply_tree(saved.tree, rows.judged.study.x) if saved.tree else None,
     )
     # The columns chosen in training are, for these rows, chosen in advance.
     planned = dict.fromkeys(s.column for arm in trained.arms.values() for s in arm.subgroups)
     return _summarise(
-        evidence,
-        sample,
+        rows,
         labels,
         goal,
         basis="new_rows",
@@ -142,8 +165,7 @@ def check_request(labels: Labels, goal: Goal, subgroups: Sequence[str]) -> None:
 
 
 def _summarise(
-    evidence: Evidence,
-    sample: Evidence,
+    rows: _Rows,
     labels: Labels,
     goal: Goal,
     *,
@@ -159,12 +181,13 @@ def _summarise(
     command: str,
     seed: int,
 ) -> Summary:
+    evidence = rows.every
     study, cluster = evidence.study, evidence.sampling.cluster
-    links = checks.associations(sample, labels.features)
-    arms = [_describe(evidence, sample, arm, labels) for arm in range(1, study.arms)]
+    links = checks.associations(rows.searched, labels.features)
+    arms = [_describe(rows, arm, labels) for arm in range(1, study.arms)]
     if basis != "in_sample":
-        drivers = find_drivers(sample, labels.features)
-        arms = _add_inference(arms, evidence, sample, labels, drivers, sign=goal.sign, seed=seed)
+        drivers = find_drivers(rows.searched, labels.features)
+        arms = _add_inference(arms, rows, labels, drivers, sign=goal.sign, seed=seed)
         columns = tuple(dict.fromkeys(subgroups)) or _telling_columns(drivers, links)
         arms = _add_subgroups(arms, evidence, labels, columns)
     shown = {found.column for arm in arms for found in arm.subgroups}
@@ -198,35 +221,38 @@ def _summarise(
     )
 
 
-def _describe(evidence: Evidence, sample: Evidence, arm: int, labels: Labels) -> Arm:
+def _describe(rows: _Rows, arm: int, labels: Labels) -> Arm:
     """What can be said of an arm without out-of-fold predictions."""
+    evidence, judged = rows.every, rows.judged
     return Arm(
         rows=int(np.count_nonzero(evidence.study.t == arm)),
         ate=evidence.sampling.average(evidence.effects(arm)),
         unadjusted=averages.observed_mean(evidence, arm) - averages.observed_mean(evidence, 0),
-        effects=checks.histogram(sample.effects(arm), sample.sampling.weight),
+        effects=checks.histogram(judged.effects(arm), judged.sampling.weight),
         overlap=checks.overlap(evidence, arm),
-        balance=checks.balance(sample, arm, labels.features),
+        balance=checks.balance(rows.searched, arm, labels.features),
     )
 
 
 def _add_inference(
     arms: list[Arm],
-    evidence: Evidence,
-    sample: Evidence,
+    rows: _Rows,
     labels: Labels,
     drivers: list[tuple[Driver, ...]],
     *,
     sign: int,
     seed: int,
 ) -> list[Arm]:
-    slopes = [variation.calibration(evidence, arm) for arm in range(1, len(labels.arms))]
-    p_values = holm(np.array([1.0 if slope is None else slope.p_positive for slope in slopes]))
-    missed = missed_variation(sample, labels.features)
+    evidence, judged = rows.every, rows.judged
+    slopes = [variation.calibration(judged, arm) for arm in range(1, len(labels.arms))]
+    p_values = variation.p_values(slopes, drivers)
+    missed = missed_variation(rows.searched, labels.features)
     found = []
     for arm, (described, slope) in enumerate(zip(arms, slopes, strict=True), start=1):
         average = averages.average_effect(evidence, arm)
-        estimate = average.estimate
+        estimate, ranking = average.estimate, None
+        if slope is not None:
+            ranking = variation.judge_ranking(judged, arm, slope, sign=sign, seed=seed)
         found.append(
             attrs.evolve(
                 described,
@@ -235,8 +261,8 @@ def _add_inference(
                 ate_high=estimate.high,
                 ate_se=estimate.se,
                 att=averages.effect_on_treated(evidence, arm).estimate,
-                heterogeneity_p=float(p_values[arm - 1]),
-                ranking=slope and variation.judge_ranking(sample, arm, slope, sign=sign, seed=seed),
+                heterogeneity_p=p_values[arm - 1],
+                ranking=ranking,
                 drivers=drivers[arm - 1],
                 sensitivity=checks.sensitivity(evidence, arm, estimate),
                 row_error=row_error(evidence, arm, average, missed[arm - 1]),

@@ -41,7 +41,7 @@ def cut_points(values: Floats, bins: int) -> Floats:
     cuts = ordered[np.arange(1, bins) * (len(ordered) - 1) // bins].astype(np.float64)
     spread = (cuts[-1] - cuts[0]) or float(ordered[-1]) - float(ordered[0])
     cuts = np.unique(np.round(cuts, 1 - int(np.floor(np.log10(spread)))).astype(values.dtype))
-    return cuts[(cuts >= ordered[0]) & (cuts < ordered[-1])]
+    return np.asarray(cuts[(cuts >= ordered[0]) & (cuts < ordered[-1])])
 
 
 def group(x: Floats, features: Sequence[Feature], indices: Sequence[int], bins: int) -> Grouping:

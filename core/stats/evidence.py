@@ -12,8 +12,7 @@ from ite.core.stats.inference import Sampling
 from ite.core.study import Floats, Ints, Study
 
 CLIP = 0.01
-SAMPLE_ROWS = 200_000
-SAMPLE_CELLS = 20_000_000
+_FEWEST_SAMPLED = 5_000
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -41,7 +40,7 @@ class Contrast:
         """The residual that is left by `effects` plus the best constant."""
         left = self.residual - self.exposure * effects
         constant = self.sampling.ratio(self.exposure * left, self.exposure**2).value
-        return left - constant * self.exposure
+        return np.asarray(left - constant * self.exposure)
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -68,8 +67,10 @@ class Evidence:
 
     def score(self, arm: int) -> Floats:
         """(n,) AIPW scores, whose mean in any group is that group's outcome under `arm`."""
-        correction = (self.study.t == arm) * self.residual / self.propensity[:, arm]
-        return np.asarray(self.outcomes[:, arm] + correction)
+        score = self.residual / self.propensity[:, arm]
+        score *= self.study.t == arm
+        score += self.outcomes[:, arm]
+        return score
 
     def effect_score(self, arm: int) -> Floats:
         return self.score(arm) - self.score(0)
@@ -113,9 +114,9 @@ class Evidence:
             folds=None if self.folds is None else self.folds[rows],
         )
 
-    def sample(self, seed: int) -> Self:
-        """Few enough rows to sort and search. Small arms stay whole; weights make up for it."""
-        size = min(SAMPLE_ROWS, max(SAMPLE_CELLS // max(self.study.x.shape[1], 1), 5_000))
+    def sample(self, seed: int, *, rows: int, cells: int) -> Self:
+        """At most about this many rows and cells. Small arms stay whole; weights make up for it."""
+        size = min(rows, max(cells // max(self.study.x.shape[1], 1), _FEWEST_SAMPLED))
         if len(self) <= size:
             return self
         t, arms = self.study.t, self.study.arms
@@ -146,7 +147,7 @@ def gather(
     # A fixed floor would clip nearly every row of a rare arm.
     shares = np.bincount(study.t, minlength=study.arms) / len(study)
     floor = np.clip(shares / 10, 1e-9, 1e-9 if known_propensity else CLIP)
-    clipped = (study.propensity < floor).any(axis=1)
+    clipped = np.asarray((study.propensity < floor).any(axis=1))
     propensity = study.propensity
     if clipped.any():
         propensity = np.clip(propensity, floor, 1 - floor.min())

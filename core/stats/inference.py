@@ -50,7 +50,7 @@ class Sampling:
 
     def totals(self, values: Floats) -> Floats:
         """(n,) values summed within each independent unit: the cluster, or the row."""
-        return values if self.cluster is None else np.bincount(self.cluster, values)
+        return values if self.cluster is None else np.asarray(np.bincount(self.cluster, values))
 
     def mean(self, values: Floats) -> Inference:
         return self.ratio(values, 1.0)
@@ -64,15 +64,21 @@ class Sampling:
         mass = self.weight * bottom
         total = max(float(mass.sum()), TINY)
         value = float(self.weight @ top) / total
-        squares = np.square(self.totals(self.weight * top - value * mass) / total)
-        leverage = self.totals(mass) / total
+        # In place, since each of these arrays can be ten million long.
+        errors = np.subtract(top, value * bottom, dtype=np.float64)
+        errors *= self.weight
+        squares, leverage = self.totals(errors), self.totals(mass)
+        squares /= total
+        squares *= squares
+        leverage /= total
         if self.cluster is not None:
             squares /= np.maximum(1 - leverage, 1e-6)
         variance = float(squares.sum())
         freedom = 1 / max(float(leverage @ leverage), 1 / len(mass)) - 1
         if variance > 0:
             # Normal errors have a kurtosis of 3, and so lose nothing here.
-            freedom = min(freedom, 3 / float(np.square(squares / variance).sum()))
+            squares /= variance
+            freedom = min(freedom, 3 / float(squares @ squares))
         return Inference(value, variance**0.5, max(freedom, 1.0))
 
 

@@ -17,9 +17,9 @@ def average_effect(evidence: Evidence, arm: int) -> Inference:
 def effect_on_treated(evidence: Evidence, arm: int) -> Inference:
     """The average effect among the rows that received `arm`."""
     t = evidence.study.t
-    odds = evidence.propensity[:, arm] / evidence.propensity[:, 0]
     surplus = evidence.study.y - evidence.outcomes[:, 0]
-    return evidence.sampling.ratio(((t == arm) - (t == 0) * odds) * surplus, t == arm)
+    surplus *= (t == arm) - (t == 0) * evidence.propensity[:, arm] / evidence.propensity[:, 0]
+    return evidence.sampling.ratio(surplus, t == arm)
 
 
 def observed_mean(evidence: Evidence, arm: int) -> float:

@@ -8,10 +8,12 @@ import numpy as np
 from ite.core.stats.evidence import Evidence
 from ite.core.stats.inference import holm
 from ite.core.stats.methods.shapes import all_shapes, score_test
+from ite.core.stats.methods.variation import CALIBRATION_SHARE
 from ite.core.stats.summary.results import Driver
 from ite.core.study import Feature
 
 _KEPT = 8
+_SHARE_OF_ALPHA = 1 - CALIBRATION_SHARE
 
 
 def find_drivers(evidence: Evidence, features: Sequence[Feature]) -> list[tuple[Driver, ...]]:
@@ -24,7 +26,7 @@ def find_drivers(evidence: Evidence, features: Sequence[Feature]) -> list[tuple[
             score = score_test(contrast, residual, shape)
             pattern = shape.positive if score.z > 0 else shape.negative
             tests.append((arm, Driver(features[index].column, pattern, abs(score.z), score.p)))
-    adjusted = holm(np.array([driver.p for _, driver in tests]))
+    adjusted = holm(np.array([driver.p for _, driver in tests]) / _SHARE_OF_ALPHA)
     best: list[dict[str, Driver]] = [{} for _ in contrasts]
     for index in sorted(range(len(tests)), key=lambda i: (tests[i][1].p, -tests[i][1].z)):
         arm, driver = tests[index]

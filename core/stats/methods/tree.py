@@ -19,9 +19,12 @@ _SPLIT_PRICE = 1.0  # in standard errors of the average benefit
 _BUDGET_STEPS = 12
 
 
-def grow_tree(evidence: Evidence, goal: Goal) -> tuple[tuple[Rule, ...], Ints]:
-    """The tree for all rows, and (n,) arms by trees that were grown without each row's fold."""
+def grow_tree(evidence: Evidence, goal: Goal, judged: Evidence) -> tuple[tuple[Rule, ...], Ints]:
+    """The tree for all of `evidence`, and (n,) arms for `judged` by trees without its fold."""
+    assert evidence.folds is not None and judged.folds is not None
     x, weight = evidence.study.x, evidence.sampling.weight
+    if not x.shape[1]:
+        x = np.zeros((len(x), 1))
     scores = np.column_stack([evidence.score(arm) for arm in range(evidence.study.arms)])
     rewards = net_benefits(scores, goal)
     cuts = [cut_points(x[:, j], _BINS) for j in range(x.shape[1])]
@@ -33,11 +36,11 @@ def grow_tree(evidence: Evidence, goal: Goal) -> tuple[tuple[Rule, ...], Ints]:
         search = _Search.over(codes[:, rows], cuts, rewards[rows], weight[rows])
         return search.best(0.0) if goal.budget is None else search.best_within(goal.budget)
 
-    everyone = np.arange(len(x))
-    held_out = np.zeros(len(x), dtype=np.int16)
-    for rows in evidence.fold_rows():
-        held_out[rows] = apply_tree(grow(np.delete(everyone, rows)), x[rows])
-    return grow(everyone), held_out
+    held_out = np.zeros(len(judged), dtype=np.int16)
+    for rows in judged.fold_rows():
+        tree = grow(np.flatnonzero(evidence.folds != judged.folds[rows[0]]))
+        held_out[rows] = apply_tree(tree, judged.study.x[rows])
+    return grow(np.arange(len(x))), held_out
 
 
 def apply_tree(tree: Sequence[Rule], x: Floats) -> Ints:
@@ -101,11 +104,13 @@ class _Search:
                 if empty[leaf]:
                     continue
                 path = []
-                if not empty[(1 - side, slice(None), *root, *child)].all():
+                if not all(empty[(1 - side, other, *root, *child)] for other in (0, 1)):
                     path.append(self._condition(root, side))
                 if not empty[(side, 1 - twig, *root, *child)]:
                     path.append(self._condition(child, twig))
-                rules.append(Rule(tuple(path), int(rewards[leaf].argmax()), float(share[leaf])))
+                # "age > 30 and age > 50" is just "age > 50".
+                shortest = tuple({(step.feature, step.above): step for step in path}.values())
+                rules.append(Rule(shortest, int(rewards[leaf].argmax()), float(share[leaf])))
         return tuple(rules)
 
     def best_within(self, budget: float) -> tuple[Rule, ...]:

@@ -1,13 +1,18 @@
 """Whether predicted effects tell held-out rows apart."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ite.core.stats.columns import Grouping
 from ite.core.stats.evidence import Evidence
-from ite.core.stats.inference import Inference
+from ite.core.stats.inference import Inference, holm
 from ite.core.stats.methods.averages import group_effects
-from ite.core.stats.summary.results import MIN_CELL, Ranking
+from ite.core.stats.summary.results import MIN_CELL, Driver, Ranking
 from ite.core.study import Floats
+
+CALIBRATION_SHARE = 0.5
+"""The share of false alarms allowed to the calibration test. The drivers' tests get the rest."""
 
 _CURVE_POINTS = 20
 _ROWS_PER_QUANTILE = 60
@@ -32,6 +37,18 @@ def calibration(evidence: Evidence, arm: int) -> Inference | None:
     regressor = contrast.centred(deviation)
     slope = contrast.sampling.ratio(regressor * contrast.unexplained(), regressor**2)
     return slope.widened(_fold_inflation(evidence))
+
+
+def p_values(
+    slopes: Sequence[Inference | None], drivers: Sequence[Sequence[Driver]]
+) -> list[float]:
+    """For each arm, the p-value against a constant effect, allowing for every test and arm.
+
+    The slope finds any pattern that the model learnt; the drivers, simple ones that it did not.
+    """
+    raw = np.array([1.0 if slope is None else slope.p_positive for slope in slopes])
+    adjusted = holm(raw / CALIBRATION_SHARE).tolist()
+    return [min([p, *(d.p for d in found)]) for p, found in zip(adjusted, drivers, strict=True)]
 
 
 def judge_ranking(

@@ -92,19 +92,15 @@ def variation_sentence(summary: Summary, label: str) -> str:
     effect = "effect" if len(summary.arms) == 1 else f"effect of {arm_name(summary, label)}"
     p = p_text(arm.heterogeneity_p)
     drivers = listing([driver.column for driver in arm.drivers if driver.p < ALPHA][:3])
-    if arm.varies:
-        return f"The {effect} varies between rows ({p}){f', with {drivers}' if drivers else ''}."
-    if arm.ranking is None:
-        p = "the model predicts the same for all"
-    if drivers:
+    if not arm.varies:
         return (
-            f"The model's predictions give no evidence that the {effect} varies ({p}), so use the "
-            f"average. A separate test links it to {drivers}, which deserves a closer look."
+            f"There is no evidence that the {effect} varies between rows ({p}): use the average "
+            "rather than each row's estimate."
         )
-    return (
-        f"There is no evidence that the {effect} varies between rows ({p}): use the average "
-        "rather than each row's estimate."
-    )
+    found = f"The {effect} varies between rows ({p}){f', with {drivers}' if drivers else ''}."
+    if arm.ranking is None or arm.ranking.slope.low <= 0:
+        found += " The model's estimates are not shown to capture that, so prefer the subgroups."
+    return found
 
 
 def goal_sentence(summary: Summary) -> str:

@@ -1,0 +1,235 @@
+"""How often intervals hold the truth, and tests find variation, in simulated studies.
+
+    python -m benchmarks.coverage [--model auto] [--studies 80] [--peers 30] [--synthetic 20]
+
+Predictions are kept under results/coverage, so a run can be resumed and the statistics computed
+again without training. Delete a model's folder there after changing the model.
+"""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from benchmarks import designs
+from benchmarks.designs import DESIGNS, Trial
+from benchmarks.peers import PEERS
+from ite.core.files import replacing
+from ite.core.folds import make_folds
+from ite.core.learner import Fit, Fitted, train
+from ite.core.registry import registry
+from ite.core.run import Run
+from ite.core.spec.resolve import resolve
+from ite.core.stats.api import Goal, Labels, Summary, analyse, effect_interval
+from ite.core.stats.propensity import cross_fit_propensity
+from ite.core.study import Feature, Floats
+
+CACHE = Path("results/coverage")
+COMPARED = ("econml-forest", "bcf")
+Arrays = dict[str, Any]
+
+
+@attrs.frozen(eq=False)
+class Replay(Fitted):
+    """A model's kept answers for the test rows, whatever rows it is asked about."""
+
+    kept: Arrays
+
+    def outcomes(self, x: Floats) -> Floats:
+        return np.asarray(self.members(x).mean(axis=0))
+
+    def members(self, x: Floats) -> Floats:
+        return np.asarray(self.kept["members"])
+
+    def rivals(self, x: Floats) -> tuple[Floats, Floats] | None:
+        return (self.kept["rival_weights"], self.kept["rivals"]) if "rivals" in self.kept else None
+
+
+@attrs.frozen(eq=False)
+class Rows:
+    """(m,) limits for the test rows' effects and the truth, in standard deviations of y."""
+
+    low: Floats
+    high: Floats
+    truth: Floats
+
+    @classmethod
+    def of(cls, trial: Trial, low: Floats, high: Floats) -> "Rows":
+        return cls(*(part / trial.study.y.std() for part in (low, high, trial.test_effects)))
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Result:
+    design: str
+    seed: int
+    trial: Trial
+    summary: Summary
+    rows: Rows
+
+    @property
+    def constant(self) -> bool:
+        return bool(np.ptp(self.trial.test_effects) < 1e-9)
+
+    @property
+    def covered(self) -> bool:
+        average = self.summary.arms["1"].average
+        return average is not None and average.low <= self.trial.average <= average.high
+
+
+def draw(design: str, seed: int) -> Trial:
+    if design in DESIGNS:
+        return designs.draw(design, seed)
+    data = registry().get("dataset", design).load(seed + 1, None)
+    return Trial(
+        study=data.train.study,
+        average={"synthetic": 5.0, "synthetic-null": 0.0}[design],
+        test_x=data.test.study.x,
+        test_effects=data.test.effect[:, 0],
+    )
+
+
+def cached(name: str, design: str, seed: int, compute: Callable[[], Arrays]) -> Arrays:
+    path = CACHE / name / f"{design}-{seed}.npz"
+    if not path.exists():
+        print(f"{name}: {design} {seed}", file=sys.stderr, flush=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            np.savez(draft, **{key: v for key, v in compute().items() if v is not None})
+    with np.load(path) as kept:
+        return dict(kept)
+
+
+def predictions(model: str, trial: Trial, seed: int) -> Arrays:
+    """Train as `ite fit` does, and keep all that the statistics read."""
+    learner = resolve(model).learner
+    folds = make_folds(trial.study, learner.fold_count(), seed)
+    propensity = cross_fit_propensity(trial.study, folds, seed)
+    fit = train(learner, attrs.evolve(trial.study, propensity=propensity), Run(seed=seed, jobs=1))
+    weights, rivals = fit.model.rivals(trial.test_x) or (None, None)
+    return {
+        "propensity": propensity,
+        "held_out": fit.held_out,
+        "ranking": fit.ranking,
+        "folds": fit.folds,
+        "members": fit.model.members(trial.test_x),
+        "rival_weights": weights,
+        "rivals": rivals,
+    }
+
+
+def run_study(model: str, design: str, seed: int) -> Result:
+    trial = draw(design, seed)
+    kept = cached(model, design, seed, lambda: predictions(model, trial, seed))
+    fit = Fit(
+        model=Replay(kept),
+        held_out=kept["held_out"],
+        ranking=kept.get("ranking"),
+        folds=kept["folds"],
+    )
+    features = tuple(Feature(column=f"x{index}") for index in range(trial.study.x.shape[1]))
+    summary = analyse(
+        attrs.evolve(trial.study, propensity=kept["propensity"]),
+        fit,
+        Labels("t", "y", ("0", "1"), None, features),
+        Goal(),
+        model=model,
+        known_propensity=trial.study.propensity is not None,
+        seed=seed,
+    )
+    rows = Rows.of(trial, *effect_interval(fit.model, summary, trial.test_x))
+    return Result(design=design, seed=seed, trial=trial, summary=summary, rows=rows)
+
+
+def run_peer(peer: str, design: str, seed: int) -> Rows:
+    trial = draw(design, seed)
+
+    def limits() -> Arrays:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            answer = PEERS[peer](trial.study, trial.test_x, seed)
+        return {"low": answer.low, "high": answer.high}
+
+    kept = cached(peer, design, seed, limits)
+    return Rows.of(trial, kept["low"][:, 0], kept["high"][:, 0])
+
+
+def coverage(studies: Iterable[Rows]) -> float:
+    return float(np.mean([((r.low <= r.truth) & (r.truth <= r.high)).mean() for r in studies]))
+
+
+def width(studies: Iterable[Rows]) -> float:
+    return float(np.mean([(r.high - r.low).mean() for r in studies]))
+
+
+def width_at(level: float, studies: Sequence[Rows]) -> float:
+    """The mean width after stretching every interval by the one factor that covers `level`."""
+    needed = [np.abs(2 * r.truth - r.low - r.high) / (r.high - r.low) for r in studies]
+    return float(np.quantile(np.concatenate(needed), level)) * width(studies)
+
+
+def rate(flags: Iterable[bool]) -> str:
+    found = list(flags)
+    return f"{np.mean(found):.1%} ({sum(found)}/{len(found)})" if found else ""
+
+
+def print_table(header: Sequence[str], lines: Iterable[Sequence[object]]) -> None:
+    for cells in (header, ["---"] * len(header), *lines):
+        print("|", " | ".join(map(str, cells)), "|")
+    print()
+
+
+def by_design(results: Sequence[Result]) -> dict[str, list[Result]]:
+    groups = {design: [r for r in results if r.design == design] for design in DESIGNS}
+    groups["all four"] = [r for r in results if r.design in DESIGNS]
+    groups["synthetic"] = [r for r in results if r.design == "synthetic"]
+    return {name: group for name, group in groups.items() if group}
+
+
+def print_results(results: Sequence[Result]) -> None:
+    header = ("Design", "Average covered", "Rows covered, constant effect")
+    header += ("Rows covered, varying", "Variation declared, constant", "Declared, varying")
+    lines = []
+    for name, group in by_design(results).items():
+        halves = [[r for r in group if r.constant == constant] for constant in (True, False)]
+        rows = [f"{coverage(r.rows for r in half):.1%}" if half else "" for half in halves]
+        declared = [rate(r.summary.arms["1"].varies for r in half) for half in halves]
+        lines.append((name, rate(r.covered for r in group), *rows, *declared))
+    print_table(header, lines)
+
+
+def print_peers(results: Sequence[Result]) -> None:
+    lines = []
+    for name, group in by_design(results).items():
+        methods = {"ite": [r.rows for r in group]}
+        methods |= {peer: [run_peer(peer, r.design, r.seed) for r in group] for peer in COMPARED}
+        for method, rows in methods.items():
+            widths = [f"{w:.3f}" for w in (width(rows), width_at(0.9, rows), width_at(0.95, rows))]
+            lines.append((name, len(group), method, f"{coverage(rows):.1%}", *widths))
+    header = ("Design", "Studies", "Method", "Rows covered", "Width", "At 90%", "At 95%")
+    print_table(header, lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--model", default="auto")
+    parser.add_argument("--studies", type=int, default=80, help="of each design")
+    parser.add_argument("--peers", type=int, default=30, help="studies of each design to compare")
+    parser.add_argument("--synthetic", type=int, default=20, help="realisations of `synthetic`")
+    parser.add_argument("--first-seed", type=int, default=1000, help="below 1000: for tuning")
+    options = parser.parse_args()
+    first = options.first_seed
+    jobs = [(design, first + index) for index in range(options.studies) for design in DESIGNS]
+    jobs += [("synthetic", first + index) for index in range(options.synthetic)]
+    results = [run_study(options.model, design, seed) for design, seed in jobs]
+    print_results(results)
+    if options.peers:
+        print_peers([r for r in results if r.design in DESIGNS and r.seed < first + options.peers])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+import attrs
+import numpy as np
+import pytest
+from known_effects import simulate, summarise
+from matplotlib.figure import Figure
+
+from ite import plots
+from ite.core.errors import IteError
+
+
+@pytest.fixture(scope="module")
+def summary():
+    return summarise(simulate(rows=2000, arms=3, binary=True))
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+def test_the_average_is_drawn_in_points_with_its_interval(summary, ax):
+    drawn = [list(line.get_xdata()) for line in plots.average(summary, ax=ax).lines]
+
+    for arm in summary.arms.values():
+        assert [100 * arm.ate_low, 100 * arm.ate_high] in drawn
+    assert ax.get_xlabel() == "Effect on score (points)"
+
+
+def test_the_qini_curve_runs_from_nothing_to_the_average_above_the_diagonal(summary, ax):
+    curve, diagonal = (line.get_xydata() for line in plots.qini(summary, "low", ax=ax).lines)
+
+    assert curve[[0, -1]] == pytest.approx(np.array([[0, 0], [100, 100 * summary.arms["low"].ate]]))
+    assert (curve[1:-1, 1] > diagonal[1:-1, 1]).all()
+
+
+def test_each_side_of_the_overlap_holds_all_its_rows(summary, ax):
+    sides = plots.overlap(summary, "high", ax=ax).containers
+
+    assert [sum(bar.get_height() for bar in side) for side in sides] == pytest.approx([100, -100])
+
+
+def test_one_effect_for_all_is_still_a_visible_mark(summary, ax):
+    arm = summary.arms["low"]
+    flat = attrs.evolve(arm, effects=attrs.evolve(arm.effects, low=0.2, high=0.2, shares=(1.0,)))
+    plots.effects(attrs.evolve(summary, arms={"low": flat}), ax=ax)
+
+    assert ax.get_xlim()[0] < 20 < ax.get_xlim()[1]
+    assert ax.get_ylim()[1] >= 100
+
+
+def test_without_axes_a_plot_goes_to_pyplot():
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    ax = plots.drivers(summarise(simulate()))
+
+    assert ax is pyplot.gca()
+    assert ax.get_yticklabels()[0].get_text() == "x1"
+    pyplot.close(ax.figure)
+
+
+def test_an_unclear_arm_is_an_error_that_lists_them(summary, ax):
+    with pytest.raises(IteError, match="low, high"):
+        plots.rate(summary, ax=ax)
+    with pytest.raises(IteError, match="Did you mean 'low'"):
+        plots.rate(summary, "Low", ax=ax)
+
+
+@pytest.mark.parametrize("name", ["quantiles", "rate", "qini", "drivers", "subgroups", "policies"])
+def test_plots_of_held_out_rows_say_how_to_get_them(name, ax):
+    with pytest.raises(IteError, match="--set folds=5"):
+        getattr(plots, name)(summarise(simulate(), folds=1), ax=ax)

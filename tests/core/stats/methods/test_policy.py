@@ -1,0 +1,97 @@
+import itertools
+
+import attrs
+import numpy as np
+import pytest
+from known_effects import fit_and_analyse, simulate, summarise
+
+from ite.core.errors import IteError
+from ite.core.stats.api import Goal, recommend
+from ite.core.stats.evidence import gather
+from ite.core.stats.methods.policy import choose, find_cutoff
+from ite.core.stats.methods.tree import apply_tree, grow_tree
+from ite.core.stats.summary.results import Cutoff
+from ite.core.study import Study
+
+OUTCOMES = np.array([[0.0, 3.0, 1.0], [0.0, 1.0, 1.5], [2.0, 1.0, 2.5], [1.0, 1.0, 1.0]])
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        (Goal(), [1, 2, 2, 0]),
+        (Goal(higher_is_better=False), [0, 0, 1, 0]),
+        (Goal(costs=(0, 0.2, 1)), [1, 1, 0, 0]),
+        (Goal(costs=(5, 5.2, 6)), [1, 1, 0, 0]),
+        (Goal(budget=0.5), [1, 2, 0, 0]),
+        (Goal(budget=0.0), [0, 0, 0, 0]),
+    ],
+)
+def test_choices_by_hand(goal, expected):
+    assert choose(OUTCOMES, goal, find_cutoff(OUTCOMES, np.ones(4), goal)).tolist() == expected
+
+
+def test_a_budget_goes_to_the_worst_off_when_all_benefit_alike():
+    outcomes = np.array([3.0, 0.0, 2.0, 1.0])[:, None] + [0, 1]
+    goal = Goal(budget=0.5)
+
+    assert choose(outcomes, goal, find_cutoff(outcomes, np.ones(4), goal)).tolist() == [0, 1, 0, 1]
+
+
+def test_a_budget_is_a_saved_threshold_that_one_row_can_be_held_to():
+    model, summary = fit_and_analyse(simulate(rows=4000), goal=Goal(budget=0.2))
+    outcomes = model.outcomes(simulate(1, rows=4000).x)
+    together = recommend(summary, outcomes)
+
+    assert together.mean() == pytest.approx(0.2, abs=0.02)
+    assert [recommend(summary, row[None])[0] for row in outcomes[:50]] == together[:50].tolist()
+
+
+def test_a_budget_that_does_not_bind_treats_nobody_who_is_harmed():
+    assert find_cutoff(OUTCOMES, np.ones(4), Goal(budget=0.9)) == Cutoff()
+
+
+def test_policy_values_match_the_truth():
+    summary = summarise(simulate(rows=20_000), goal=Goal(costs=(0, 1)))
+
+    # The net effect is a standard normal, so treating its positive half gains 0.399 a row.
+    gains = {value.kind: value.gain.value for value in summary.policy.values}
+    assert gains == pytest.approx({"none": 0, "all": 0, "model": 0.399, "tree": 0.399}, abs=0.04)
+    assert "following the model treats" in summary.verdict
+
+
+@pytest.mark.parametrize("bad", [{"budget": 1.5}, {"budget": np.nan}, {"costs": (0, np.inf)}])
+def test_impossible_goals_are_refused(bad):
+    with pytest.raises(IteError, match=r"budget|finite"):
+        Goal(**bad)
+
+
+def noiseless(x, effects):
+    study = Study(x=x, t=np.arange(len(x)) % 2, y=np.zeros(len(x)))
+    study = attrs.evolve(study, y=study.t * effects, propensity=np.full((len(x), 2), 0.5))
+    outcomes = np.column_stack([np.zeros(len(x)), effects])
+    return gather(study, outcomes, known_propensity=True, folds=np.arange(len(x)) % 5)[0]
+
+
+def test_the_tree_finds_an_interaction_that_no_first_split_reveals():
+    x = np.array(list(itertools.product([0, 1], repeat=3)) * 51, dtype=np.float32)
+    helped = x[:, 0] != x[:, 2]
+    evidence = noiseless(x, np.where(helped, 1.0, -1.0))
+    tree, held_out = grow_tree(evidence, Goal(), evidence)
+
+    assert (apply_tree(tree, x) == helped).all()
+    assert (held_out == helped).all()
+
+
+def test_the_tree_keeps_to_a_budget():
+    x = np.repeat(np.arange(10, dtype=np.float32), 60)[:, None]
+    evidence = noiseless(x, 1.0 + x[:, 0])
+    tree, _ = grow_tree(evidence, Goal(budget=0.35), evidence)
+
+    assert (apply_tree(tree, x) == (x[:, 0] >= 7)).all()
+
+
+def test_the_tree_asks_nothing_when_everyone_benefits():
+    (rule,) = summarise(simulate(variation=0)).policy.tree
+
+    assert (rule.conditions, rule.arm) == ((), 1)

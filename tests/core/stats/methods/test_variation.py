@@ -1,0 +1,80 @@
+import attrs
+import numpy as np
+import pytest
+from known_effects import labels_for, simulate, summarise, true_effects
+
+from ite.core.folds import make_folds
+from ite.core.learner import Fit
+from ite.core.stats.api import Goal, analyse, evaluate
+
+
+def judged(study, effects, goal=None):
+    """The first arm's results for new rows, given a right baseline and these predicted effects."""
+    baseline = study.x[:, 0] + 0.5 * study.x[:, 2]
+    outcomes = np.column_stack([baseline, baseline + effects])
+    return evaluate(study, outcomes, summarise(simulate(), goal=goal))
+
+
+@pytest.fixture(scope="module")
+def study():
+    return simulate(rows=20_000)
+
+
+@pytest.mark.parametrize("stretch", [1.0, 2.0])
+def test_the_slope_is_true_over_predicted_variation(study, stretch):
+    arm = judged(study, stretch * study.x[:, 1]).arms["low"]
+
+    assert arm.ranking.slope.value == pytest.approx(1 / stretch, abs=0.04)
+
+
+@pytest.mark.parametrize("higher_is_better", [True, False])
+def test_curves_and_areas_match_those_of_a_normal_effect(study, higher_is_better):
+    goal = Goal(higher_is_better=higher_is_better)
+    ranking = judged(study, true_effects(study.x)[:, 0], goal).arms["low"].ranking
+
+    # For a standard normal, the top half has mean 0.798, AUTOC is 0.903 and Qini 1 / (2 sqrt(pi)).
+    assert ranking.toc[ranking.shares.index(0.5)].value == pytest.approx(0.798, abs=0.04)
+    assert ranking.toc[-1].value == pytest.approx(0, abs=1e-9)
+    assert ranking.autoc.value == pytest.approx(0.903, abs=0.04)
+    assert ranking.qini.value == pytest.approx(0.282, abs=0.015)
+    observed = [group.effect.value for group in ranking.quantiles]
+    assert observed == pytest.approx([-0.4, 0.47, 1, 1.53, 2.4], abs=0.1)
+
+
+def test_variation_that_the_model_misses_is_found_and_said_to_be_missed(study):
+    summary = judged(study, np.ones(len(study)))
+
+    arm = summary.arms["low"]
+    assert arm.ranking is None
+    assert (arm.drivers[0].column, arm.drivers[0].pattern) == ("x1", "rises with it")
+    assert "varies between rows (p < 0.001), with x1. The model's estimates are not" in (
+        summary.verdict
+    )
+
+
+def test_a_bend_with_no_trend_is_a_driver():
+    study = simulate(rows=3000, variation=0)
+    summary = summarise(attrs.evolve(study, y=study.y + study.t * np.abs(study.x[:, 3])))
+
+    first, second, *_ = summary.arms["low"].drivers
+    assert (first.column, first.pattern) == ("x3", "higher at both ends")
+    assert first.p < 0.001 < 0.05 < second.p
+
+
+def test_differences_between_folds_are_not_variation():
+    study = simulate(rows=2000, variation=0)
+    folds = make_folds(study, 5, 0)
+    study = attrs.evolve(study, y=study.y + study.t * folds)
+    outcomes = np.column_stack([study.x[:, 0], study.x[:, 0] + folds])
+    fit = Fit(model=None, held_out=outcomes, folds=folds)
+    summary = analyse(study, fit, labels_for(study), Goal(), model="m", known_propensity=True)
+
+    assert summary.arms["low"].ranking is None
+
+
+def test_each_arm_gets_its_own_answer():
+    summary = summarise(simulate(rows=3000, arms=3))
+
+    assert [arm.varies for arm in summary.arms.values()] == [True, False]
+    assert "no evidence that the effect of high varies" in summary.verdict
+    assert "use the average" in summary.verdict
