@@ -1,4 +1,150 @@
-"""x"""
+"""`ite bench`."""
+
+import itertools
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ite.cli import flags
+from ite.core.errors import IteError, warn
+
+if TYPE_CHECKING:
+    from ite.core.bench.dataset import Dataset
+
+_MOST_RUNS = 10_000
 
 
-def bench(): ...
+def bench(
+    ctx: typer.Context,
+    dataset: Annotated[
+        str, typer.Argument(metavar="DATASET", help="A name from `ite list dataset`.")
+    ],
+    models: Annotated[
+        list[str] | None,
+        flags.option("-m", "--model", metavar="M,M", help="Names or spec files. Default: auto."),
+    ] = None,
+    runs: Annotated[
+        str | None,
+        flags.option("--runs", metavar="1-20", help="Which realisations. Default: the usual ones."),
+    ] = None,
+    data_dir: Annotated[
+        Path | None,
+        flags.option(
+            "--data-dir",
+            metavar="DIR",
+            envvar="ITE_DATA_DIR",
+            help="Your copies of the files. Default: ITE_DATA_DIR, or else download them.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        flags.option("-o", "--output", metavar="DIR", help="Keep the runs and the tables here."),
+    ] = None,
+    as_json: flags.Json = False,
+    figures: Annotated[bool, flags.option("--figures", help="Also draw, into -o.")] = False,
+    rows: Annotated[
+        str | None, flags.option("--rows", metavar="N,N", help="Sweep a simulation's rows.")
+    ] = None,
+    confounders: Annotated[
+        str | None, flags.option("--confounders", metavar="N,N", help="Sweep its confounders.")
+    ] = None,
+    data_options: Annotated[
+        list[str] | None,
+        flags.option("--option", metavar="KEY=V,V", help="Set or sweep any data set option."),
+    ] = None,
+    effort: flags.Effort = "normal",
+    reps: flags.Reps = None,
+    representation: flags.Representation = None,
+    head: flags.Head = None,
+    balancer: flags.Balancer = None,
+    regularizer: flags.Regularizer = None,
+    preset: flags.Preset = None,
+    settings: flags.Set = None,
+    seed: flags.Seed = 0,
+    device: flags.Device = "auto",
+    jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
+) -> None:
+    """Score models on a benchmark.
+
+    A paper's model runs with that paper's settings, unless --preset names others or is none.
+    After an interruption, the same command goes on where it stopped.
+
+    \b
+    Examples:
+      ite bench ihdp --model snet,snet+,auto --runs 1-20 -o results
+      ite bench synthetic --model tarnet,snet+ --rows 2000,3000,5000 -o sweep --figures
+    """
+    from ite.cli import inputs
+    from ite.cli.show import results, terminal
+    from ite.core.bench.runner import enter, run_contests
+    from ite.core.bench.store import Store, cache_folder
+    from ite.core.bench.table import summarise
+    from ite.core.spec.overrides import parse_settings
+    from ite.core.spec.resolve import at_effort_if_offered, resolve
+
+    if figures and output is None:
+        raise IteError("--figures needs a folder to draw into. Give -o DIR.")
+    sweeps = {"rows": rows, "confounders": confounders}
+    given = [f"{key}={text}" for key, text in sweeps.items() if text] + (data_options or [])
+    datasets = _datasets(dataset, given)
+    numbers = _numbers(runs) if runs else list(range(1, datasets[0].runs() + 1))
+    named = [resolve(name) for name in dict.fromkeys(inputs.items(models))]
+    if (network := inputs.composed(ctx.params)) is not None:
+        named.append(network)
+    named = at_effort_if_offered(named or [resolve("auto")], effort.lower())
+    options = parse_settings(settings or ())
+    contests = [c for data in datasets for c in enter(data, named, preset, options)]
+
+    store = Store(output / "runs" if output else cache_folder() / "bench")
+    store.folder.mkdir(parents=True, exist_ok=True)
+    with inputs.running(ctx.params, default_jobs=-1) as run:
+        outcomes = run_contests(contests, numbers, run, store, folder=data_dir, portraits=figures)
+    table = summarise(outcomes)
+    for row in table:
+        for error in dict.fromkeys(row["errors"].values()):
+            failed = ", ".join(number for number, each in row["errors"].items() if each == error)
+            warn(f"{row['model']} failed on run {failed}: {error}")
+    if as_json:
+        terminal.print_json(table)
+    else:
+        for header, *cells in results.grids(table):
+            terminal.print_table(header, cells, figures=True)
+            print()
+    if output is None:
+        for outcome in outcomes:
+            store.discard(outcome.key)
+        return
+    results.write_results(table, outcomes, output)
+    if figures:
+        from ite.cli.show.figures import write_figures
+
+        write_figures(table, outcomes, output)
+    terminal.note(f"Wrote {output}")
+
+
+def _datasets(name: str, options: list[str]) -> list["Dataset"]:
+    """The data set at every combination of the options' values."""
+    from ite.core.registry import registry
+    from ite.core.spec.overrides import Typed, parse_settings, with_options
+
+    plain = registry().get("dataset", name)()
+    sweeps = parse_settings(options)
+    choices = [[(key, Typed(v)) for v in typed.text.split(",")] for key, typed in sweeps.items()]
+    return list(dict.fromkeys(with_options(plain, dict(c)) for c in itertools.product(*choices)))
+
+
+def _numbers(text: str) -> list[int]:
+    numbers: set[int] = set()
+    for piece in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?", piece)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not span or len(span) + len(numbers) > _MOST_RUNS:
+            raise IteError(
+                f"--runs takes up to {_MOST_RUNS:,} run numbers, as in 1-20 or 1,5,9-12, but got "
+                f"{text!r}."
+            )
+        numbers.update(span)
+    return sorted(numbers)

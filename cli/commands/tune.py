@@ -1,4 +1,116 @@
-"""x"""
+"""`ite tune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ite.cli import flags
+from ite.core.errors import IteError, warn
+
+_SHOWN = 5
 
 
-def tune(): ...
+def tune(
+    ctx: typer.Context,
+    data: flags.Data,
+    treatment: flags.Treatment,
+    outcome: flags.Outcome,
+    model: flags.Model = None,
+    output: Annotated[
+        Path | None,
+        flags.option("-o", "--output", metavar="FILE", help="Write the best spec; else print it."),
+    ] = None,
+    trials: Annotated[int, flags.option("--trials", metavar="N", help="Default: 25.", min=1)] = 25,
+    search: Annotated[
+        list[str] | None,
+        flags.option(
+            "--search", metavar="KEY[=LOW:HIGH]", help="Search only these. Default: the usual ones."
+        ),
+    ] = None,
+    covariates: flags.Covariates = None,
+    drop: flags.Drop = None,
+    categorical: flags.Categorical = None,
+    control: flags.Control = None,
+    positive: flags.Positive = None,
+    weight: flags.Weight = None,
+    cluster: flags.Cluster = None,
+    propensity: flags.Propensity = None,
+    reps: flags.Reps = None,
+    representation: flags.Representation = None,
+    head: flags.Head = None,
+    balancer: flags.Balancer = None,
+    regularizer: flags.Regularizer = None,
+    preset: flags.Preset = None,
+    settings: flags.Set = None,
+    sep: flags.Sep = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+    skip_rows: flags.SkipRows = 0,
+    date_order: flags.DateOrder = None,
+    seed: flags.Seed = 0,
+    device: flags.Device = "auto",
+    jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
+) -> None:
+    """Search a model's options on your data.
+
+    Trials are scored by the R-loss of their out-of-fold effects, which needs no true effect.
+    Options given with --set stay as they are. The same command resumes an interrupted search.
+
+    \b
+    Examples:
+      ite tune data.csv -t treatment -y outcome --model snet+ -o tuned.toml
+      ite tune data.csv -t treatment -y outcome --model cfrnet --search mmd.weight=0.001:1
+    """
+    from ite.cli import inputs
+    from ite.cli.outputs import check_outputs
+    from ite.cli.show.terminal import note, print_table
+    from ite.core.bench import tuning
+    from ite.core.bench.store import Store, cache_folder
+    from ite.core.files import write_text
+    from ite.core.spec.overrides import parse_settings
+
+    check_outputs([output], inputs=[data])
+    learner = inputs.chosen_model(ctx.params, None).learner
+    ranges = dict(map(_range, inputs.items(search)))
+    space = tuning.search_space(learner, ranges, parse_settings(settings or ()))
+    study, _, _ = inputs.training_study(ctx.params)
+    with inputs.running(ctx.params, default_jobs=-1) as run:
+        tried = tuning.tune(learner, study, space, trials, run, Store(cache_folder() / "tune"))
+
+    errors = [trial.error for trial in tried if trial.error]
+    if len(errors) == len(tried):
+        raise IteError(f"Every trial failed. {errors[0]}")
+    if errors:
+        warn(f"{len(errors)} of {len(tried)} trials failed. {errors[0]}")
+    ranked = sorted(range(len(tried)), key=lambda number: tried[number].loss)
+    rows = [
+        [
+            str(number or "as given"),
+            f"{tried[number].loss:.5g}",
+            *(f"{tried[number].values[key]:.3g}" if number else "" for key in space),
+        ]
+        for number in dict.fromkeys([*ranked[:_SHOWN], 0])
+    ]
+    print_table(["Trial", "R-loss", *space], rows, stderr=output is None, figures=True)
+    best = tried[ranked[0]].learner.to_toml()
+    if output is None:
+        print(best, end="")
+    else:
+        write_text(output, best)
+        note(f"Wrote {output}")
+
+
+def _range(text: str) -> tuple[str, tuple[float, float] | None]:
+    key, equals, span = text.partition("=")
+    if not equals:
+        return key, None
+    try:
+        low, high = map(float, span.split(":"))
+    except ValueError:
+        low = high = 0
+    if not low < high:
+        raise IteError(f"--search takes KEY=LOW:HIGH, as in grl.lambda_0=0.1:10, but got {text!r}.")
+    return key.strip(), (low, high)

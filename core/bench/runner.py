@@ -13,7 +13,9 @@ from ite.core.bench.scoring import portrait, risk_curve, score
 from ite.core.bench.store import Store, fingerprint, learner_key
 from ite.core.errors import IteError
 from ite.core.learner import Fit, Learner
+from ite.core.network.spec import Spec
 from ite.core.run import Run
+from ite.core.spec.overrides import has_option
 from ite.core.spec.resolve import Named, preset_covers, resolve
 
 # Runs share a member axis in fixed blocks, so that results do not depend on the number of jobs.
@@ -41,17 +43,26 @@ class Outcome:
 
 
 def enter(
-    dataset: Dataset, model: Named, preset: str | None, options: Mapping[str, Any]
-) -> Contest:
-    """Without a `preset`, a paper's model gets the paper's settings. "none" prevents that."""
-    if preset is None:
-        usual = dataset.preset()
-        preset = usual if usual and preset_covers(usual, model.learner) else None
-    elif preset.lower() == "none":
-        preset = None
-    return Contest(
-        dataset=dataset, model=resolve(model, preset=preset, options=options), preset=preset
-    )
+    dataset: Dataset, models: Sequence[Named], preset: str | None, options: Mapping[str, Any]
+) -> list[Contest]:
+    """Without a `preset`, a paper's model gets the paper's settings. "none" prevents that.
+
+    A preset applies to the networks and an option to the models that have it, but one must.
+    """
+    contests = []
+    networks = any(isinstance(model.learner, Spec) for model in models)
+    shared = {key for key in options if any(has_option(m.learner, key) for m in models)}
+    for model in models:
+        chosen = preset or dataset.preset()
+        if chosen and chosen.lower() == "none":
+            chosen = None
+        if chosen and not preset_covers(chosen, model.learner):
+            passed_over = preset is None or (networks and not isinstance(model.learner, Spec))
+            chosen = None if passed_over else chosen
+        own = {k: v for k, v in options.items() if k not in shared or has_option(model.learner, k)}
+        resolved = resolve(model, preset=chosen, options=own)
+        contests.append(Contest(dataset=dataset, model=resolved, preset=chosen))
+    return contests
 
 
 def run_contests(

@@ -44,6 +44,13 @@ def learner_key(learner: Learner) -> str:
     return fingerprint(data, code, metadata.version(OWN_PACKAGE))
 
 
+def cache_folder() -> Path:
+    """Where downloads and resumable work are kept."""
+    import pooch
+
+    return Path(pooch.os_cache("ite"))
+
+
 def _source(cls: type) -> str:
     try:
         return inspect.getsource(inspect.getmodule(cls) or cls)

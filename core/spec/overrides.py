@@ -75,6 +75,10 @@ def matching(value: Any, key: str) -> list[Option]:
     return found
 
 
+def has_option(value: Any, key: str) -> bool:
+    return any(option.matches(key) for option in options_of(value))
+
+
 def with_options(value: Value, options: Mapping[str, Any]) -> Value:
     for key, data in options.items():
         for option in matching(value, key):

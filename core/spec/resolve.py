@@ -1,7 +1,7 @@
 """From what a user calls a model (a name, a file or a learner) to the learner itself."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,13 @@ def preset_covers(preset: str, learner: Learner) -> bool:
     return entry is not None and entry.name in registry().get("preset", preset).models
 
 
+def at_effort_if_offered(models: Sequence[Named], effort: str) -> list[Named]:
+    """Each model that has this effort at it, and the others as they are. One must have it."""
+    offered = {entry.name for entry in registry().entries("model")}
+    able = [model for model in models if f"{model.name}-{effort}" in offered] or models
+    return [_at_effort(model, effort) if model in able else model for model in models]
+
+
 def _find(model: Learner | Named | PathLike) -> Named:
     if isinstance(model, Named):
         return model
@@ -59,7 +66,8 @@ def _find(model: Learner | Named | PathLike) -> Named:
     if not isinstance(model, str | os.PathLike):
         raise IteError(f"A model is a name, a spec file or a learner, but got {model!r:.80}.")
     if not isinstance(model, str) or "." in model or os.sep in model:
-        return Named(Path(model).stem, read_spec(model))
+        entry = registry().find(read := read_spec(model))
+        return Named(entry.name if entry else Path(model).name, read)
     learner = registry().get("model", model)
     names = [entry.name for entry in registry().entries("model")]
     return Named(model if model in names else _find(learner).name, learner)

@@ -1,5 +1,8 @@
 """A loss for choosing between models of the effect, which no row reveals."""
 
+from typing import Self
+
+import attrs
 import numpy as np
 
 from ite.core.folds import make_folds
@@ -10,7 +13,8 @@ _TRAINING_ROWS = 100_000
 _CHUNK_ROWS = 100_000
 
 
-def effect_loss(study: Study, outcomes: Floats, seed: int = 0) -> float:
+@attrs.frozen(eq=False)
+class EffectLoss:
     """The R-loss of (n, arms) predicted outcomes on rows that the model never saw.
 
         mean of (y - m(x) - sum over arms a of (1[t = a] - e_a(x)) * outcome_a)^2
@@ -18,16 +22,31 @@ def effect_loss(study: Study, outcomes: Floats, seed: int = 0) -> float:
     Only differences between arms count. The mean outcome m and, if the study has none, the
     propensity e are cross-fitted here, so they are the same for every model. Lower is better.
     """
-    from ite.core.stats.propensity import cross_fit_propensity
 
-    folds = make_folds(study, _FOLDS, seed)
-    propensity = study.propensity
-    if propensity is None:
-        propensity = cross_fit_propensity(study, folds, seed)
-    effects = outcomes - outcomes[:, :1]
-    explained = effects[np.arange(len(study)), study.t] - (propensity * effects).sum(axis=1)
-    errors = study.y - _mean_outcome(study, folds, seed) - explained
-    return float(np.average(errors**2, weights=study.row_weights))
+    study: Study
+    propensity: Floats
+    residual: Floats
+
+    @classmethod
+    def of(cls, study: Study, seed: int) -> Self:
+        from ite.core.stats.propensity import cross_fit_propensity
+
+        folds = make_folds(study, _FOLDS, seed)
+        propensity = study.propensity
+        if propensity is None:
+            propensity = cross_fit_propensity(study, folds, seed)
+        return cls(study, propensity, study.y - _mean_outcome(study, folds, seed))
+
+    def __call__(self, outcomes: Floats) -> float:
+        study, effects = self.study, outcomes - outcomes[:, :1]
+        explained = effects[np.arange(len(study)), study.t] - (self.propensity * effects).sum(
+            axis=1
+        )
+        return float(np.average((self.residual - explained) ** 2, weights=study.row_weights))
+
+
+def effect_loss(study: Study, outcomes: Floats, seed: int = 0) -> float:
+    return EffectLoss.of(study, seed)(outcomes)
 
 
 def _mean_outcome(study: Study, folds: Ints, seed: int) -> Floats:

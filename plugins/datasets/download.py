@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from ite.core.bench.store import cache_folder
 from ite.core.errors import IteError
 
 
@@ -35,7 +36,7 @@ def locate(remote: Remote, folder: Path | None) -> Path:
             remote.url,
             known_hash=f"sha256:{remote.sha256}",
             fname=Path(remote.name).name,
-            path=pooch.os_cache("ite"),
+            path=cache_folder(),
             downloader=_fetch_csv if remote.name.endswith(".csv") else None,
         )
     except (OSError, ValueError) as error:
