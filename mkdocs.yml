@@ -1,0 +1,35 @@
+site_name: ite
+site_description: Individual treatment effects
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false
+markdown_extensions:
+  - toc:
+      permalink: true
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - Analysing:
+      - first-analysis.md
+      - assumptions.md
+      - choosing.md
+      - tables.md
+      - report.md
+      - neighbours.md
+      - migrating.md
+  - Extending:
+      - composing.md
+      - plugins.md
+      - benchmarking.md
+      - architecture.md
+  - Methods and measurements:
+      - auto.md
+      - statistics.md
+      - results.md
+      - speed.md
+  - Reference:
+      - reference.md
+      - limits.md
