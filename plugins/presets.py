@@ -63,6 +63,14 @@ def _tuned(name: str) -> Preset:
         if on_ihdp and base in ("snet", "drcfr"):
             extras[base]["orthogonality.weight"] = 0
         extras[f"{base}+"] = extras[base] | {"grl.lambda_0": lambda_0, "grl.gamma": gamma}
+    if on_ihdp:
+        # That paper gives no settings. These did best on realisations 1 to 20; RCN's loss is
+        # twice the others', so its ridge is too.
+        for model in _RESIDUAL_PAPER:
+            head = "residual" if model.startswith("rcn") else "joint"
+            layers = [head] if model == "nn4" else [head, "mlp"]
+            extras[model] = {f"{part}.activation": "elu" for part in layers}
+            extras[model]["l2.weight"] = 0.2 if head == "residual" else 0.1
     return _paper({"training.validation": 0.2} if on_ihdp else {}, extras)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -112,13 +112,13 @@ def tune(
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     search = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=run.seed))
     judge = _Judge(study, EffectLoss.of(study, run.seed), fingerprint(study, run.seed), run, store)
-    (trials,) = judge([[({}, learner)]], lambda done: run.report("Trials", done, count))
+    (trials,) = judge([[({}, learner)]], 0, count)
     size = _TRIALS_IN_A_BATCH if any(d.per_member for d in space.values()) else 1
     while len(trials) < count:
         left = min(count - len(trials), _BATCHES_IN_A_ROUND * size)
         asked = [_ask(search, space, min(size, left - start)) for start in range(0, left, size)]
         batches = [[(t.params, _applied(learner, space, t.params)) for t in ts] for ts in asked]
-        judged = judge(batches, lambda done: run.report("Trials", len(trials) + done, count))
+        judged = judge(batches, len(trials), count)
         for handles, results in zip(asked, judged, strict=True):
             for handle, result in zip(handles, results, strict=True):
                 search.tell(handle, result.loss)
@@ -166,20 +166,22 @@ class _Judge:
     def __call__(
         self,
         batches: Sequence[Sequence[tuple[Mapping[str, float], Learner]]],
-        report: Callable[[int], None],
+        done: int,
+        count: int,
     ) -> list[list[Trial]]:
         waiting = [[m for _, m in b if self.store.get(self._key(m)) is None] for b in batches]
         waiting = [learners for learners in waiting if learners]
         calls = [(learners, self.study, self.run.seed) for learners in waiting]
         answers = attrs.evolve(self.run, progress=None).map(_held_out, calls, label="Trials")
-        done = sum(map(len, batches)) - sum(map(len, waiting))
+        done += sum(map(len, batches)) - sum(map(len, waiting))
         for learners, results in zip(waiting, answers, strict=True):
             for learner, result in zip(learners, results, strict=True):
                 record = (
                     {"error": result} if isinstance(result, str) else {"loss": self.loss(result)}
                 )
                 self.store.put(self._key(learner), record)
-            report(done := done + len(learners))
+            done += len(learners)
+            self.run.report("Trials", done, count)
         return [[self._trial(*entry) for entry in batch] for batch in batches]
 
     def _key(self, learner: Learner) -> str:

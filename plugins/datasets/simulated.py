@@ -73,7 +73,7 @@ class Classroom(Dataset):
         x = np.hstack([rates, speeds, (counts - counts.min(0)) / np.ptp(counts, axis=0)])
         mastery = (rates.mean(axis=1) - 0.7) / 0.15
         text = _with_mean(1.3 * mastery + 0.3 * speeds[:, 0], 0.73)
-        video = _with_mean(-0.2 * mastery + 0.3 * speeds[:, 0], 0.86)
+        video = _with_mean(0.25 * mastery + 0.3 * speeds[:, 0], 0.86)
         t = (rng.permutation(n) < 147).astype(np.int64)
         y = (rng.random(n) < np.where(t, video, text)).astype(np.float64)
         whole = Split(

@@ -90,7 +90,7 @@ def _check_network(spec: Spec) -> None:
         step_on_meta(members, make_plan(spec.training, len(study), 1))
     with _promise("A member trained beside others equals that member trained alone"):
         # The companion has other arm sizes, so the batches are padded differently.
-        other = attrs.evolve(study, t=np.sort(study.t)[::-1] % 2 + (np.arange(len(study)) < 20))
+        other = attrs.evolve(study, t=np.minimum(np.arange(len(study)) % 5, 2))
         fits = Spec.train_together([(spec, other, Run(seed=2)), (spec, study, Run(seed=1))])
         if not isinstance(beside := fits[1], Fit):
             raise beside

@@ -64,7 +64,7 @@ class _Loop:
         for epoch in range(1, plan.epochs + 1):
             with fastest_products(self._weights_each * len(self._active), rows):
                 for batch in itertools.islice(self._feed.epoch(epoch), plan.steps - steps):
-                    self._stepper.rate.fill_(learning_rate(self._training, steps / plan.steps))
+                    self._stepper.set_rate(learning_rate(self._training, steps / plan.steps))
                     self._step(batch)
                     steps += 1
                 last = epoch == plan.epochs

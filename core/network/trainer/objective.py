@@ -1,13 +1,15 @@
 """What the trainer minimises: the heads' losses, plus the balancers and regularizers."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import attrs
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ite.core.network.assembly import Network, Shape, generators
+from ite.core.network.assembly import Network, Shape
 from ite.core.network.batch import Batch
 from ite.core.network.layers import replace_tensor
 from ite.core.network.parts import TreatmentHead
@@ -47,7 +49,7 @@ class Objective(nn.Module):
         self.to(sample.x.device)
         self._penalty_scale = penalty_scale
         self._specs = [member.spec for member in members]
-        self._generators = generators(seeds, "noise")
+        self._seeds, self._draws = seeds, 0
         self.network.spec = merge(self._specs, sample.x.device)
 
     def keep(self, positions: Sequence[int]) -> None:
@@ -55,7 +57,7 @@ class Objective(nn.Module):
         for name, value in self.state_dict().items():
             replace_tensor(self, name, select(value, len(self._specs), positions))
         self._specs = [self._specs[i] for i in positions]
-        self._generators = [self._generators[i] for i in positions]
+        self._seeds = [self._seeds[i] for i in positions]
         self.network.spec = merge(self._specs, self.noise_level.device)
 
     def decay(self, key: str) -> float:
@@ -69,7 +71,8 @@ class Objective(nn.Module):
 
     def forward(self, batch: Batch) -> Losses:
         spec, binary = self.network.spec, self.network.shape.binary
-        forward, outputs = self.network(batch, self._noise if self.training else None)
+        noise = partial(self._noise, batch.sizes) if self.training else None
+        forward, outputs = self.network(batch, noise)
         terms = []
         for (name, head), output in zip(spec.heads.items(), outputs, strict=True):
             per_row = head.loss(output, batch, binary=binary)
@@ -102,9 +105,17 @@ class Objective(nn.Module):
             self.noise_level.lerp_(loss.detach(), 1 - _NOISE_MEMORY)
         return self.noise_level.clamp_min(_LEAST_NOISE).sqrt()
 
-    def _noise(self, like: Tensor) -> Tensor:
-        draws = [torch.randn(like.shape[1:], generator=g) for g in self._generators]
-        return torch.stack(draws).to(like.device)
+    def _noise(self, sizes: tuple[int, ...], like: Tensor) -> Tensor:
+        """A stream for each member, draw and arm, so that padding shifts no real row's noise."""
+        self._draws += 1
+        noise = [
+            np.random.default_rng([seed, 2, self._draws, arm]).standard_normal(
+                (size, like.shape[2]), dtype=np.float32
+            )
+            for seed in self._seeds
+            for arm, size in enumerate(sizes)
+        ]
+        return torch.from_numpy(np.concatenate(noise)).view(like.shape).to(like.device)
 
 
 def select(value: Tensor, members: int, positions: Sequence[int]) -> Tensor:

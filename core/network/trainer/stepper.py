@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,8 +25,12 @@ class Stepper:
         self._means = [torch.zeros_like(p) for p in self._parameters]
         self._squares = [torch.zeros_like(p) for p in self._parameters]
         self.loss = torch.zeros_like(objective.noise_level)
-        self.rate = self.loss.new_zeros(())
+        # A CUDA graph would freeze a float, and only CUDA's kernel gains from a tensor.
+        self._rate: Any = self.loss.new_zeros(()) if self.loss.is_cuda else 0.0
         self._count = self.loss.new_zeros(())
+
+    def set_rate(self, rate: float) -> None:
+        self._rate = self._rate.fill_(rate) if isinstance(self._rate, Tensor) else rate
 
     def keep(self, positions: Sequence[int]) -> None:
         """Follow the objective in going on with only these members."""
@@ -61,7 +66,7 @@ class Stepper:
                 [self._squares[i] for i in chosen],
                 [],
                 [self._count] * len(chosen),
-                lr=self.rate,
+                lr=self._rate,
                 beta1=0.9,
                 beta2=0.999,
                 weight_decay=decay,

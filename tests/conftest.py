@@ -1,0 +1,61 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+# Test processes run side by side, and the tables are too small to gain from threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def benchmark_files():
+    folder = os.environ.get("ITE_DATA_DIR")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("ITE_DATA_DIR does not name a folder of benchmark files")
+    return Path(folder)
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs `ite WORDS...` in an empty folder, and gives its status, out and err."""
+    import shlex
+
+    from ite.cli.app import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main(shlex.split(line))
+        out, err = capsys.readouterr()
+        assert (stop.value.code or 0) == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def trial(tmp_path):
+    """trial.csv: the drug raises the score by 2 + age, and older people got it more often."""
+    rng = np.random.default_rng(0)
+    age, dose = rng.standard_normal((2, 300)).round(3)
+    treated = rng.random(300) < 1 / (1 + np.exp(-age / 2))
+    frame = pd.DataFrame(
+        {
+            "age": age,
+            "dose": dose,
+            "arm": np.where(treated, "drug", "placebo"),
+            "score": (age + treated * (2 + age) + 0.3 * rng.standard_normal(300)).round(3),
+        }
+    )
+    frame.to_csv(tmp_path / "trial.csv", index=False)
+    return frame

@@ -1,0 +1,132 @@
+import json
+import subprocess
+import sys
+import textwrap
+from importlib import metadata, util
+
+import attrs
+import pytest
+import torch
+
+import ite
+from ite.core import registry
+from ite.testing import check_part
+
+OFFER = """
+    import attrs, ite
+
+    @attrs.frozen(kw_only=True)
+    class Idle(ite.Balancer):
+        "Does nothing."
+
+    @ite.hookimpl
+    def ite_register(registry):
+        registry.add({name!r}, Idle)
+        {after}
+"""
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Installs a package for this test alone, into a registry that is not loaded yet."""
+    monkeypatch.setattr(registry, "_shared", None)
+
+    def add(package, code):
+        module = f"{package}_{tmp_path.name}"
+        (tmp_path / f"{module}.py").write_text(textwrap.dedent(code))
+        (info := tmp_path / f"{package}-1.0.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Name: {package}\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(f"[ite]\n{package} = {module}\n")
+        monkeypatch.syspath_prepend(tmp_path)
+        assert metadata.version(package) == "1.0"
+
+    return add
+
+
+@pytest.mark.parametrize(
+    "code", ["import absent_module", "x = (", "x = 1", OFFER.format(name="half", after="1 / 0")]
+)
+def test_a_broken_plugin_is_one_warning(install, command, code):
+    install("broken", code)
+    install("sound", OFFER.format(name="idle", after=""))
+    result = command("list balancer --json")
+    packages = {entry["name"]: entry["package"] for entry in json.loads(result.out)}
+    assert (packages["grl"], packages["idle"], "half" in packages) == ("itekit", "sound", False)
+    assert result.err.count("\n") == 1
+    assert result.err.startswith("Warning: The plugin broken failed to load")
+
+
+def test_a_name_clash_names_both_packages(install, command):
+    install("rival", OFFER.format(name="grl", after=""))
+    assert "Both itekit and rival offer the balancer 'grl'" in command("list").err
+
+
+def test_a_model_file_names_the_plugin_that_it_lacks(install, command, trial, tmp_path):
+    install("gone", OFFER.format(name="idle", after=""))
+    command("fit trial.csv -t arm -y score --balancer idle --set epochs=1 -o model.ite")
+    (tmp_path / "gone-1.0.dist-info" / "entry_points.txt").unlink()
+    registry._shared = None
+    assert "needs the plugin gone" in command("predict model.ite trial.csv -o out.csv", 2).err
+
+
+@pytest.mark.skipif(not util.find_spec("ite_coral"), reason="examples/plugin is not installed")
+def test_the_example_plugin_is_listed_trains_and_enters_a_benchmark(command, trial):
+    assert "ite-coral" in command("list balancer").out
+    assert "coral" in command("compose --reps 3 --balancer coral --set epochs=3 -o spec.toml").out
+    fit = json.loads(command("fit trial.csv -t arm -y score --model spec.toml --json").out)
+    assert fit["arms"]["drug"]["ate"] == pytest.approx(2, abs=0.5)
+    bench = "bench synthetic --rows 200 --runs 1 --model tarnet,coralnet --set epochs=1 --jobs 1"
+    assert [row["runs"] for row in json.loads(command(f"{bench} --json").out)] == [1, 1]
+
+
+@attrs.frozen(kw_only=True)
+class Plain(ite.Representation):
+    def build(self, inputs, builder):
+        return builder.adapt(
+            lambda: torch.nn.Sequential(torch.nn.Linear(inputs, 5), torch.nn.GELU())
+        )
+
+
+@attrs.frozen(kw_only=True)
+class MixesMembers(ite.Regularizer):
+    def penalty(self, forward, module):
+        return 100 * (forward.outcome - forward.outcome.mean(dim=0) * 2).square().mean(dim=1)
+
+
+@attrs.frozen(kw_only=True)
+class WrongDevice(ite.Regularizer):
+    def penalty(self, forward, module):
+        return forward.batch.mean(forward.outcome * torch.ones(forward.outcome.shape))
+
+
+def test_a_plain_module_gets_the_member_axis(install):
+    ite.register("plain", Plain)
+    check_part(Plain())
+
+
+@pytest.mark.parametrize(
+    ("part", "promise"), [(MixesMembers, "trained alone"), (WrongDevice, "batch's device")]
+)
+def test_the_contract_catches_a_faulty_part(install, part, promise):
+    ite.register("faulty", part)
+    with pytest.raises(AssertionError, match=promise):
+        check_part(part())
+
+
+def test_networks_need_neither_lightgbm_nor_optuna_nor_dask(trial, tmp_path):
+    script = """
+        import sys
+        sys.modules.update(dict.fromkeys(["lightgbm", "optuna", "dask", "distributed"]))
+        import ite, pandas
+        rows = pandas.read_csv("trial.csv")
+        X, y, arm = rows[["age", "dose"]], rows.score, rows.arm
+        model = ite.Estimator(ite.compose(5, balancer="grl"), options={"epochs": 1})
+        model.fit(X, y, treatment=arm).save("model.ite")
+        print(ite.Estimator.load("model.ite").score(X, y, treatment=arm))
+    """
+    code = [sys.executable, "-c", textwrap.dedent(script)]
+    assert float(subprocess.check_output(code, cwd=tmp_path)) < 0
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(ite, name).__name__ for name in dir(ite) if name != "hookimpl")

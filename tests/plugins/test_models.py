@@ -1,0 +1,89 @@
+import attrs
+import numpy as np
+import pytest
+from known_effects import simulate, true_effects
+from small_networks import narrow, objective_and_batch
+
+import ite
+from ite.core.registry import registry
+from ite.core.spec.resolve import resolve
+from ite.metrics import pehe
+from ite.plugins.models import MODELS
+from ite.testing import check_learner, check_part
+
+NEEDS_NEIGHBOURS = {"stream-orthogonality": "flextenet", "elbo": "tedvae"}
+PARTS = [
+    entry
+    for kind in ("representation", "head", "balancer", "regularizer")
+    for entry in registry().entries(kind)
+    if entry.package == "itekit" and entry.name not in NEEDS_NEIGHBOURS
+]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_meets_the_contract(name):
+    check_learner(narrow(name))
+
+
+@pytest.mark.parametrize("entry", PARTS, ids=lambda entry: entry.name)
+def test_every_part_meets_the_contract(entry):
+    part = entry.value()
+    check_part(attrs.evolve(part, widths=(5,)) if hasattr(part, "widths") else part)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_finds_a_known_effect(name):
+    study = simulate(rows=1000, variation=2)
+    spec = narrow(name, 16, folds=1, epochs=30, learning_rate=0.01)
+    effect = np.diff(spec.fit(study, ite.Run()).outcomes(study.x))
+    # The best constant scores 2.
+    assert pehe(effect, true_effects(study.x, 2)) < 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "weights"),
+    [
+        ("tarnet", (26 * 200 + 2 * 201 * 200) + 2 * (201 * 100 + 101 * 100 + 101)),
+        (
+            "snet",
+            2 * (26 * 100 + 2 * 101 * 100)
+            + 3 * (26 * 50 + 2 * 51 * 50)
+            + 3 * (201 * 100 + 101 * 100)
+            + 4 * 101,
+        ),
+        ("rcn", 26 * 100 + 3 * 101 * 100 + 101),
+    ],
+)
+def test_the_papers_sizes(name, weights):
+    study = simulate(rows=40)
+    objective, _ = objective_and_batch(MODELS[name][0], attrs.evolve(study, x=np.ones((40, 25))))
+    assert sum(p.numel() for p in objective.parameters()) == weights
+
+
+def test_zeroing_the_residual_gives_no_effect():
+    study = simulate(rows=100)
+    model = narrow("rcn", epochs=3).fit(study, ite.Run())
+    zeroed = {k: v * ("residuals.0.2." not in k) for k, v in model.weights.items()}
+    assert np.abs(np.diff(model.outcomes(study.x))).min() > 0
+    assert not np.diff(attrs.evolve(model, weights=zeroed).outcomes(study.x)).any()
+
+
+def test_composing_gives_the_named_models():
+    assert ite.compose(reps=5, balancer="grl") == ite.lookup("model", "snet+")
+    assert ite.compose(reps=1, head="propensity") == ite.lookup("model", "dragonnet")
+    assert ite.compose(reps=3, regularizer="none").regularizers == ()
+    assert len(ite.compose(reps=3, regularizer="l2").regularizers) == 2
+
+
+@pytest.mark.parametrize("preset", [entry.name for entry in registry().entries("preset")])
+def test_under_every_preset_reversal_is_the_only_difference(preset):
+    specs = {name: resolve(name, preset=preset).learner for name in MODELS}
+    for name in [name for name in specs if name.endswith("+")]:
+        assert attrs.evolve(specs[name], balancers=()) == specs[name[:-1]]
+
+
+def test_table_4():
+    ihdp, synthetic = (resolve("snet+", preset=p).learner for p in ("ihdp", "w5-c12-o5-3K"))
+    assert (ihdp.balancers[0].lambda_0, ihdp.alpha, ihdp.regularizers[0].weight) == (18, None, 0)
+    assert (ihdp.training.validation, ihdp.training.scale_outcome) == (0.2, False)
+    assert (synthetic.balancers[0].gamma, synthetic.alpha) == (400, 0.2)
