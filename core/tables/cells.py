@@ -185,7 +185,8 @@ def _text_numbers(cells: Cells, remedy: str) -> Floats:
         if commas.any():
             raise IteError(
                 f"Column {name!r} has numbers with a comma, such as {cells.example(commas)}. Pass "
-                "--decimal ',' if that is the decimal mark, or --decimal '.' if it marks thousands."
+                "--decimal ',' if that is the decimal mark, or --decimal '.' if it marks "
+                f"thousands{remedy}."
             )
         raise IteError(
             f"Column {name!r} should hold numbers, but has {cells.example(~numeric)}. Write plain "

@@ -175,9 +175,8 @@ def choose(column: pd.Series, *, categorical: bool, keep: bool) -> Choice:
 
 
 def _mostly(cells: Cells, marked: Any) -> bool:
-    """Whether the marked values make up most rows, or most of many distinct values."""
-    many = marked.sum() > _FEW_VALUES and marked.mean() > 0.5
-    return bool(many or 2 * cells.counts[marked].sum() > cells.counts.sum())
+    """Whether the marked values make up most rows, or most of the distinct values."""
+    return bool(marked.mean() > 0.5 or 2 * cells.counts[marked].sum() > cells.counts.sum())
 
 
 def _named_as_identifier(column: pd.Series) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import statistics
 import zipfile
 from collections import Counter
@@ -112,6 +113,11 @@ class Source:
             )
         if isinstance(error, PermissionError):
             return IteError(f"{self.path} may not be read. Check its permissions, or close it.")
+        if repeated := re.search(r"Value labels for column (\S+) are not unique", str(error)):
+            return IteError(
+                f"In {self.path}, column {repeated[1]!r} gives one label to several values. Recode "
+                "it in Stata, or save the table as CSV with `export delimited`."
+            )
         return IteError(
             f"{self.path} cannot be read as a {self.suffix or 'CSV'} file: it is damaged, or of "
             f"another kind than its name says. Save it again. ({str(error)[:200]})"
@@ -328,9 +334,15 @@ def _sheet_rows(source: Source) -> list[tuple[Any, ...]]:
             name = names[0] if names else next(iter(sheets))
         if name not in sheets:
             raise unknown("sheet", name, sheets)
-        return [tuple(row) for row in sheets[name].values]
+        return [_trimmed(row) for row in sheets[name].values]
     finally:
         book.close()
+
+
+def _trimmed(row: Sequence[Any]) -> tuple[Any, ...]:
+    """Formatting alone can stretch every row of a sheet to 16,384 cells."""
+    empty = next((count for count, cell in enumerate(reversed(row)) if cell is not None), len(row))
+    return tuple(row[: len(row) - empty])
 
 
 def _excel_column(cells: Sequence[Any], options: ReadOptions) -> pa.Array:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from known_effects import LinePerArm
 from tiny_models import learner_of, shrunk, trial
 
 import ite
@@ -199,6 +200,8 @@ def test_10_two_million_rows_take_a_small_multiple_of_their_size(kind, two_milli
     x, learner = two_million_rows, learner_of(kind)
     if kind == "tarnet":
         learner = learner.with_options({"shared.widths": [64]})  # Unchunked, a gigabyte.
+    if kind == "dr-learner":
+        learner = attrs.evolve(learner, first=LinePerArm(), second=LinePerArm())
     t = np.arange(200) % 2
     model = ite.Estimator(learner).fit(x[:200], x[:200, 0] * (1 + t), treatment=t)
     sizes, done = [process.memory_info().rss], threading.Event()

@@ -46,7 +46,7 @@ EXPECTED_FAILURES = {
 def test_estimator_checks(estimator, check, monkeypatch):
     # The checks' tables are smaller than any study.
     monkeypatch.setattr(limits, "MIN_ROWS_PER_ARM", 2)
-    monkeypatch.setattr(analysis, "MIN_ROWS_PER_ARM", 2, raising=False)
+    monkeypatch.setattr(analysis, "MIN_ROWS_PER_ARM", 2)
     check(estimator)
 
 

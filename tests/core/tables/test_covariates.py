@@ -114,6 +114,11 @@ def test_a_short_scale_with_a_word_is_a_category_with_a_warning():
     assert len(build(["1", "2", "3", "refused"], categorical=["c"])[1].features) == 5
 
 
+def test_a_word_in_most_rows_does_not_hide_the_numbers():
+    with pytest.warns(IteWarning, match="looks like numbers, but has 'none'"):
+        build(["none"] * 9 + ["1.5", "2.5", "4"])
+
+
 def test_a_word_among_numbers_at_prediction_is_refused():
     with pytest.raises(IteError, match="'high' in row 1"):
         encode(build([1.5, 2.5])[1], ["2", "high"])

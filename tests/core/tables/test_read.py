@@ -125,6 +125,17 @@ def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, cause)
         read_table(saved(tmp_path, content, name))
 
 
+def test_stata_labels_are_categories_unless_they_repeat(tmp_path):
+    def read(labels):
+        frame = pd.DataFrame({"arm": [0, 1]})
+        frame.to_stata(tmp_path / "a.dta", write_index=False, value_labels={"arm": labels})
+        return read_table(tmp_path / "a.dta")["arm"].tolist()
+
+    assert read({0: "placebo", 1: "drug"}) == ["placebo", "drug"]
+    with pytest.raises(IteError, match="'arm' gives one label to several values"):
+        read({0: "drug", 1: "drug"})
+
+
 def test_a_path_that_is_no_file_is_named(tmp_path):
     with pytest.raises(IteError, match="does not exist"):
         read_table(tmp_path / "absent.csv")
