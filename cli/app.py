@@ -5,7 +5,7 @@ import shlex
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -47,7 +47,7 @@ def overview(
     """
 
 
-for name, command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
     "fit": fit.fit,
     "predict": use.predict,
@@ -58,7 +58,8 @@ for name, command in {
     "compose": catalogue.compose,
     "tune": tune.tune,
     "bench": bench.bench,
-}.items():
+}
+for name, command in _COMMANDS.items():
     app.command(name)(command)
 
 

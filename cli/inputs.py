@@ -41,7 +41,9 @@ def composed(flags: Flags) -> Named | None:
     spec = compose(
         1 if flags["reps"] is None else flags["reps"],
         representation=flags["representation"],
-        **{name: items(flags[name]) for name in ("head", "balancer", "regularizer")},
+        head=items(flags["head"]),
+        balancer=items(flags["balancer"]),
+        regularizer=items(flags["regularizer"]),
     )
     return resolve(spec)
 

@@ -248,7 +248,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.spec_ = trained.model.learner
         self.arms_ = pd.Series(schema.arms).to_numpy()
         self.n_features_in_ = len(schema.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = np.array(schema.columns, dtype=object)
         return self

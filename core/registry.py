@@ -54,7 +54,7 @@ class Registry:
     def add(self, name: str, value: Any, summary: str | None = None) -> None:
         """Register a class of part, learner or data set, or a model (a learner) or a preset.
 
-        `summary` defaults to the first line of the docstring. Of two with one name, the first stays.
+        `summary` defaults to the first line of the docstring. Of two namesakes, the first stays.
         """
         if not re.fullmatch(r"[A-Za-z0-9][\w+-]*", name):
             raise IteError(f"The name {name!r} may hold only letters, digits, +, _ and -.")
@@ -85,10 +85,9 @@ class Registry:
 
     def get(self, kind: str, name: str) -> Any:
         entries = self.entries(kind)
-        for same in (lambda known: known == name, lambda known: known.lower() == name.lower()):
-            for entry in entries:
-                if same(entry.name):
-                    return entry.value
+        for entry in sorted(entries, key=lambda entry: entry.name != name):
+            if entry.name.lower() == name.lower():
+                return entry.value
         error = unknown(kind, name, [entry.name for entry in entries])
         raise IteError(f"{error} If a plugin offers it, install that plugin.")
 

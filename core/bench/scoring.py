@@ -19,7 +19,7 @@ _DRAWN_ROWS = 700
 
 def score(model: Fitted, data: Realisation) -> dict[str, float]:
     """Metrics by name, ending in _in for the rows given to the fit and _out for the test rows."""
-    scores = {}
+    scores: dict[str, float] = {}
     for suffix, split in (("in", data.train), ("out", data.test)):
         outcomes = model.outcomes(split.study.x)
         if not np.isfinite(outcomes).all():

@@ -51,7 +51,7 @@ def _row(group: list[Outcome]) -> Row:
         row[f"{metric}_median"] = float(np.median(values)) if len(values) else None
         if 0 < len(values) < len(scores):
             row[f"{metric}_runs"] = len(values)
-    return row | {"published": dict(contest.dataset.published(row["model"], contest.preset))}
+    return row | {"published": dict(contest.dataset.published(contest.model.name, contest.preset))}
 
 
 def _paired(group: list[Outcome], groups: list[list[Outcome]]) -> Row | None:

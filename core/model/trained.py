@@ -47,7 +47,7 @@ class Trained:
             )
             outcomes = self.outcomes(x)
             low = high = np.full((len(x), len(arms) - 1), np.nan)
-        columns = {}
+        columns: dict[str, Any] = {}
         for other, label in enumerate(arms[1:]):
             suffix = f"_{label}" if len(arms) > 2 else ""
             columns[f"effect{suffix}"] = outcomes[:, other + 1] - outcomes[:, 0]

@@ -101,7 +101,7 @@ class Network(nn.Module):
     def represent(
         self, x: Tensor, noise: Noise | None
     ) -> tuple[dict[str, Tensor], dict[str, Latent]]:
-        """Features by name for (members, rows, d) covariates; a latent's mean if `noise` is None."""
+        """Features by name for (members, rows, d) covariates; without `noise`, latents' means."""
         features: dict[str, Tensor] = {}
         latents: dict[str, Latent] = {}
         for names, module in zip(self.groups, self.representations, strict=True):

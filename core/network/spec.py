@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -21,6 +21,10 @@ from ite.core.run import Run
 from ite.core.study import Ints, Study
 
 
+def _as_tuple(parts: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(parts)
+
+
 @attrs.frozen(kw_only=True)
 class Spec(Learner):
     """A network composed of representations, heads, balancers and regularizers.
@@ -30,8 +34,8 @@ class Spec(Learner):
 
     representations: dict[str, Representation]
     heads: dict[str, Head]
-    balancers: tuple[Balancer, ...] = attrs.field(default=(), converter=tuple)
-    regularizers: tuple[Regularizer, ...] = attrs.field(default=(), converter=tuple)
+    balancers: tuple[Balancer, ...] = attrs.field(default=(), converter=_as_tuple)
+    regularizers: tuple[Regularizer, ...] = attrs.field(default=(), converter=_as_tuple)
     alpha: float | None = option(None, high=1, search=(0.1, 0.99), per_member=True)
     training: Training = attrs.field(factory=Training)
 

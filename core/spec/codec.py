@@ -132,7 +132,9 @@ def _decode_object(data: Any, cls: Any, path: Sequence[str]) -> Any:
     for key in annotations:
         if key not in table and fields[key].default is attrs.NOTHING:
             raise _at(path, f"The option {key!r} is required.")
-    options = {fields[k].alias: decode(v, annotations[k], (*path, k)) for k, v in table.items()}
+    options = {
+        str(fields[k].alias): decode(v, annotations[k], (*path, k)) for k, v in table.items()
+    }
     try:
         return cls(**options)
     except (ValueError, TypeError) as error:

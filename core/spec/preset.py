@@ -8,7 +8,7 @@ import attrs
 
 @attrs.frozen(kw_only=True)
 class Preset:
-    """Options as `--set` takes them: for each model by name, and `networks` for any other network."""
+    """Options as `--set` takes them: for models by name, and `networks` for other networks."""
 
     models: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
     networks: Mapping[str, Any] = attrs.field(factory=dict)

@@ -26,7 +26,10 @@ def layer_widths(*default: int) -> tuple[int, ...]:
             )
 
     metadata = {SEARCH: (0.25, 2.0)}
-    return attrs.field(default=default, converter=tuple, validator=check, metadata=metadata)
+    field: tuple[int, ...] = attrs.field(
+        default=default, converter=tuple, validator=check, metadata=metadata
+    )
+    return field
 
 
 @attrs.frozen(kw_only=True)

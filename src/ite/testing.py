@@ -106,7 +106,7 @@ def _check_network(spec: Spec) -> None:
 def _narrow(part: Part, tested: Part) -> Part:
     if type(part) is type(tested) or not getattr(part, "widths", ()):
         return part
-    return attrs.evolve(part, widths=(8, 8))  # type: ignore[misc]
+    return attrs.evolve(part, widths=(8, 8))  # type: ignore[call-arg]
 
 
 def _study(arms: int, *, binary: bool) -> Study:

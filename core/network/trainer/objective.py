@@ -120,7 +120,8 @@ class Objective(nn.Module):
 
 def select(value: Tensor, members: int, positions: Sequence[int]) -> Tensor:
     """A copy of some members' rows of a tensor whose first axis is a multiple of `members`."""
-    return value.unflatten(0, (members, -1))[list(positions)].flatten(0, 1)
+    by_member: Tensor = value.unflatten(0, (members, -1))
+    return by_member[list(positions)].flatten(0, 1)
 
 
 def _times(factor: float | Tensor, loss: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ def penalty_and_pass(spec, study, position=0):
     [
         # a = (3, 7), (1, 0) and (0, 4): the pairs give 3 + 28 + 0.
         ("first-layer", 31),
-        # The second layer keeps the first unit: a = (1, 3), (1, 0), (0, 2). Pairs 7; sums 9 + 0 + 1.
+        # Layer two keeps the first unit: a = (1, 3), (1, 0), (0, 2). Pairs 7; sums 9 + 0 + 1.
         ("product", 17),
     ],
 )
