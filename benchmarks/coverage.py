@@ -1,6 +1,6 @@
 """How often intervals hold the truth, and tests find variation, in simulated studies.
 
-    python -m benchmarks.coverage [--model auto] [--studies 80] [--peers 30] [--synthetic 20]
+    python -m benchmarks.coverage [--model auto] [--studies 100] [--peers 40]
 
 Predictions are kept under results/coverage, so a run can be resumed and the statistics computed
 again without training. Delete a model's folder there after changing the model.
@@ -16,7 +16,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from benchmarks import designs
+from benchmarks import designs, families
 from benchmarks.designs import DESIGNS, Trial
 from benchmarks.peers import PEERS
 from ite.core.files import replacing
@@ -30,6 +30,7 @@ from ite.core.stats.propensity import cross_fit_propensity
 from ite.core.study import Feature, Floats
 
 CACHE = Path("results/coverage")
+HARD = ("synthetic-null", "thresholds", "rare-outcome")
 COMPARED = ("econml-forest", "bcf")
 Arrays = dict[str, Any]
 
@@ -84,6 +85,14 @@ class Result:
 def draw(design: str, seed: int) -> Trial:
     if design in DESIGNS:
         return designs.draw(design, seed)
+    if design in families.FAMILIES:
+        problem = families.draw(design, seed)
+        return Trial(
+            study=problem.study,
+            average=float(np.mean([families.draw(design, s).test_effects for s in range(50)])),
+            test_x=problem.test_x,
+            test_effects=problem.test_effects[:, 0],
+        )
     data = registry().get("dataset", design).load(seed + 1, None)
     return Trial(
         study=data.train.study,
@@ -186,7 +195,7 @@ def print_table(header: Sequence[str], lines: Iterable[Sequence[object]]) -> Non
 def by_design(results: Sequence[Result]) -> dict[str, list[Result]]:
     groups = {design: [r for r in results if r.design == design] for design in DESIGNS}
     groups["all four"] = [r for r in results if r.design in DESIGNS]
-    groups["synthetic"] = [r for r in results if r.design == "synthetic"]
+    groups |= {name: [r for r in results if r.design == name] for name in ("synthetic", *HARD)}
     return {name: group for name, group in groups.items() if group}
 
 
@@ -217,14 +226,16 @@ def print_peers(results: Sequence[Result]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="auto")
-    parser.add_argument("--studies", type=int, default=80, help="of each design")
-    parser.add_argument("--peers", type=int, default=30, help="studies of each design to compare")
+    parser.add_argument("--studies", type=int, default=100, help="of each design")
+    parser.add_argument("--peers", type=int, default=40, help="studies of each design to compare")
     parser.add_argument("--synthetic", type=int, default=20, help="realisations of `synthetic`")
+    parser.add_argument("--hard", type=int, default=10, help=f"each of {', '.join(HARD)}")
     parser.add_argument("--first-seed", type=int, default=1000, help="below 1000: for tuning")
     options = parser.parse_args()
     first = options.first_seed
     jobs = [(design, first + index) for index in range(options.studies) for design in DESIGNS]
     jobs += [("synthetic", first + index) for index in range(options.synthetic)]
+    jobs += [(design, first + index) for index in range(options.hard) for design in HARD]
     results = [run_study(options.model, design, seed) for design, seed in jobs]
     print_results(results)
     if options.peers:

@@ -13,7 +13,7 @@ from ite.core.limits import MIN_ROWS_PER_ARM
 from ite.core.stats.columns import by_column, group
 from ite.core.stats.evidence import Evidence, gather
 from ite.core.stats.intervals import CHUNK_ROWS, row_error
-from ite.core.stats.methods import averages, checks, policy, variation
+from ite.core.stats.methods import averages, checks, leaks, policy, variation
 from ite.core.stats.methods.cautions import cautions
 from ite.core.stats.methods.drivers import find_drivers
 from ite.core.stats.methods.missed import missed_variation
@@ -183,7 +183,7 @@ def _summarise(
 ) -> Summary:
     evidence = rows.every
     study, cluster = evidence.study, evidence.sampling.cluster
-    links = checks.associations(rows.searched, labels.features)
+    links = leaks.associations(rows.searched, labels.features)
     arms = [_describe(rows, arm, labels) for arm in range(1, study.arms)]
     if basis != "in_sample":
         drivers = find_drivers(rows.searched, labels.features)
@@ -286,7 +286,7 @@ def _add_subgroups(
 
 
 def _telling_columns(
-    drivers: list[tuple[Driver, ...]], links: Sequence[checks.Association]
+    drivers: list[tuple[Driver, ...]], links: Sequence[leaks.Association]
 ) -> tuple[str, ...]:
     """The proven drivers, then the best predictors of the outcome.
 

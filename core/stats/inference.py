@@ -34,6 +34,10 @@ class Inference:
     def widened(self, factor: float) -> Self:
         return attrs.evolve(self, se=self.se * factor)
 
+    def with_error(self, se: float) -> Self:
+        """The same estimate with a further, independent error."""
+        return attrs.evolve(self, se=float(np.hypot(self.se, se)))
+
 
 @attrs.frozen(eq=False)
 class Sampling:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ite.core.stats.evidence import Evidence
 from ite.core.stats.inference import TINY
-from ite.core.stats.methods.checks import Association
+from ite.core.stats.methods.leaks import Association, formula_columns
+from ite.core.stats.summary.phrases import listing
 from ite.core.stats.summary.summary import Summary
 
 _DETERMINES = 0.85
@@ -41,18 +42,24 @@ def _leaks(summary: Summary, evidence: Evidence, links: Sequence[Association]) -
     ):
         for link in columns[:_COLUMNS_NAMED]:
             yield f"Column {link.column!r} nearly determines the {role}, {name!r}. {remedy}"
-    if summary.basis == "in_sample" or any(link.outcome > _DETERMINES for link in links):
+    if any(link.outcome > _DETERMINES for link in links):
         return
-    y, t = evidence.study.y, evidence.study.t
-    within_arms = np.mean((y - (np.bincount(t, y) / np.bincount(t))[t]) ** 2)
-    if (
-        within_arms > TINY
-        and np.mean(evidence.residual**2) < (1 - _DETERMINE_TOGETHER) * within_arms
-    ):
+    named = formula_columns(evidence, summary.labels.features)
+    if named or (summary.basis != "in_sample" and _leaves_no_noise(evidence)):
+        who = (
+            f"Columns {listing([repr(column) for column in named])}" if named else "The covariates"
+        )
         yield (
-            f"The covariates together nearly determine the outcome, {summary.labels.outcome!r}. "
+            f"{who} together nearly determine the outcome, {summary.labels.outcome!r}. "
             "If one was measured after the treatment began, leave it out with --drop."
         )
+
+
+def _leaves_no_noise(evidence: Evidence) -> bool:
+    y, t = evidence.study.y, evidence.study.t
+    within_arms = np.mean((y - (np.bincount(t, y) / np.bincount(t))[t]) ** 2)
+    left = np.mean(evidence.residual**2)
+    return bool(within_arms > TINY and left < (1 - _DETERMINE_TOGETHER) * within_arms)
 
 
 def _thin_arms(summary: Summary, evidence: Evidence) -> Iterator[str]:
@@ -63,7 +70,7 @@ def _thin_arms(summary: Summary, evidence: Evidence) -> Iterator[str]:
     for label, worth, size, yes in zip(summary.labels.arms, effective, sizes, events, strict=True):
         if worth < _FEW_ROWS:
             yield (
-                f"After weighting, arm {label!r} counts for only {worth:.0f} rows, so the "
+                f"After weighting, arm {label!r} has an effective size of only {worth:.0f}, so the "
                 "intervals are rough."
             )
         elif study.binary and min(yes, size - yes) < _FEW_EVENTS:

@@ -1,11 +1,9 @@
-"""Reasons to doubt a result: poor overlap, imbalance, hidden confounding and leaks."""
+"""Reasons to doubt a result: poor overlap, imbalance and hidden confounding."""
 
 from collections.abc import Sequence
 
-import attrs
 import numpy as np
 
-from ite.core.stats.columns import by_column, group
 from ite.core.stats.evidence import Evidence
 from ite.core.stats.inference import TINY, effective_rows
 from ite.core.stats.summary.results import (
@@ -16,19 +14,10 @@ from ite.core.stats.summary.results import (
     Overlap,
     Sensitivity,
 )
-from ite.core.study import Feature, Floats, Ints
+from ite.core.study import Feature, Floats
 
 _BINS = 20
 _BALANCE_KEPT = 12
-
-
-@attrs.frozen
-class Association:
-    """The shares of variation in the treatment and the outcome that one column explains alone."""
-
-    column: str
-    treatment: float
-    outcome: float
 
 
 def histogram(values: Floats, weight: Floats, span: tuple[float, float] | None = None) -> Histogram:
@@ -99,25 +88,3 @@ def sensitivity(evidence: Evidence, arm: int, average: Estimate) -> Sensitivity:
 
     nearest = min(abs(average.low), abs(average.high)) if average.excludes_zero else 0.0
     return Sensitivity(estimate=needed(average.value), interval=needed(nearest))
-
-
-def associations(evidence: Evidence, features: Sequence[Feature]) -> list[Association]:
-    study = evidence.study
-    bins = int(np.clip(len(study) // 20, 4, 32))
-    found = []
-    for column, indices in by_column(features).items():
-        codes = group(study.x, features, indices, bins).codes
-        treatment = max(_explained(codes, (study.t == arm) * 1.0) for arm in range(study.arms))
-        found.append(Association(column, treatment, _explained(codes, study.y)))
-    return found
-
-
-def _explained(codes: Ints, target: Floats) -> float:
-    """The adjusted R-squared of the groups' means."""
-    target = target - target.mean()
-    counts, total = np.bincount(codes), float(target @ target)
-    spare = len(target) - np.count_nonzero(counts)
-    if total == 0 or spare < 1:
-        return 0.0
-    between = float((np.bincount(codes, target) ** 2 / np.maximum(counts, 1)).sum())
-    return float(1 - (1 - between / total) * (len(target) - 1) / spare)

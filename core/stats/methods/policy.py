@@ -74,12 +74,17 @@ def value_policies(
 
     def value(kind: Any, chances: Any, arm: int | None = None, rival: Any = None) -> PolicyValue:
         outcome, gain = follow(chances)
+        shares = tuple(sampling.average(c) if np.ndim(c) else float(c) for c in chances)
+        again = 0.0
+        if rival is not None and evidence.folds is not None:
+            # Folds choose for each other, which can double the variance that is due to targeting.
+            again = sampling.mean(gain - follow(shares)[1]).se
         return PolicyValue(
             kind=kind,
             arm=arm,
-            shares=tuple(sampling.average(c) if np.ndim(c) else float(c) for c in chances),
-            outcome=sampling.mean(outcome).estimate,
-            gain=sampling.mean(gain).estimate,
+            shares=shares,
+            outcome=sampling.mean(outcome).with_error(again).estimate,
+            gain=sampling.mean(gain).with_error(again).estimate,
             advantage=None if rival is None else sampling.mean(gain - rival).estimate,
         )
 

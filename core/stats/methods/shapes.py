@@ -8,6 +8,7 @@ from scipy import special
 
 from ite.core.stats.evidence import Contrast
 from ite.core.stats.inference import effective_rows
+from ite.core.stats.summary.phrases import value_text
 from ite.core.stats.summary.results import MIN_CELL
 from ite.core.study import Feature, Floats
 
@@ -36,13 +37,14 @@ def shapes(values: Floats, feature: Feature) -> Iterator[Shape]:
     if len(values) - max(counts[0], counts[-1]) < MIN_CELL:
         return
     rank = ((counts.cumsum() - counts / 2) / len(values) - 0.5)[codes]
-    if feature.kind in ("level", "missing"):
-        where = f"for {feature.level}" if feature.kind == "level" else "where missing"
-        yield Shape(rank, f"higher {where}", f"lower {where}")
-        return
-    yield Shape(rank, "rises with it", "falls with it")
     if len(distinct) > 2:
+        yield Shape(rank, "rises with it", "falls with it")
         yield Shape(rank**2, "higher at both ends", "higher in the middle")
+        return
+    where = {"level": f"for {feature.level}", "missing": "where missing"}.get(
+        feature.kind, f"where it is {value_text(feature, float(distinct[1]))}"
+    )
+    yield Shape(rank, f"higher {where}", f"lower {where}")
 
 
 def score_test(contrast: Contrast, residual: Floats, shape: Shape) -> Score:

@@ -133,23 +133,26 @@ def policy_name(summary: Summary, value: PolicyValue) -> str:
 
 
 def policy_sentence(summary: Summary) -> str:
-    values, unit = summary.policy.values, units(summary)
-    limit = 1.0 if summary.goal.budget is None else summary.goal.budget
+    values, unit, goal = summary.policy.values, units(summary), summary.goal
+    limit = 1.0 if goal.budget is None else goal.budget
     blankets = [v for v in values if v.advantage is None and 1 - v.shares[0] <= limit + 1e-9]
-    model = next((value for value in values if value.kind == "model"), None)
-    if model is None or model.advantage is None or not blankets:
+    if not blankets:
         return ""
-    best = policy_name(summary, max(blankets, key=lambda value: value.gain.value))
-    premise = f"If {'higher' if summary.goal.higher_is_better else 'lower'} is better"
-    if any(summary.goal.costs or ()):
+    best = max(blankets, key=lambda value: value.gain.value)
+    premise = f"If {'higher' if goal.higher_is_better else 'lower'} is better"
+    if any(goal.costs or ()):
         premise += ", and after costs"
-    if model.advantage.low > 0:
-        return (
-            f"{premise}, following the model treats {share_text(1 - model.shares[0])} of rows and "
-            f"beats {best} by {unit.amount(model.advantage.value)}{unit.suffix} a row (95% "
-            f"interval {unit.amount(model.advantage.low)} to {unit.amount(model.advantage.high)})."
-        )
-    return f"{premise}, the best blanket policy is {best}; choosing by row is not shown to beat it."
+    for value in values:
+        if (lead := value.advantage) is not None and lead.low > 0:
+            return (
+                f"{premise}, {policy_name(summary, value)} treats "
+                f"{share_text(1 - value.shares[0])} of rows and beats {policy_name(summary, best)} "
+                f"by {unit.amount(lead.value)}{unit.suffix} a row (95% interval "
+                f"{unit.amount(lead.low)} to {unit.amount(lead.high)})."
+            )
+    if best.gain.low <= 0:
+        return f"{premise}, nothing is shown to beat {arm_name(summary, summary.control)} for all."
+    return f"{premise}, choosing row by row is not shown to beat {policy_name(summary, best)}."
 
 
 def overlap_sentence(summary: Summary) -> str:
@@ -204,8 +207,9 @@ def trust_sentence(summary: Summary) -> str:
         if summary.known_propensity
         else "These are true effects if treatment was randomised, or no confounder is missing."
     )
-    count = len(summary.warnings)
-    return premise + (f" Read the warning{'s' * (count > 1)} too." if count else "")
+    if count := len(summary.warnings):
+        return f"{premise} Read the warning{'s' * (count > 1)} before relying on them."
+    return f"{premise} The checks on overlap, balance and leaks raised no warning."
 
 
 def answers(summary: Summary) -> dict[str, list[str]]:

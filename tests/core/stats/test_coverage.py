@@ -75,4 +75,6 @@ def test_a_constant_effect_is_seldom_said_to_vary_or_to_reward_targeting():
     ]
 
     assert np.mean([any(arm.varies for arm in s.arms.values()) for s in summaries]) <= 0.07
-    assert np.mean(["following the model" in s.verdict for s in summaries]) <= 0.05
+    assert np.mean([" and beats " in s.verdict for s in summaries]) <= 0.05
+    gains = [value.gain for s in summaries for value in s.policy.values if value.advantage]
+    assert np.mean([gain.excludes_zero for gain in gains]) <= 0.1

@@ -48,6 +48,9 @@ def test_averages_and_errors_match_doubleml_on_the_same_predictions(score, binar
 
     found = ours.arms["low"].average if score == "ATE" else ours.arms["low"].att
     assert (found.value, found.se) == pytest.approx((theirs.coef[0], theirs.se[0]), rel=1e-9)
+    if score == "ATE":
+        robustness = theirs.sensitivity_analysis().sensitivity_params["rv"][0]
+        assert ours.arms["low"].sensitivity.estimate == pytest.approx(robustness, abs=1e-4)
 
 
 def test_a_right_propensity_mends_a_useless_outcome_model():

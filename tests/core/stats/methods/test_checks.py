@@ -54,6 +54,15 @@ def test_columns_that_give_away_the_outcome_together_are_warned_of():
     assert "together nearly determine the outcome" in warning
 
 
+def test_the_two_ends_of_a_change_are_named_whatever_the_model():
+    study = simulate()
+    before = np.random.default_rng(1).normal(70, 3, len(study))
+    study = with_column(with_column(study, before + study.y), before)
+    study = attrs.evolve(study, x=study.x[:, 3:], propensity=np.full((len(study), 2), 0.5))
+
+    assert summarise(study, folds=1).warnings[0].startswith("Columns 'x1' and 'x2' together")
+
+
 def test_few_clusters_and_few_events_are_warned_of():
     rare = attrs.evolve(simulate(binary=True), y=(np.arange(600) < 12) * 1.0)
 

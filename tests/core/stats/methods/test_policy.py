@@ -57,7 +57,7 @@ def test_policy_values_match_the_truth():
     # The net effect is a standard normal, so treating its positive half gains 0.399 a row.
     gains = {value.kind: value.gain.value for value in summary.policy.values}
     assert gains == pytest.approx({"none": 0, "all": 0, "model": 0.399, "tree": 0.399}, abs=0.04)
-    assert "following the model treats" in summary.verdict
+    assert "the model's choice treats" in summary.verdict
 
 
 @pytest.mark.parametrize("bad", [{"budget": 1.5}, {"budget": np.nan}, {"costs": (0, np.inf)}])
