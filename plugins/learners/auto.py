@@ -1,5 +1,9 @@
 """The stacks behind `auto`. `docs/auto.md` says what each candidate is there for."""
 
+from typing import Any
+
+import attrs
+
 from ite.core.learner import Learner
 from ite.core.network.parts import Head, Representation
 from ite.core.network.spec import Spec
@@ -8,6 +12,7 @@ from ite.plugins.learners.stack.learner import Stack
 from ite.plugins.learners.terms.learner import Terms
 from ite.plugins.learners.trees import Trees
 from ite.plugins.models import MODELS
+from ite.plugins.parts.embedding import Embedding
 from ite.plugins.parts.group_lasso import GroupLasso
 from ite.plugins.parts.index import Link, Projection
 from ite.plugins.parts.offset import Offset
@@ -18,8 +23,7 @@ from ite.plugins.parts.representations import MLP
 _TRAINING = Training(
     learning_rate=0.03,
     schedule="one-cycle",
-    steps=400,
-    batch_size=256,
+    steps=200,
     full_batch_below=1000,
     validation=0,
     init="normal",
@@ -28,27 +32,44 @@ _TRAINING = Training(
 )
 
 
-def _network(shared: Representation, head: Head, l2: float, lasso: GroupLasso) -> Spec:
+def _network(shared: Representation, head: Head, l2: float, lasso: float, **training: Any) -> Spec:
     return Spec(
         representations={"shared": shared},
         heads={"outcome": head},
-        regularizers=(L2(weight=l2), lasso),
-        training=_TRAINING,
+        regularizers=(L2(weight=l2), GroupLasso(weight=lasso, knee=0.3)),
+        training=attrs.evolve(_TRAINING, **training),
     )
 
 
-_CANDIDATES: dict[str, Learner] = {
-    "terms": Terms(),
-    "index": _network(Projection(), Link(), 2e-3, GroupLasso(weight=0.02, knee=0.3)),
-    "smooth": _network(
-        MLP(widths=(16,), activation="softplus"),
-        Offset(scale=1),
-        6e-4,
-        GroupLasso(weight=0.06, knee=0.3),
-    ),
-    "trees": Trees(),
-}
+_OFFSET = Offset(activation="silu", scale=0.6)
+_EMBEDDING = Embedding(units=2, width=16)
+_SOFTPLUS = MLP(widths=(16,), activation="softplus")
 
-AUTO = Stack(candidates=_CANDIDATES)
-QUICK = Stack(candidates={k: _CANDIDATES[k] for k in ("terms", "index")})
-THOROUGH = Stack(candidates=_CANDIDATES | {k: MODELS[k][0] for k in ("snet+", "rcn")})
+AUTO = Stack(
+    candidates={
+        "terms": Terms(),
+        "trees": Trees(start=Terms(rounds=5)),
+        "one-score": _network(Projection(), Link(), 2e-3, 0.02),
+        "three-scores": _network(Projection(width=3), Link(), 2e-3, 0.03),
+        "embedded": _network(
+            _EMBEDDING, _OFFSET, 3e-3, 0.04, steps=None, epochs=40, full_batch_below=0
+        ),
+    }
+)
+
+QUICK = Stack(candidates={"terms": Terms(rounds=8), "one-score": AUTO.candidates["one-score"]})
+
+THOROUGH = Stack(
+    candidates={
+        "terms": Terms(rounds=50),
+        "trees": Trees(start=Terms(), learning_rate=0.05, rounds=1000),
+        "one-score": _network(Projection(), Link(), 2e-3, 0.02, steps=600),
+        "three-scores": _network(Projection(width=3), Link(), 2e-3, 0.03, steps=600),
+        "embedded": _network(
+            Embedding(), _OFFSET, 3e-3, 0.03, steps=None, epochs=120, full_batch_below=0
+        ),
+        "smooth": _network(_SOFTPLUS, Offset(scale=1.0), 6e-4, 0.06, steps=800),
+        "snet+": MODELS["snet+"][0],
+        "rcn": MODELS["rcn"][0],
+    }
+)

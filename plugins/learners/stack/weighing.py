@@ -8,17 +8,21 @@ from ite.plugins.learners.effects import arm_shares, effects_of
 from ite.plugins.learners.stack.blend import Blend
 
 _CLIP = 0.02
+_NEGLIGIBLE = 0.005
+
+# The prior on effect weights, held as draws: how tightly it gathers round its centre, how much it
+# leaves to a candidate with no outcome weight, and every how many draws one lies anywhere.
 _DRAWS = 4_000
 _CONCENTRATION = 20.0
 _FLOOR = 0.02
 _ANYWHERE = 10
-_POWER = 2.0
+# Prior chances that the effect is constant, that it varies less than the candidates say, and that
+# a constant effect is zero.
 _PRIOR_CONSTANT = 0.2
 _PRIOR_PARTIAL = 0.2
 _PRIOR_ZERO = 0.3
 # The prior variance of an effect that is not zero, in squared standard errors.
 _EFFECT_VARIANCE = 25.0
-_NEGLIGIBLE = 0.005
 
 
 def choose_blend(study: Study, held_out: Floats, folds: Ints, propensity: Floats) -> Blend:
@@ -116,7 +120,8 @@ def _effect_weights(evidence: _Evidence, weights: Floats) -> tuple[Floats, float
     The prior gathers round the outcome `weights`, times a factor that is 0, 1 or in between.
     """
     rng = np.random.default_rng(0)
-    centre = weights**_POWER / (weights**_POWER).sum()
+    # A little of a poor candidate can help outcomes, but its effects are mostly noise.
+    centre = weights**2 / (weights @ weights)
     factor = np.clip((np.linspace(0, 1, _DRAWS) - _PRIOR_CONSTANT) / _PRIOR_PARTIAL, 0, 1)
     draws = rng.dirichlet(_CONCENTRATION * centre + _FLOOR, _DRAWS)
     # A share of the prior lies anywhere, so that strong evidence can overrule the outcome weights.

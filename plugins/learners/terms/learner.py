@@ -15,8 +15,10 @@ from ite.plugins.learners.terms.model import FittedTerms, Scaling
 from ite.plugins.learners.terms.search import Search, in_own_arm
 from ite.plugins.learners.terms.working import Working, working_problem
 
+# The prior precision of a standardised term's slope: over the noise, and on the log-odds.
 _RIDGE = 2.0
 _RIDGE_BINARY = 8.0
+# An arm's constant is likelier in than out: leaving it out would bias the average effect.
 _ARM_COST = -2.0
 _FLIPS = 150
 _SCREENED = 40
@@ -25,6 +27,7 @@ _MAX_TERMS = 200
 _MAX_FEATURES = 256
 _MAX_SEARCH_CELLS = 1_500_000
 _CHUNK = 20_000
+# The most of a term's sum of squares that one row may hold.
 _LEVER = 0.3
 
 
@@ -40,7 +43,7 @@ class Terms(Learner):
     log-odds. A large table is searched on a sample, and its last round uses every row.
     """
 
-    rounds: int = option(10, low=1, high=1000)
+    rounds: int = option(14, low=1, high=1000)
     degree: int = option(3, low=1, high=4)
 
     def fit(self, study: Study, run: Run) -> Fitted:

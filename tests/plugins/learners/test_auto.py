@@ -18,7 +18,7 @@ from ite.core.run import Run
 pytestmark = pytest.mark.filterwarnings("error")
 
 BRIEF = {
-    "auto": {"steps": 30, "terms.rounds": 3, "trees.rounds": 10, "folds": 2},
+    "auto": {"steps": 30, "trees.rounds": 10, "terms.rounds": 3, "folds": 2},
     "terms": {"rounds": 4},
     "trees": {"rounds": 30, "learning_rate": 0.3},
     "x-learner": {"first.rounds": 5, "second.rounds": 5, "folds": 1},
