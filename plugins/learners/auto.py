@@ -4,7 +4,6 @@ from typing import Any
 
 import attrs
 
-from ite.core.learner import Learner
 from ite.core.network.parts import Head, Representation
 from ite.core.network.spec import Spec
 from ite.core.network.training import Training

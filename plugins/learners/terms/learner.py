@@ -29,6 +29,7 @@ _MAX_SEARCH_CELLS = 1_500_000
 _CHUNK = 20_000
 # The most of a term's sum of squares that one row may hold.
 _LEVER = 0.3
+_LEVEL = Term(EVERY_ARM, ())
 
 
 @attrs.frozen(kw_only=True)
@@ -39,26 +40,32 @@ class Terms(Learner):
 
     A term holds up to `degree` shapes and acts in one arm or in all, so an effect varies only
     where the data pay for a term of one arm. Each of the `rounds` proposes new terms and samples
-    subsets of them; the model is the mean of the later half. A yes/no outcome is fitted on the
-    log-odds. A large table is searched on a sample, and its last round uses every row.
+    subsets of them; the model is the mean of the later half. Left unset, there are 14 to 24, as
+    more rows pay for more terms. A yes/no outcome is fitted on the log-odds. A large table is
+    searched on a sample, and its last round uses every row.
     """
 
-    rounds: int = option(14, low=1, high=1000)
+    rounds: int | None = option(None, low=1, high=1000)
     degree: int = option(3, low=1, high=4)
 
     def fit(self, study: Study, run: Run) -> Fitted:
         from threadpoolctl import threadpool_limits
 
+        if study.weight is not None and not study.weight.all():
+            study = study.take(study.weight > 0)
+        centre, scale = (0.0, 1.0) if study.binary else (study.y.mean(), study.y.std() or 1.0)
+        scaled = attrs.evolve(study, y=(study.y - centre) / scale)
         # The matrices are small: a second thread costs more than it gives.
         with threadpool_limits(limits=1, user_api="blas"):
-            return self._fit(study, np.random.default_rng(run.seed))
+            model = self._fit(scaled, np.random.default_rng(run.seed))
+        is_level = np.array([term == _LEVEL for term in model.terms])
+        return attrs.evolve(model, slopes=scale * model.slopes + centre * is_level)
 
     def restore(self, state: State) -> Fitted:
         return FittedTerms.from_state(state)
 
     def _fit(self, study: Study, rng: np.random.Generator) -> FittedTerms:
-        if study.weight is not None and not study.weight.all():
-            study = study.take(study.weight > 0)
+        rounds = self.rounds or min(max(len(study) // 125, 14), 24)
         size = _MAX_SEARCH_CELLS // min(max(study.x.shape[1], 30), _MAX_FEATURES)
         sample = study.take(_sample_rows(study, size, rng)) if len(study) > size else study
         scaling = Scaling.of(sample.x, _promising_columns(sample))
@@ -71,7 +78,7 @@ class Terms(Learner):
         likely: list[Term] = []
         slopes: Floats = np.zeros(0)
         averaged: list[dict[Term, float]] = []
-        for index in range(self.rounds):
+        for index in range(rounds):
             working = working_problem(sample, scores, settled=index >= 3)
             pool = [*shifts, *model, *likely]
             if len(model) < _MAX_TERMS:
@@ -90,7 +97,7 @@ class Terms(Learner):
             slopes = posterior.best_slopes[posterior.best]
             order = np.argsort(-posterior.inclusion)[: len(model) + 30]
             likely = [pool[i] for i in order if posterior.inclusion[i] > 0.02]
-            if index >= self.rounds // 2:
+            if index >= rounds // 2:
                 averaged.append(_by_term(pool, posterior, level))
         fitted = _assemble(averaged or [{_LEVEL: start}], search, scaling, study)
         if sample is study or not averaged:
@@ -106,9 +113,6 @@ class Terms(Learner):
             _all_moments(study, fitted, pool), pool, model, costs, study, rng
         )
         return _assemble([_by_term(pool, posterior, level)], search, scaling, study)
-
-
-_LEVEL = Term(EVERY_ARM, ())
 
 
 def _sample_rows(study: Study, size: int, rng: np.random.Generator) -> Ints:

@@ -103,6 +103,17 @@ def test_a_table_with_nothing_to_learn_still_fits(simulate, name, flaw):
     assert outcomes.mean() == pytest.approx(study.y.mean(), abs=0.5)
 
 
+@each_model
+@pytest.mark.parametrize(("origin", "unit"), [(1e9, 1.0), (0.0, 1e-12), (0.0, 1e12)])
+def test_the_outcomes_origin_and_unit_do_not_matter(simulate, name, origin, unit):
+    study, _ = simulate(lambda x: x[:, 2], n=200)
+    plain, moved = (
+        train(brief(name), attrs.evolve(study, y=y), Run()).model.outcomes(study.x)
+        for y in (study.y, origin + unit * study.y)
+    )
+    assert (moved - origin) / unit == pytest.approx(plain, abs=0.05)
+
+
 def test_auto_can_be_a_second_step(simulate):
     study, truth = simulate(lambda x: x[:, 2], n=200, arms=1)
     assert np.abs(brief("auto").fit(study, Run()).outcomes(study.x) - truth).mean() < 0.15

@@ -1,6 +1,5 @@
 import sys
 
-import attrs
 import lightgbm
 import numpy as np
 import pytest
@@ -83,13 +82,6 @@ def test_trees_correct_what_their_start_leaves(simulate, binary):
         for learner in (additive, Trees(start=additive))
     )
     assert both < start / 2
-
-
-def test_the_outcomes_unit_does_not_matter(simulate):
-    study, _ = simulate(lambda x: x[:, 2], n=200)
-    plain = Trees(rounds=20).fit(study, Run()).outcomes(study.x)
-    tiny = Trees(rounds=20).fit(attrs.evolve(study, y=study.y * 2.0**-70), Run())
-    assert tiny.outcomes(study.x) * 2.0**70 == pytest.approx(plain)
 
 
 def test_a_missing_lightgbm_comes_with_its_remedy(simulate, monkeypatch):
