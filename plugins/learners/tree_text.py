@@ -6,6 +6,7 @@ also drops each covariate's least and greatest training value.
 """
 
 import math
+from collections.abc import Sequence
 
 _SPLIT_FIELDS = ("split_feature", "left_child", "right_child")
 
@@ -49,7 +50,7 @@ def _tree(block: str, inputs: int) -> str:
     for node, children in enumerate(zip(left, right, strict=True)):
         if not all(node < child < splits or 0 <= ~child <= splits for child in children):
             raise ValueError("a tree's branches do not lead to its leaves")
-    lists = {
+    lists: dict[str, Sequence[float]] = {
         "split_feature": features,
         "threshold": thresholds,
         "left_child": left,

@@ -33,7 +33,7 @@ class GroupLasso(Regularizer):
         return self.weight * sum(costs[1:], start=costs[0])
 
     def _cost(self, matrices: list[Tensor]) -> Tensor:
-        lengths = torch.linalg.vector_norm(matrices[0], dim=2)
+        lengths: Tensor = torch.linalg.vector_norm(matrices[0], dim=2)
         if self.knee is None:
             return lengths.sum(dim=1)
         return self.knee * torch.log1p(lengths / self.knee).sum(dim=1)

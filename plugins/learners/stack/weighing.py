@@ -101,17 +101,28 @@ class _Evidence:
             own = folds == fold
             centred[:, own] -= np.average(effects[:, own], axis=1, weights=mass[own])[:, None]
         pulls = weight * surprise * residual
-        scatter = pulls @ pulls
-        if pair.cluster is not None:
-            totals = np.bincount(np.unique(pair.cluster, return_inverse=True)[1], pulls)
-            scatter = max(scatter, totals @ totals)
+        totals = _by_cluster(pulls[None], pair)[0]
+        scatter = max(pulls @ pulls, totals @ totals)
         noise = max(scatter / mass.sum(), 1e-18 * np.mean(effects**2), 1e-300)
+        gram = (centred * mass) @ centred.T / noise
+        scores = _by_cluster(centred * pulls, pair) / noise
+        # Half the scores' variance is taken from their own scatter (a sandwich). Otherwise one row
+        # with a wild outcome and a wild effect would pass for overwhelming evidence.
+        gain = gram @ np.linalg.pinv((gram + scores @ scores.T) / 2, 1e-12, hermitian=True)
         return cls(
-            score=centred @ pulls / noise,
-            curvature=(centred * mass) @ centred.T / noise,
+            score=gain @ scores.sum(axis=1),
+            curvature=gain @ gram,
             bias=float(pulls.sum() / mass.sum()),
             variance=float(noise / mass.sum()),
         )
+
+
+def _by_cluster(values: Floats, study: Study) -> Floats:
+    """(c, n) to (c, clusters) sums. Without clusters, each row is its own."""
+    if study.cluster is None:
+        return values
+    codes = np.unique(study.cluster, return_inverse=True)[1]
+    return np.array([np.bincount(codes, row) for row in values])
 
 
 def _effect_weights(evidence: _Evidence, weights: Floats) -> tuple[Floats, float]:

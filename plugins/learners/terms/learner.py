@@ -99,7 +99,7 @@ class Terms(Learner):
             likely = [pool[i] for i in order if posterior.inclusion[i] > 0.02]
             if index >= rounds // 2:
                 averaged.append(_by_term(pool, posterior, level))
-        fitted = _assemble(averaged or [{_LEVEL: start}], search, scaling, study)
+        fitted = _assemble(averaged or [{_LEVEL: float(start)}], search, scaling, study)
         if sample is study or not averaged:
             return fitted
         # Terms too weak to show in the sample may be plain in the whole table.

@@ -147,7 +147,7 @@ class Search:
 
     def costs(self, terms: Sequence[Term], model: Sequence[Term]) -> Floats:
         """(terms,) minus the log prior odds. Whatever the rest of `model` uses much is cheap."""
-        usable = max(np.count_nonzero(self.levels > 1), 1)
+        usable = max(int(np.count_nonzero(self.levels > 1)), 1)
         kinds = Counter((term.arm, len(term.factors)) for term in model)
         factors = [factor for term in model for factor in term.factors]
         features = Counter(factor.feature for factor in factors)
@@ -214,7 +214,7 @@ class Search:
             gap = (float(values[0]) - knot) * np.exp(self.rng.normal())
             yield Factor(feature, shape, float(values[0]) - max(gap, 1e-3))
             return
-        quantile = np.searchsorted(values, knot) / len(values)
+        quantile = int(np.searchsorted(values, knot)) / len(values)
         if shape in ("rise", "fall", "bend"):
             shift = 0.1 * abs(self.rng.normal())
             yield from (

@@ -79,6 +79,27 @@ def test_the_better_effect_wins_though_its_outcomes_are_worse(simulate):
     assert blend.weights[0] < 0.4 < 0.6 < blend.effect_weights[0, 0]
 
 
+def test_one_wild_row_is_no_proof_of_variation(simulate):
+    study, truth = simulate(lambda x: 1 + 0 * x[:, 0], n=2000)
+    row, varying = study.t.argmax(), truth + np.outer(0.3 * study.x[:, 3], [0, 1])
+    study.y[row] += 40
+    varying[row, 0] -= 8
+    # The prior mean is 0.7, and a normal likelihood would be certain of 1.
+    assert blend_of(study, varying).effect_weights.item() < 0.85
+
+
+def test_repeated_rows_of_one_cluster_are_no_more_evidence(simulate):
+    study, truth = simulate(lambda x: 0.1 * x[:, 3], n=100)
+    rows = np.repeat(np.arange(100), 50)
+    once = attrs.evolve(study, cluster=np.arange(100))
+    folds = make_folds(once, 5, 0)
+    single, repeated = (
+        choose_blend(once.take(r), truth[None, r], folds[r], once.propensity[r]).effect_weights
+        for r in (np.arange(100), rows)
+    )
+    assert repeated == pytest.approx(single, abs=0.05)
+
+
 def test_the_stack_finds_the_right_candidate_and_reports_on_all(simulate, pehe):
     study, truth = simulate(lambda x: 1 + x[:, 2], n=1500, arms=3)
     fit = train(Stack(candidates=PLAIN), study, Run())
