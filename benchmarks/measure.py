@@ -1,0 +1,38 @@
+"""Running one job in a process of its own, so that its time and memory are its own."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+
+import attrs
+
+
+@attrs.frozen
+class Cost:
+    seconds: float
+    gigabytes: float
+    output: str
+
+
+def measure(command: Sequence[object]) -> Cost:
+    """Wall time and peak resident memory of a command that must succeed."""
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {' '.join(map(str, command))}")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Cost(time.perf_counter() - start, usage.ru_maxrss * unit / 1e9, output)
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_header(*titles: str) -> None:
+    print()
+    print_row(*titles)
+    print("|---|" + "--:|" * (len(titles) - 1))

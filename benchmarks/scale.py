@@ -1,0 +1,96 @@
+"""Time and peak memory of the commands on large simulated tables, as Markdown.
+
+    python -m benchmarks.scale [auto] [network]
+
+The tables, about 4 GB, are kept in results/scale.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+import ite
+from benchmarks.measure import Cost, measure, print_header, print_row
+from ite.core.files import replacing
+
+_FOLDER = Path("results/scale")
+_CHUNK = 100_000
+
+
+def auto() -> None:
+    small, large = (_fit("auto", rows, 50) for rows in (100_000, 1_000_000))
+    print_row("ratio", f"{large.seconds / small.seconds:.1f}", "", "")
+
+
+def network() -> None:
+    rows, columns = 10_000_000, 20
+    _fit("tarnet", rows, columns)
+    for suffix in (".parquet", ".csv"):
+        effects, table = _FOLDER / f"effects{suffix}", _table(rows, columns, suffix)
+        cost = _ite("predict", _FOLDER / "tarnet.ite", table, "-o", effects)
+        effects.unlink()
+        _print(f"predict, {rows:,} rows of {suffix}", cost, "")
+
+
+def _fit(model: str, rows: int, columns: int) -> Cost:
+    saved, table = _FOLDER / f"{model}.ite", _table(rows, columns, ".parquet")
+    cost = _ite(
+        "fit", table, "-t", "t", "-y", "y", "--model", model, "-o", saved, "--device", "cpu"
+    )
+    new, effect = _simulate(20_000, columns, seed=10**6)
+    error = ite.metrics.pehe(ite.Estimator.load(saved).effect(new.to_pandas()), effect)
+    _print(f"fit {model}, {rows:,} x {columns}", cost, f"{error:.3f}")
+    return cost
+
+
+def _ite(*words: object) -> Cost:
+    return measure([sys.executable, "-m", "ite", *words])
+
+
+def _print(work: str, cost: Cost, error: str) -> None:
+    print_row(work, f"{cost.seconds:.0f}", f"{cost.gigabytes:.2f}", error)
+
+
+def _simulate(rows: int, columns: int, seed: int) -> tuple[Any, np.ndarray]:
+    """A confounded table of doubles, and its true effects, whose standard deviation is 1.2."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((columns, rows)).round(4)
+    t = rng.random(rows) < 1 / (1 + np.exp(-0.6 * x[0] - 0.4 * x[3]))
+    effect = 1 + x[1] + (x[2] > 0.5) + 0.5 * x[0] * x[4]
+    y = x[0] + np.sin(2 * x[3]) + 0.5 * x[5] ** 2 + t * effect + rng.standard_normal(rows)
+    cells = {f"x{index}": column for index, column in enumerate(x)}
+    return pa.table({"t": t.astype(np.int8), "y": y.round(4), **cells}), effect
+
+
+def _table(rows: int, columns: int, suffix: str) -> Path:
+    path = _FOLDER / f"{rows}x{columns}{suffix}"
+    if not path.exists():
+        writer = pyarrow.csv.CSVWriter if suffix == ".csv" else pyarrow.parquet.ParquetWriter
+        schema = _simulate(1, columns, 0)[0].schema
+        with replacing(path) as draft, writer(str(draft), schema) as file:
+            for seed in range(rows // _CHUNK):
+                file.write_table(_simulate(_CHUNK, columns, seed)[0])
+    return path
+
+
+def main() -> None:
+    parts = {"auto": auto, "network": network}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="auto or network; default: both")
+    chosen = parser.parse_args().parts or list(parts)
+    if unknown := set(chosen) - set(parts):
+        parser.error(f"unknown parts {sorted(unknown)}; choose from {list(parts)}")
+    _FOLDER.mkdir(parents=True, exist_ok=True)
+    print_header("Work", "Seconds", "Peak GB", "PEHE")
+    for part in chosen:
+        parts[part]()
+
+
+if __name__ == "__main__":
+    main()
