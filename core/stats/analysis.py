@@ -17,7 +17,7 @@ from ite.core.stats.methods import averages, checks, leaks, policy, variation
 from ite.core.stats.methods.cautions import cautions
 from ite.core.stats.methods.drivers import find_drivers
 from ite.core.stats.methods.missed import missed_variation
-from ite.core.stats.methods.tree import apply_tree, grow_tree
+from ite.core.stats.methods.tree import apply_tree, grow_tree, mark_missing
 from ite.core.stats.summary.question import Goal, Labels
 from ite.core.stats.summary.results import ALPHA, Arm, Cutoff, Driver, Policy, Subgroups
 from ite.core.stats.summary.summary import Summary
@@ -86,6 +86,7 @@ def analyse(
     chosen = Policy(cutoff=cutoff)
     if fit.held_out is not None:
         tree, by_tree = grow_tree(rows.searched, goal, rows.judged)
+        tree = mark_missing(tree, rows.searched.study.x, labels.features)
         by_model = policy.choose_out_of_fold(rows.judged, goal)
         values = policy.value_policies(rows.judged, goal, model=by_model, tree=by_tree)
         chosen = Policy(cutoff=cutoff, tree=tree, values=values)

@@ -5,6 +5,7 @@ from typing import Self
 import attrs
 import numpy as np
 
+from ite.core.errors import IteError
 from ite.core.folds import make_folds
 from ite.core.study import Floats, Ints, Study
 
@@ -31,7 +32,12 @@ class EffectLoss:
     def of(cls, study: Study, seed: int) -> Self:
         from ite.core.stats.propensity import cross_fit_propensity
 
-        folds = make_folds(study, _FOLDS, seed)
+        if (fewest := np.bincount(study.t, minlength=study.arms).min()) < 2:
+        raise IteError(
+            f"Scoring effects compares arms, so it needs two rows of each, but one has {fewest}. "
+            "Score on more rows, or split them by treatment."
+        )
+    folds = make_folds(study, _FOLDS, seed)
         propensity = study.propensity
         if propensity is None:
             propensity = cross_fit_propensity(study, folds, seed)

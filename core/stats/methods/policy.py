@@ -79,13 +79,14 @@ def value_policies(
         if rival is not None and evidence.folds is not None:
             # Folds choose for each other, which can double the variance that is due to targeting.
             again = sampling.mean(gain - follow(shares)[1]).se
+        lead = None if rival is None else sampling.mean(gain - rival)
         return PolicyValue(
             kind=kind,
             arm=arm,
             shares=shares,
             outcome=sampling.mean(outcome).with_error(again).estimate,
             gain=sampling.mean(gain).with_error(again).estimate,
-            advantage=None if rival is None else sampling.mean(gain - rival).estimate,
+            advantage=None if lead is None else lead.with_error(again).estimate,
         )
 
     everyone = np.eye(len(arms))

@@ -10,7 +10,7 @@ from ite.core.stats.evidence import Evidence
 from ite.core.stats.methods.policy import net_benefits
 from ite.core.stats.summary.question import Goal
 from ite.core.stats.summary.results import MIN_CELL, Condition, Rule
-from ite.core.study import Floats, Ints
+from ite.core.study import Feature, Floats, Ints
 
 _BINS = 10
 _SEARCHED = 6
@@ -51,6 +51,23 @@ def apply_tree(tree: Sequence[Rule], x: Floats) -> Ints:
             met &= (x[:, condition.feature] > condition.threshold) == condition.above
         arms[met] = rule.arm
     return arms
+
+
+def mark_missing(tree: Sequence[Rule], x: Floats, features: Sequence[Feature]) -> tuple[Rule, ...]:
+    """The tree with a note on each condition that its column's empty cells meet."""
+    flags = {f.column: index for index, f in enumerate(features) if f.kind == "missing"}
+
+    def marked(condition: Condition) -> Condition:
+        feature = features[condition.feature]
+        if feature.kind not in ("number", "date") or feature.column not in flags:
+            return condition
+        filled = x[x[:, flags[feature.column]] > 0.5, condition.feature]
+        met = (filled > condition.threshold) == condition.above
+        return attrs.evolve(condition, or_missing=bool(met.any()))
+
+    return tuple(
+        attrs.evolve(rule, conditions=tuple(map(marked, rule.conditions))) for rule in tree
+    )
 
 
 @attrs.frozen(eq=False)

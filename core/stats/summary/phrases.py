@@ -70,4 +70,5 @@ def condition_text(condition: Condition, features: Sequence[Feature]) -> str:
     if feature.kind in ("level", "missing"):
         return f"{feature.column} is {'' if above else 'not '}{feature.level or 'missing'}"
     words = ("on or before", "after") if feature.kind == "date" else ("<=", ">")
-    return f"{feature.column} {words[above]} {value_text(feature, condition.threshold)}"
+    text = f"{feature.column} {words[above]} {value_text(feature, condition.threshold)}"
+    return f"{text} (or missing)" if condition.or_missing else text

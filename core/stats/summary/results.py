@@ -162,11 +162,15 @@ class Cutoff:
 
 @attrs.frozen
 class Condition:
-    """`x[:, feature] > threshold` if `above`, and otherwise its opposite."""
+    """`x[:, feature] > threshold` if `above`, and otherwise its opposite.
+
+    `or_missing` says that empty cells meet it too, by the value that fills them.
+    """
 
     feature: int
     threshold: float
     above: bool
+    or_missing: bool = False
 
 
 @attrs.frozen

@@ -127,3 +127,11 @@ def test_the_effect_loss_grows_with_the_squared_error_of_effects_alone():
     assert effect_loss(study, truth + 9 * study.x[:, :1]) == pytest.approx(best)
     # With a fair coin, an error of 2 in every effect costs 2^2 / 4.
     assert effect_loss(study, truth + np.array([0, 2])) - best == pytest.approx(1, abs=0.12)
+
+
+def test_the_effect_loss_needs_every_arm():
+    study = simulate()
+    study = study.take(study.t == 0)
+
+    with pytest.raises(IteError, match="two rows of each, but one has 0"):
+        effect_loss(study, np.zeros((len(study), 2)))

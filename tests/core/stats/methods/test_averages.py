@@ -103,3 +103,12 @@ def test_subgroups_follow_levels_and_empty_cells():
         {"north": 1.8, "missing": 0.2}, abs=0.12
     )
     assert [group.rows for group in found.groups] == [high.sum(), (~high).sum()]
+
+
+def test_the_unnamed_level_of_two_is_called_by_what_it_is_not():
+    study = simulate()
+    study = attrs.evolve(study, x=(study.x[:, :1] > 0).astype(np.float32))
+    labels = labels_for(study, features=(Feature(column="sex", kind="level", level="male"),))
+
+    (found,) = summarise(study, labels=labels).arms["low"].subgroups
+    assert [group.label for group in found.groups] == ["not male", "male"]

@@ -3,7 +3,7 @@ import itertools
 import attrs
 import numpy as np
 import pytest
-from known_effects import fit_and_analyse, simulate, summarise
+from known_effects import fit_and_analyse, labels_for, simulate, summarise
 
 from ite.core.errors import IteError
 from ite.core.stats.api import Goal, recommend
@@ -11,7 +11,7 @@ from ite.core.stats.evidence import gather
 from ite.core.stats.methods.policy import choose, find_cutoff
 from ite.core.stats.methods.tree import apply_tree, grow_tree
 from ite.core.stats.summary.results import Cutoff
-from ite.core.study import Study
+from ite.core.study import Feature, Study
 
 OUTCOMES = np.array([[0.0, 3.0, 1.0], [0.0, 1.0, 1.5], [2.0, 1.0, 2.5], [1.0, 1.0, 1.0]])
 
@@ -95,3 +95,20 @@ def test_the_tree_asks_nothing_when_everyone_benefits():
     (rule,) = summarise(simulate(variation=0)).policy.tree
 
     assert (rule.conditions, rule.arm) == ((), 1)
+
+
+def test_a_rule_says_which_way_empty_cells_go():
+    study = simulate(rows=4000)
+    empty = np.arange(4000) % 10 == 0
+    x = np.column_stack([study.x, empty]).astype(np.float32)
+    x[empty, 1] = 1.5
+    features = (*labels_for(study).features, Feature(column="x1", kind="missing"))
+    labels = labels_for(study, features=features)
+    summary = summarise(attrs.evolve(study, x=x), labels=labels, goal=Goal(costs=(0, 1)))
+
+    firsts = [rule.conditions[0] for rule in summary.policy.tree]
+    assert {(c.feature, c.above, c.or_missing) for c in firsts} == {
+        (1, True, True),
+        (1, False, False),
+    }
+    assert "(or missing)" in repr(summary)
