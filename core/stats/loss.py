@@ -33,11 +33,11 @@ class EffectLoss:
         from ite.core.stats.propensity import cross_fit_propensity
 
         if (fewest := np.bincount(study.t, minlength=study.arms).min()) < 2:
-        raise IteError(
-            f"Scoring effects compares arms, so it needs two rows of each, but one has {fewest}. "
-            "Score on more rows, or split them by treatment."
-        )
-    folds = make_folds(study, _FOLDS, seed)
+            raise IteError(
+                f"Scoring compares arms, so it needs two rows of each, but one has {fewest}. "
+                "Score on more rows, or split them by treatment."
+            )
+        folds = make_folds(study, _FOLDS, seed)
         propensity = study.propensity
         if propensity is None:
             propensity = cross_fit_propensity(study, folds, seed)
