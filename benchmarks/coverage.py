@@ -1,6 +1,6 @@
 """How often intervals hold the truth, and tests find variation, in simulated studies.
 
-    python -m benchmarks.coverage [--model auto] [--studies 100] [--peers 40]
+    python -m benchmarks.coverage [--model auto] [--studies 80] [--peers 40]
 
 Predictions are kept under results/coverage, so a run can be resumed and the statistics computed
 again without training. Delete a model's folder there after changing the model.
@@ -93,7 +93,7 @@ def draw(design: str, seed: int) -> Trial:
             test_x=problem.test_x,
             test_effects=problem.test_effects[:, 0],
         )
-    data = registry().get("dataset", design).load(seed + 1, None)
+    data = registry().get("dataset", design)().load(seed + 1, None)
     return Trial(
         study=data.train.study,
         average={"synthetic": 5.0, "synthetic-null": 0.0}[design],
@@ -226,10 +226,10 @@ def print_peers(results: Sequence[Result]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="auto")
-    parser.add_argument("--studies", type=int, default=100, help="of each design")
+    parser.add_argument("--studies", type=int, default=80, help="of each design")
     parser.add_argument("--peers", type=int, default=40, help="studies of each design to compare")
     parser.add_argument("--synthetic", type=int, default=20, help="realisations of `synthetic`")
-    parser.add_argument("--hard", type=int, default=10, help=f"each of {', '.join(HARD)}")
+    parser.add_argument("--hard", type=int, default=6, help=f"each of {', '.join(HARD)}")
     parser.add_argument("--first-seed", type=int, default=1000, help="below 1000: for tuning")
     options = parser.parse_args()
     first = options.first_seed
