@@ -48,7 +48,11 @@ class Run:
         quiet = attrs.evolve(self, progress=None, jobs=1)
         runs = [quiet.child(index) for index in range(len(calls))]
         results: Iterable[Result]
-        if len(calls) == 1 or joblib.effective_n_jobs(self.jobs) == 1:
+        if len(calls) == 1:
+            # A lone task's own progress says more than "0 of 1".
+            yield task(*calls[0], attrs.evolve(runs[0], progress=self.progress, jobs=self.jobs))
+            return
+        if joblib.effective_n_jobs(self.jobs) == 1:
             results = (task(*call, run) for call, run in zip(calls, runs, strict=True))
         else:
             answers = joblib.Parallel(n_jobs=self.jobs, return_as="generator", batch_size=1)(

@@ -19,8 +19,9 @@ from ite.core.spec.overrides import has_option
 from ite.core.spec.resolve import Named, preset_covers, resolve
 
 # Runs share a member axis in fixed blocks, so that results do not depend on the number of jobs.
-_MOST_MEMBERS = 20
-_MOST_ROWS_TOGETHER = 25_000
+# Blocks are large because the last few members to stop train inefficiently.
+_MOST_MEMBERS = 100
+_MOST_ROWS_TOGETHER = 70_000
 
 
 @attrs.frozen(kw_only=True)

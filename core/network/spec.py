@@ -10,6 +10,7 @@ import numpy as np
 
 from ite.core.errors import IteError, unknown
 from ite.core.learner import Fit, Fitted, Learner, State, folds_for
+from ite.core.network.assembly import Network, Shape
 from ite.core.network.fitted import FittedNetwork
 from ite.core.network.parts import Balancer, Head, Regularizer, Representation, TreatmentHead
 from ite.core.network.trainer.loop import Trained, train_members
@@ -19,6 +20,8 @@ from ite.core.network.training import Plan, Training, make_plan
 from ite.core.options import option
 from ite.core.run import Run
 from ite.core.study import Ints, Study
+
+_MOST_WEIGHTS_TOGETHER = 16_000_000
 
 
 def _as_tuple(parts: Iterable[Any]) -> tuple[Any, ...]:
@@ -88,7 +91,10 @@ class Spec(Learner):
             groups[twin, job.plan, study.x.shape[1], study.arms, study.binary][position] = job
         fits: dict[int, Fit | Exception] = {}
         for group in groups.values():
-            fits |= zip(group, _train(list(group.values())), strict=True)
+            positions, size = list(group), next(iter(group.values())).most_together
+            for start in range(0, len(positions), size):
+                chosen = positions[start : start + size]
+                fits |= zip(chosen, _train([group[position] for position in chosen]), strict=True)
         return [fits[position] for position in range(len(jobs))]
 
     def _check_parts(self) -> None:
@@ -150,6 +156,14 @@ class _Job:
     @property
     def plan(self) -> Plan:
         return make_plan(self.spec.training, len(self.study), self.size)
+
+    @property
+    def most_together(self) -> int:
+        """How many jobs like this one may share a run."""
+        study = self.study
+        shape = Shape(inputs=study.x.shape[1], arms=study.arms, binary=study.binary)
+        weights = sum(p.numel() for p in Network(self.spec, shape, [0]).parameters())
+        return max(_MOST_WEIGHTS_TOGETHER // max(weights * self.size, 1), 1)
 
     def members(self) -> list[Member]:
         if self.folds is None:
