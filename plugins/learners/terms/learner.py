@@ -73,14 +73,13 @@ class Terms(Learner):
         mean = np.average(sample.y, weights=sample.weight)
         start = np.log((mean + 1e-6) / (1 - mean + 1e-6)) if study.binary else mean
         scores = np.full(len(sample), start)
-        shifts = [Term(arm, ()) for arm in range(1, study.arms)]
         model: list[Term] = []
         likely: list[Term] = []
         slopes: Floats = np.zeros(0)
         averaged: list[dict[Term, float]] = []
         for index in range(rounds):
             working = working_problem(sample, scores, settled=index >= 3)
-            pool = [*shifts, *model, *likely]
+            pool = [*(Term(arm, ()) for arm in range(1, study.arms)), *model, *likely]
             if len(model) < _MAX_TERMS:
                 pool += search.screen(model, working.weight * working.residual, _SCREENED)
             pool += search.best_cuts(model, slopes, working.residual)
@@ -88,8 +87,7 @@ class Terms(Learner):
             if not pool:
                 break
             columns = search.columns(pool)
-            costs = search.costs(pool, model) + _thin_support(columns)
-            costs[: len(shifts)] = _ARM_COST
+            costs = _costs(search, pool, model, columns)
             moments = _moments(columns, scores, working)
             posterior, level = _average(moments, pool, model, costs, sample, rng)
             scores = level + posterior.slopes @ columns
@@ -107,11 +105,9 @@ class Terms(Learner):
             Term(arm, (search.atoms[i],)) for arm in search.arms[:3] for i in search.lines[:64]
         ]
         pool = list(dict.fromkeys([*pool, *lines]))
-        costs = search.costs(pool, model) + _thin_support(search.columns(pool))
-        costs[: len(shifts)] = _ARM_COST
-        posterior, level = _average(
-            _all_moments(study, fitted, pool), pool, model, costs, study, rng
-        )
+        costs = _costs(search, pool, model, search.columns(pool))
+        moments = _all_moments(study, fitted, pool)
+        posterior, level = _average(moments, pool, model, costs, study, rng)
         return _assemble([_by_term(pool, posterior, level)], search, scaling, study)
 
 
@@ -134,10 +130,12 @@ def _promising_columns(study: Study) -> Ints:
     return np.sort(np.argsort(-evidence)[:_MAX_FEATURES])
 
 
-def _thin_support(columns: Floats) -> Floats:
-    """(terms,) costs that rule out a term which one or two rows would decide."""
+def _costs(search: Search, pool: Sequence[Term], model: Sequence[Term], columns: Floats) -> Floats:
+    """(terms,) minus the log prior odds. A term that a few rows would decide is ruled out."""
     squares = columns**2
-    return np.where(squares.max(axis=1) >= _LEVER * squares.sum(axis=1), 1e3, 0.0)
+    thin = squares.max(axis=1) >= _LEVER * squares.sum(axis=1)
+    is_constant = [not term.factors for term in pool]
+    return np.where(is_constant, _ARM_COST, search.costs(pool, model) + 1e3 * thin)
 
 
 def _moments(columns: Floats, scores: Floats, working: Working) -> Floats:
