@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ite.cli.show.terminal import note
-from ite.core.files import PathLike, check_output, write_text
+from ite.core.files import PathLike, check_output
 
 if TYPE_CHECKING:
     from ite.core.stats.api import Summary
@@ -21,7 +21,7 @@ def check_outputs(outputs: Iterable[PathLike | None], *, inputs: Iterable[PathLi
 
 def write_report(summary: "Summary", path: PathLike | None) -> None:
     if path is not None:
-        from ite.cli.report import render_report
+        from ite.cli import report
 
-        write_text(path, render_report(summary))
+        report.write_report(summary, path)
         note(f"Wrote {path}")

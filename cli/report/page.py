@@ -7,6 +7,7 @@ from typing import Any
 
 from ite.cli.report import plots
 from ite.cli.report.svg import as_svg
+from ite.core.files import PathLike, write_text
 from ite.core.stats.summary import tables, wording
 from ite.core.stats.summary.display import printable
 from ite.core.stats.summary.summary import Summary
@@ -15,6 +16,11 @@ _WIDTH = 4.5
 _HEIGHT = 2.7
 _LINE_HEIGHT = 0.235
 _AXIS_HEIGHT = 0.8
+
+
+def write_report(summary: Summary, path: PathLike) -> None:
+    """Write a summary's report as one HTML file."""
+    write_text(path, render_report(summary))
 
 
 def render_report(summary: Summary) -> str:

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ite.cli.report import write_report
     from ite.core.bench.dataset import Dataset, Realisation, Split
     from ite.core.errors import IteError, IteWarning
     from ite.core.estimator import Estimator
@@ -63,6 +64,7 @@ __all__ = [
     "lookup",
     "option",
     "register",
+    "write_report",
 ]
 
 # Searched in order, the lightest first.
@@ -80,6 +82,7 @@ _HOMES = (
     "plugins.compose",
     "core.stats.api",
     "core.estimator",
+    "cli.report",
 )
 _SUBMODULES = ("metrics", "parts", "plots", "testing")
 
