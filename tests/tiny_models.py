@@ -18,7 +18,7 @@ def shrunk(name: str) -> ite.Learner:
     for option in options_of(learner):
         field = option.field.name
         if field in _SMALL:
-            changes[option.key] = min(option.value, _SMALL[field])
+            changes[option.key] = min(option.value or _SMALL[field], _SMALL[field])
         elif field in ("widths", "shared") and isinstance(option.value, tuple):
             changes[option.key] = [4] * min(len(option.value), 2)
         elif field == "steps" and option.value:
