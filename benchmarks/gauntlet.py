@@ -46,12 +46,12 @@ def score(method: str, family: str, seed: int, folder: Path) -> dict[str, float]
     return dict(json.loads(path.read_text()))
 
 
-def table(methods: Sequence[str], families: Sequence[str], seeds: int, folder: Path) -> str:
+def table(methods: Sequence[str], families: Sequence[str], seeds: range, folder: Path) -> str:
     """Markdown: mean root-PEHE, and the first method's ratio to the best of the others."""
     lines = [["Family", *methods, "Ratio"], ["---"] * (len(methods) + 2)]
     seconds = np.zeros(len(methods))
     for family in families:
-        results = [[score(m, family, s, folder) for s in range(1, seeds + 1)] for m in methods]
+        results = [[score(m, family, s, folder) for s in seeds] for m in methods]
         means = np.array([np.mean([run["pehe"] for run in runs]) for runs in results])
         seconds += [np.mean([run["cpu"] for run in runs]) / len(families) for runs in results]
         cells = [f"**{mean:.3f}**" if mean == means.min() else f"{mean:.3f}" for mean in means]
@@ -66,12 +66,14 @@ def main() -> None:
     parser.add_argument("--methods", default=",".join(["auto", *PEERS]))
     parser.add_argument("--families", default=",".join(FAMILIES))
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=1000, help="below 1000: for tuning")
     parser.add_argument("--folder", type=Path, default=Path("results/gauntlet"))
     given = parser.parse_args()
     families = given.families.split(",")
     if unknown := [name for name in families if name not in FAMILIES]:
         parser.error(f"unknown family {unknown[0]!r}; known: {', '.join(FAMILIES)}")
-    print(table(given.methods.split(","), families, given.seeds, given.folder))
+    seeds = range(given.first_seed, given.first_seed + given.seeds)
+    print(table(given.methods.split(","), families, seeds, given.folder))
 
 
 if __name__ == "__main__":
