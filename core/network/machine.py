@@ -9,8 +9,8 @@ import torch
 
 from ite.core.errors import IteError, unknown
 
-# oneDNN costs more for each call than MKL, which small layers never earn back.
-_ONEDNN_FROM = 30_000_000
+# oneDNN and a second thread each cost more for every call, which small layers never earn back.
+_LARGE_STEP = 30_000_000
 
 
 def resolve_device(name: str) -> str:
@@ -65,15 +65,21 @@ def tuned(device: torch.device, seed: int = 0) -> Iterator[None]:
 
 @contextmanager
 def fastest_products(weights: int, rows: int) -> Iterator[None]:
-    """Use the library that is faster for so many weights, over all members, and rows a batch."""
+    """Use the library and threads that suit so many weights, over all members, and rows a batch."""
     matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    precision = matmul.fp32_precision
+    precision, threads = matmul.fp32_precision, torch.get_num_threads()
+    large = weights * rows >= _LARGE_STEP
+    narrowed = threads > 1 and not large
     try:
-        if weights * rows >= _ONEDNN_FROM and _onednn_is_exact_and_faster():
+        if large and _onednn_is_exact_and_faster():
             matmul.fp32_precision = "bf16"
+        if narrowed:
+            torch.set_num_threads(1)
         yield
     finally:
         matmul.fp32_precision = precision
+        if narrowed:
+            torch.set_num_threads(threads)
 
 
 @cache

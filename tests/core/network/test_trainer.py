@@ -126,6 +126,18 @@ def test_a_fit_leaves_global_state_alone():
     assert state() == before
 
 
+def test_small_steps_borrow_one_thread_and_give_the_others_back():
+    threads = torch.get_num_threads()
+    try:
+        torch.set_num_threads(2)
+        with fastest_products(1000, 100):
+            assert torch.get_num_threads() == 1
+        with fastest_products(10**9, 100):
+            assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
+
+
 def test_the_faster_products_keep_full_precision():
     a, b = torch.randn(2, 5, 100, 200, generator=torch.Generator().manual_seed(0))
     with fastest_products(10**9, 100):
