@@ -28,6 +28,7 @@ nav:
   - Methods and measurements:
       - auto.md
       - statistics.md
+      - coverage.md
       - results.md
       - speed.md
   - Reference:

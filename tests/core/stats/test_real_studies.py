@@ -1,4 +1,4 @@
-"""Published results, with a cheap model. docs/statistics.md has the same figures for `auto`."""
+"""Published results, with a cheap model. docs/coverage.md has the same figures for `auto`."""
 
 import os
 from pathlib import Path
