@@ -126,7 +126,7 @@ class Wasserstein(Distance):
         mean = (known * pairs).sum((1, 2), keepdim=True).clamp_min(_TINY)
         largest = (known * (pairs > 0)).amax((1, 2), keepdim=True)
         cost = functional.pad(gaps - largest, (0, 1, 0, 1)) + largest
-        cost[:, -1, -1] = 0
+        cost[:, -1, -1].zero_()
         kernel = torch.exp((cost if self.through_plan else cost.detach()) * -self.sharpness / mean)
         kernel = kernel + 1e-6
         a = functional.pad(treated.weights / 2, (0, 1), value=0.5).unsqueeze(2)

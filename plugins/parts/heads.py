@@ -58,7 +58,7 @@ class _Joint(nn.Module):
     def forward(self, features: Tensor, arm: int) -> Tensor:
         indicators = features.new_zeros(*features.shape[:2], self._arms - 1)
         if arm > 0:
-            indicators[..., arm - 1] = 1
+            indicators[..., arm - 1].fill_(1)
         output: Tensor = self.layers(torch.cat([features, indicators], dim=-1))
         return output
 

@@ -41,7 +41,8 @@ class _Offsets(nn.Module):
         control = self._path(features, 0)
         if arm == 0:
             return control
-        return control.add(self._path(features, arm), alpha=self.scale) + self.bias[..., [arm - 1]]
+        bias = self.bias[..., arm - 1 : arm]
+        return control.add(self._path(features, arm), alpha=self.scale) + bias
 
     def _path(self, features: Tensor, arm: int) -> Tensor:
         output: Tensor = self.curves[arm](features) + self.lines[arm](features)

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-import attrs
 import torch
 
 from ite.core.network.batch import Batch
-from ite.core.network.trainer.feed import Feed
+from ite.core.network.trainer.feed import Feed, refill, standing_copy
 from ite.core.network.trainer.member import Member
 from ite.core.network.trainer.objective import Objective
 from ite.core.network.trainer.stepper import Stepper
@@ -50,9 +49,7 @@ class Captured:
                 self._warm_up(batch)
                 return
             graph, inputs = self._recorded = self._recorded or self._record(batch)
-            inputs.x.copy_(batch.x)
-            inputs.y.copy_(batch.y)
-            inputs.weight.copy_(batch.weight)
+            refill(inputs, batch)
             graph.replay()
 
     def _warm_up(self, batch: Batch) -> None:
@@ -64,9 +61,7 @@ class Captured:
         self._eager_steps += 1
 
     def _record(self, batch: Batch) -> tuple[torch.cuda.CUDAGraph, Batch]:
-        x, y, weight = batch.x.clone(), batch.y.clone(), batch.weight.clone()
-        inputs = attrs.evolve(batch, x=x, y=y, weight=weight)
-        graph = torch.cuda.CUDAGraph()
+        inputs, graph = standing_copy(batch), torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
             self._step(inputs)
         return graph, inputs

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import attrs
 import numpy as np
 import torch
 from torch import Tensor
@@ -122,6 +123,18 @@ class Feed:
                     arm_share=self._arm_share,
                     epoch=self._epoch,
                 )
+
+
+def standing_copy(batch: Batch) -> Batch:
+    """A batch for a recorded step to read, with memory of its own for all that `refill` changes."""
+    return attrs.evolve(batch, x=batch.x.clone(), y=batch.y.clone(), weight=batch.weight.clone())
+
+
+def refill(standing: Batch, batch: Batch) -> None:
+    """Until members leave, nothing else differs between batches; `epoch` changes in place."""
+    standing.x.copy_(batch.x)
+    standing.y.copy_(batch.y)
+    standing.weight.copy_(batch.weight)
 
 
 def _grid(rows: Ints, count: int, batches: int, size: int, rng: np.random.Generator | None) -> Ints:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ite.core.network.batch import Batch
 from ite.core.network.trainer.objective import Objective, select
+from ite.core.network.trainer.replay import Replay, can_replay
 
 
 class Stepper:
@@ -21,6 +22,7 @@ class Stepper:
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
         self._clip = objective.network.spec.training.clip
+        self._replays = objective.noise_level.is_cpu and can_replay(objective.network.spec)
         self._collect()
         self._means = [torch.zeros_like(p) for p in self._parameters]
         self._squares = [torch.zeros_like(p) for p in self._parameters]
@@ -41,13 +43,19 @@ class Stepper:
         self.loss = select(self.loss, members, positions)
 
     def __call__(self, batch: Batch) -> None:
-        loss = self._objective(batch).objective
-        gradients = torch.autograd.grad(loss.sum(), self._parameters, materialize_grads=True)
+        gradients = self._replay(self._gradients, batch) if self._replay else self._gradients(batch)
         with torch.no_grad():
-            self.loss += loss
-            self._update([gradient.contiguous() for gradient in gradients])
+            self._update(gradients)
+
+    def _gradients(self, batch: Batch) -> list[Tensor]:
+        loss = self._objective(batch).objective
+        found = torch.autograd.grad(loss.sum(), self._parameters, materialize_grads=True)
+        self.loss += loss.detach()
+        gradients = [gradient.contiguous() for gradient in found]
+        return gradients if self._clip is None else clipped(gradients, len(self.loss), self._clip)
 
     def _collect(self) -> None:
+        self._replay = Replay() if self._replays else None
         named = [(k, p) for k, p in self._objective.named_parameters() if p.requires_grad]
         self._parameters: list[Tensor] = [parameter for _, parameter in named]
         self._by_decay: dict[float, list[int]] = defaultdict(list)
@@ -55,8 +63,6 @@ class Stepper:
             self._by_decay[self._objective.decay(name)].append(position)
 
     def _update(self, gradients: list[Tensor]) -> None:
-        if self._clip is not None:
-            gradients = clipped(gradients, len(self.loss), self._clip)
         self._count += 1
         for decay, chosen in self._by_decay.items():
             torch._fused_adam_(
