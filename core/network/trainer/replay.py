@@ -28,6 +28,19 @@ _EAGER_STEPS = 8
 # A recording keeps every intermediate result. Past this size, it is the kernels that take the time.
 _MOST_BYTES = 32 << 20
 
+_aten = torch.ops.aten
+# The commonest kernels, by functions that read their arguments faster than `torch.ops` does.
+_DIRECT: dict[OpOverload, Callable[..., object]] = {
+    _aten.add.Tensor: torch.add,
+    _aten.baddbmm.default: torch.baddbmm,
+    _aten.bmm.default: torch.bmm,
+    _aten.cat.default: torch.cat,
+    _aten.mul.Tensor: torch.mul,
+    _aten.stack.default: torch.stack,
+    _aten.sum.dim_IntList: torch.sum,
+}
+_CONSTANT = {_aten.new_zeros.default, _aten.ones_like.default, _aten.zeros.default}
+
 
 def can_replay(spec: "Spec") -> bool:
     """A plugin's part may keep a state in Python, which a replay would freeze unnoticed."""
@@ -99,10 +112,10 @@ class _Recorder(TorchDispatchMode):
 
 def _needs_python(op: OpOverload, args: Any) -> bool:
     """Whether values come from Python, go to it, or decide a shape."""
-    if op is torch.ops.aten.index.Tensor:
+    if op is _aten.index.Tensor:
         return any(index is not None and index.dtype == torch.bool for index in args[1])
     tags = torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape
-    return op is torch.ops.aten.lift_fresh.default or any(tag in op.tags for tag in tags)
+    return op is _aten.lift_fresh.default or any(tag in op.tags for tag in tags)
 
 
 def _memory(values: Any) -> set[int]:
@@ -111,6 +124,10 @@ def _memory(values: Any) -> set[int]:
 
 
 def _into(outputs: list[Tensor], op: OpOverload, args: Any, kwargs: Any) -> Callable[[], object]:
+    if op in _DIRECT:
+        return partial(_DIRECT[op], *args, **kwargs, out=outputs[0])
+    if op in _CONSTANT:
+        return partial(outputs[0].copy_, outputs[0].clone())
     if found := _out_form(op):
         form, names = found
         return partial(form._op, *args, **kwargs, **dict(zip(names, outputs, strict=True)))
