@@ -81,7 +81,7 @@ class _Recorder(TorchDispatchMode):
     """`kernels` repeat what was run, or are None if that cannot be done."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.kernels: list[Callable[[], object]] | None = []
         self._bytes = 0
 
