@@ -64,8 +64,8 @@ def _tuned(name: str) -> Preset:
             extras[base]["orthogonality.weight"] = 0
         extras[f"{base}+"] = extras[base] | {"grl.lambda_0": lambda_0, "grl.gamma": gamma}
     if on_ihdp:
-        # That paper gives no settings. These did best on realisations 1 to 20; RCN's loss is
-        # twice the others', so its ridge is too.
+        # That paper gives no settings. These did best for RCN on realisations 1 to 20; its loss
+        # is twice the others', so its ridge is too.
         for model in _RESIDUAL_PAPER:
             head = "residual" if model.startswith("rcn") else "joint"
             layers = [head] if model == "nn4" else [head, "mlp"]
