@@ -64,14 +64,22 @@ def _tuned(name: str) -> Preset:
             extras[base]["orthogonality.weight"] = 0
         extras[f"{base}+"] = extras[base] | {"grl.lambda_0": lambda_0, "grl.gamma": gamma}
     if on_ihdp:
-        # That paper gives no settings. These did best for RCN on realisations 1 to 20; its loss
-        # is twice the others', so its ridge is too.
-        for model in _RESIDUAL_PAPER:
-            head = "residual" if model.startswith("rcn") else "joint"
-            layers = [head] if model == "nn4" else [head, "mlp"]
-            extras[model] = {f"{part}.activation": "elu" for part in layers}
-            extras[model]["l2.weight"] = 0.2 if head == "residual" else 0.1
+        extras |= {model: _residual_paper_on_ihdp(model) for model in _RESIDUAL_PAPER}
     return _paper({"training.validation": 0.2} if on_ihdp else {}, extras)
+
+
+def _residual_paper_on_ihdp(model: str) -> dict[str, Any]:
+    """That paper gives no settings. These did best over its models on realisations 1 to 20."""
+    head = "residual" if model.startswith("rcn") else "joint"
+    layers = [head] if model == "nn4" else [head, "mlp"]
+    return {
+        **{f"{part}.activation": "elu" for part in layers},
+        # On raw outcomes, a joint head learns little of how the effect varies.
+        "training.scale_outcome": True,
+        "training.learning_rate": 3e-3,
+        # RCN's loss is twice the others', so its ridge is too.
+        "l2.weight": 2e-3 if head == "residual" else 1e-3,
+    }
 
 
 PRESETS: dict[str, tuple[Preset, str]] = {
