@@ -87,3 +87,12 @@ def test_table_4():
     assert (ihdp.balancers[0].lambda_0, ihdp.alpha, ihdp.regularizers[0].weight) == (18, None, 0)
     assert (ihdp.training.validation, ihdp.training.scale_outcome) == (0.2, False)
     assert (synthetic.balancers[0].gamma, synthetic.alpha) == (400, 0.2)
+
+
+@pytest.mark.parametrize(
+    ("name", "ridge"), [("nn4", 1e-3), ("bnn", 1e-3), ("cfr", 1e-3), ("rcn", 2e-3)]
+)
+def test_the_residual_papers_models_on_ihdp_train_as_the_results_page_says(name, ridge):
+    spec = resolve(name, preset="ihdp").learner
+    assert (spec.training.scale_outcome, spec.training.learning_rate) == (True, 3e-3)
+    assert [regularizer.weight for regularizer in spec.regularizers] == [ridge]
