@@ -1,0 +1,103 @@
+"""`fit --json` and `predict` give what they gave when recorded, on studies of every plain design.
+
+Record a study again only when a wrong result is corrected, and say so in the commit:
+`python tests/release/test_release.py NAME...`
+"""
+
+import contextlib
+import io
+import json
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from ite.cli.app import main
+
+HERE = Path(__file__).parent
+# Trees repeat to many digits on any machine, which networks in single precision do not.
+STACK = """
+type = "stack"
+candidates.shallow = {type = "trees", leaves = 2, rounds = 40}
+candidates.deep = {type = "trees", rounds = 40}
+"""
+STUDIES = {
+    "plain": "-t t -y y --model stack.toml",
+    "arms": "-t arm -y y --model r-learner --set folds=2 --cost low=0.2,high=0.5",
+    "yes-no": "-t t -y event --model trees --lower-is-better",
+    "weights": "-t t -y y --model dr-learner --set folds=2 --weight w",
+    "clusters": "-t by_site -y y --model stack.toml --cluster site",
+    "known-propensity": "-t t -y y --model trees --propensity chance --by region",
+    "budget": "-t t -y y --model stack.toml --budget 0.3",
+    "one-split": "-t t -y y --model x-learner --set folds=1",
+}
+
+
+def table(rows=600):
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.standard_normal((3, rows)).round(3)
+    site, chance = rng.integers(40, size=rows), expit(0.6 * a).round(3)
+    t, arm = rng.binomial(1, chance), rng.choice(["control", "low", "high"], rows)
+    y = a + t * (1 + b) + (arm == "high") * b + site % 2 + noise
+    return pd.DataFrame(
+        {
+            "a": a,
+            "b": b,
+            "region": rng.choice(["north", "south", "east"], rows),
+            "t": t,
+            "arm": arm,
+            "site": site,
+            "by_site": site % 2,
+            "chance": chance,
+            "w": rng.uniform(0.5, 2, rows).round(2),
+            "y": y.round(3),
+            "event": np.where(y > 1, "yes", "no"),
+        }
+    )
+
+
+def run(line):
+    with contextlib.redirect_stdout(io.StringIO()) as out, pytest.raises(SystemExit) as stop:
+        main(shlex.split(line))
+    assert not stop.value.code
+    return out.getvalue()
+
+
+def answers(name, folder):
+    with contextlib.chdir(folder):
+        table().to_csv("data.csv", index=False)
+        table()[:12][["a", "b", "region"]].to_csv("new.csv", index=False)
+        Path("stack.toml").write_text(STACK)
+        fit = json.loads(run(f"fit data.csv -x a,b,region {STUDIES[name]} -o m.ite --json"))
+        run("predict m.ite new.csv -o out.csv")
+        return {"fit": fit, "predict": json.loads(pd.read_csv("out.csv").to_json(orient="columns"))}
+
+
+def differences(now, then, where=""):
+    """Later releases may add keys, but keep every old one."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        for key, value in then.items():
+            yield from differences(now.get(key, "(absent)"), value, f"{where}.{key}")
+    elif isinstance(then, list) and isinstance(now, list) and len(now) == len(then):
+        for index, pair in enumerate(zip(now, then, strict=True)):
+            yield from differences(*pair, f"{where}[{index}]")
+    elif now != (pytest.approx(then, abs=1e-6, rel=1e-6) if isinstance(then, float) else then):
+        yield f"{where}: {then!r:.200} became {now!r:.200}"
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_study_gives_its_recorded_answers(name, tmp_path):
+    recorded = json.loads((HERE / f"{name}.json").read_text())
+
+    assert list(differences(answers(name, tmp_path), recorded)) == []
+
+
+if __name__ == "__main__":
+    for study in sys.argv[1:]:
+        with tempfile.TemporaryDirectory() as scratch:
+            (HERE / f"{study}.json").write_text(json.dumps(answers(study, scratch)) + "\n")
