@@ -2,11 +2,12 @@
 
     python -m benchmarks.coverage [--model auto] [--studies 80] [--peers 40]
 
-Predictions are kept under results/coverage, so a run can be resumed and the statistics computed
-again without training. Delete a model's folder there after changing the model.
+Answers are kept under results/coverage, so a run can be resumed. Delete a model's folder there
+after changing the model or the statistics.
 """
 
 import argparse
+import json
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -16,39 +17,18 @@ from typing import Any
 import attrs
 import numpy as np
 
+import ite
 from benchmarks import designs, families
 from benchmarks.designs import DESIGNS, Trial
 from benchmarks.peers import PEERS
 from ite.core.files import replacing
-from ite.core.folds import make_folds
-from ite.core.learner import Fit, Fitted, train
 from ite.core.registry import registry
-from ite.core.run import Run
-from ite.core.spec.resolve import resolve
-from ite.core.stats.api import Goal, Labels, Summary, analyse, effect_interval
-from ite.core.stats.propensity import cross_fit_propensity
-from ite.core.study import Feature, Floats
+from ite.core.study import Floats
 
 CACHE = Path("results/coverage")
 HARD = ("synthetic-null", "thresholds", "rare-outcome")
 COMPARED = ("econml-forest", "bcf")
 Arrays = dict[str, Any]
-
-
-@attrs.frozen(eq=False)
-class Replay(Fitted):
-    """A model's kept answers for the test rows, whatever rows it is asked about."""
-
-    kept: Arrays
-
-    def outcomes(self, x: Floats) -> Floats:
-        return np.asarray(self.members(x).mean(axis=0))
-
-    def members(self, x: Floats) -> Floats:
-        return np.asarray(self.kept["members"])
-
-    def rivals(self, x: Floats) -> tuple[Floats, Floats] | None:
-        return (self.kept["rival_weights"], self.kept["rivals"]) if "rivals" in self.kept else None
 
 
 @attrs.frozen(eq=False)
@@ -69,7 +49,7 @@ class Result:
     design: str
     seed: int
     trial: Trial
-    summary: Summary
+    summary: ite.Summary
     rows: Rows
 
     @property
@@ -113,44 +93,23 @@ def cached(name: str, design: str, seed: int, compute: Callable[[], Arrays]) -> 
         return dict(kept)
 
 
-def predictions(model: str, trial: Trial, seed: int) -> Arrays:
-    """Train as `ite fit` does, and keep all that the statistics read."""
-    learner = resolve(model).learner
-    folds = make_folds(trial.study, learner.fold_count(), seed)
-    propensity = cross_fit_propensity(trial.study, folds, seed)
-    fit = train(learner, attrs.evolve(trial.study, propensity=propensity), Run(seed=seed, jobs=1))
-    weights, rivals = fit.model.rivals(trial.test_x) or (None, None)
-    return {
-        "propensity": propensity,
-        "held_out": fit.held_out,
-        "ranking": fit.ranking,
-        "folds": fit.folds,
-        "members": fit.model.members(trial.test_x),
-        "rival_weights": weights,
-        "rivals": rivals,
-    }
+def answers(model: str, trial: Trial, seed: int) -> Arrays:
+    study = trial.study
+    estimator = ite.Estimator(model, random_state=seed, n_jobs=1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ite.IteWarning)
+        estimator.fit(
+            study.x, study.y, treatment=study.t, cluster=study.cluster, propensity=study.propensity
+        )
+        low, high = estimator.effect_interval(trial.test_x)
+    return {"summary": json.dumps(estimator.summary().to_dict()), "low": low, "high": high}
 
 
 def run_study(model: str, design: str, seed: int) -> Result:
     trial = draw(design, seed)
-    kept = cached(model, design, seed, lambda: predictions(model, trial, seed))
-    fit = Fit(
-        model=Replay(kept),
-        held_out=kept["held_out"],
-        ranking=kept.get("ranking"),
-        folds=kept["folds"],
-    )
-    features = tuple(Feature(column=f"x{index}") for index in range(trial.study.x.shape[1]))
-    summary = analyse(
-        attrs.evolve(trial.study, propensity=kept["propensity"]),
-        fit,
-        Labels("t", "y", ("0", "1"), None, features),
-        Goal(),
-        model=model,
-        known_propensity=trial.study.propensity is not None,
-        seed=seed,
-    )
-    rows = Rows.of(trial, *effect_interval(fit.model, summary, trial.test_x))
+    kept = cached(model, design, seed, lambda: answers(model, trial, seed))
+    summary = ite.Summary.from_dict(json.loads(str(kept["summary"])))
+    rows = Rows.of(trial, kept["low"], kept["high"])
     return Result(design=design, seed=seed, trial=trial, summary=summary, rows=rows)
 
 

@@ -38,10 +38,10 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import ite
-from ite.cli.report import render_report
 from ite.core.learner import train
 from ite.core.model.file import load_model
 from ite.core.registry import registry
+from ite.core.report.page import render_report
 from ite.core.spec.overrides import options_of
 from ite.core.spec.toml import read_spec
 from ite.core.tables import build_study

@@ -26,8 +26,8 @@ def estimate(method: str, problem: Problem, seed: int) -> Floats:
             warnings.simplefilter("ignore")
             return PEERS[method](problem.study, problem.test_x, seed).effects
     from ite.core.learner import train
+    from ite.core.model.resolve import resolve
     from ite.core.run import Run
-    from ite.core.spec.resolve import resolve
 
     model = train(resolve(method).learner, problem.study, Run(seed=seed)).model
     outcomes = model.outcomes(problem.test_x)

@@ -50,7 +50,7 @@ def catenets_jax(model: str, data: Data, epochs: int) -> Predict:
 def ite_network(model: str, data: Data, epochs: int, members: int, device: str) -> Predict:
     """Each member is a whole fit on the same rows, from its own seed. The first one predicts."""
     import ite
-    from ite.core.spec.resolve import resolve
+    from ite.core.model.resolve import resolve
 
     options = {"epochs": epochs, "patience": _NEVER, "cuda_graph": device == "cuda-graph"}
     spec = resolve(model, preset="paper", options=options).learner

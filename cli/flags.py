@@ -51,6 +51,17 @@ Propensity = Annotated[
         help="A trial's known chance of treatment; for several arms, ARM=COL|NUMBER,...",
     ),
 ]
+OutcomeType = Annotated[
+    str | None,
+    option("--outcome-type", metavar="NAME", help="From `ite list outcome`. Default: recognised."),
+]
+Design = Annotated[
+    str | None, option("--design", metavar="NAME", help="From `ite list design`. Default: arms.")
+]
+Role = Annotated[
+    list[str] | None,
+    option("--role", metavar="NAME=COL", help="A column that a plugin's outcome or design needs."),
+]
 By = Annotated[
     list[str] | None, option("--by", metavar="COL,COL", help="Report effects by these covariates.")
 ]

@@ -1,25 +1,25 @@
 """From a command's parsed flags to the model, the table and the run that they describe."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ite.core.cluster import on_cluster
 from ite.core.errors import IteError
 from ite.core.model.progress import showing_progress
+from ite.core.model.resolve import Named, resolve
 from ite.core.network.machine import resolve_device
 from ite.core.run import Run
+from ite.core.scheduler import on_scheduler
 from ite.core.spec.overrides import parse_settings
-from ite.core.spec.resolve import Named, resolve
 from ite.plugins.compose import compose
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ite.core.study import Study
-    from ite.core.tables import Reading, ReadOptions, Schema
+    from ite.core.model.problem import Problem
+    from ite.core.tables import ReadOptions
 
 Flags = Mapping[str, Any]
 """A command's parameters by name."""
@@ -73,7 +73,7 @@ def running(flags: Flags, default_jobs: int | None = None) -> Iterator[Run]:
         raise IteError("--jobs takes a number of processes from 1, or -1 for one a core.")
     device = resolve_device(flags["device"].lower())
     jobs = flags["jobs"] or (None if flags["scheduler"] or device != "cpu" else default_jobs)
-    with on_cluster(flags["scheduler"]), showing_progress() as progress:
+    with on_scheduler(flags["scheduler"]), showing_progress() as progress:
         yield Run(seed=flags["seed"], device=device, jobs=jobs, progress=progress)
 
 
@@ -83,8 +83,10 @@ def read_options(flags: Flags) -> "ReadOptions":
     return ReadOptions(**{name: flags[name] for name in attrs.fields_dict(ReadOptions)})
 
 
-def training_study(flags: Flags) -> tuple["Study", "Schema", "Reading"]:
-    from ite.core.tables import build_study, find_columns, read_table
+def read_problem(flags: Flags, heard: Sequence[str] = (), **asked: Any) -> "Problem":
+    """`heard` is a list that gathers warnings, and `asked` has further fields of the request."""
+    from ite.core.model.problem import Problem, Request
+    from ite.core.tables import find_columns, read_table
 
     frame = read_table(flags["data"], read_options(flags))
 
@@ -99,15 +101,17 @@ def training_study(flags: Flags) -> tuple["Study", "Schema", "Reading"]:
     dropped = named("drop")
     covariates = chosen or [name for name in frame.columns if name not in taken]
     covariates = [name for name in dict.fromkeys(covariates) if name not in dropped]
-    return build_study(
-        frame[covariates],
-        outcome,
-        **roles,
+    request = Request(
+        outcome_type=flags.get("outcome_type"),
+        design=flags.get("design") or "arms",
         control=flags["control"],
         positive=flags["positive"],
         categorical=[name for name in named("categorical") if name in covariates],
         keep=[name for name in chosen if name in covariates],
+        subgroups=items(flags.get("by"), covariates),
+        **asked,
     )
+    return Problem.read(frame[covariates], outcome, roles, request, tuple(heard))
 
 
 def role_columns(
@@ -131,6 +135,13 @@ def role_columns(
             return column("propensity", text)
 
     names = {"treatment": treatment, "weight": flags["weight"], "cluster": flags["cluster"]}
+    for pair in flags.get("role") or ():
+        role, _, name = pair.partition("=")
+        if not name or role in ("outcome", "propensity", *names):
+            raise IteError(
+                f"--role takes NAME=COL for a role with no flag of its own, not {pair!r}."
+            )
+        names[role] = name
     roles = {role: column(role, name) for role, name in names.items() if name is not None}
     y = column("outcome", outcome)
     if (given := flags["propensity"]) is not None:

@@ -7,7 +7,7 @@ from ite.cli.show.terminal import note
 from ite.core.files import PathLike, check_output
 
 if TYPE_CHECKING:
-    from ite.core.stats.api import Summary
+    from ite.core.report.summary import Summary
 
 
 def check_outputs(outputs: Iterable[PathLike | None], *, inputs: Iterable[PathLike | None]) -> None:
@@ -21,7 +21,7 @@ def check_outputs(outputs: Iterable[PathLike | None], *, inputs: Iterable[PathLi
 
 def write_report(summary: "Summary", path: PathLike | None) -> None:
     if path is not None:
-        from ite.cli import report
+        from ite.core.report import page
 
-        report.write_report(summary, path)
+        page.write_report(summary, path)
         note(f"Wrote {path}")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
+import attrs
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
@@ -14,14 +15,19 @@ from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.files import PathLike
 from ite.core.learner import Learner
 from ite.core.model.file import load_model, save_model
+from ite.core.model.problem import Problem, Request
 from ite.core.model.progress import showing_progress
-from ite.core.model.trained import Trained, fit_model, make_goal
+from ite.core.model.resolve import resolve
+from ite.core.model.trained import Trained
 from ite.core.network.machine import resolve_device
+from ite.core.nuisance.loss import effect_loss
+from ite.core.question.design import Design
+from ite.core.question.outcome import Outcome
+from ite.core.report.summary import Summary
 from ite.core.run import Run
-from ite.core.spec.resolve import resolve
-from ite.core.stats import api as stats
+from ite.core.stats import analysis, intervals
 from ite.core.study import Floats
-from ite.core.tables import build_study
+from ite.core.tables.given import Given
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -29,6 +35,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     model: a name from `ite list model`, a spec file, or a learner such as `ite.compose()` makes.
     effort, preset, options: as `--effort`, `--preset` and `--set`.
+    outcome_type, design: the question, by names from `ite list outcome` and `ite list design`.
+        The type of outcome is recognised unless it is given.
     control, positive: the control arm's label, and the outcome's label that counts as yes.
     categorical, keep: columns to read as labels, and to keep though they look like identifiers.
     higher_is_better, cost, budget: what `recommend` aims at. `cost`, in the outcome's units, is a
@@ -48,6 +56,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         effort: str = "normal",
         preset: str | None = None,
         options: Mapping[str, Any] | None = None,
+        outcome_type: str | Outcome | None = None,
+        design: str | Design = "arms",
         control: object = None,
         positive: object = None,
         categorical: Iterable[object] = (),
@@ -65,6 +75,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.effort = effort
         self.preset = preset
         self.options = options
+        self.outcome_type = outcome_type
+        self.design = design
         self.control = control
         self.positive = positive
         self.categorical = categorical
@@ -87,41 +99,24 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         sample_weight: Any = None,
         cluster: Any = None,
         propensity: Any = None,
+        roles: Mapping[str, Any] | None = None,
     ) -> Self:
         """Train on covariates `X`, outcomes `y` and each row's `treatment`, which is required.
 
         `propensity` is a trial's known chance of treatment: a number, a column, or a mapping from
-        arm to either.
+        arm to either. `roles` has any further columns that the outcome or the design asks for.
         """
         model = resolve(self.model, effort=self.effort, preset=self.preset, options=self.options)
         device, seed = resolve_device(self.device), _seed(self.random_state)
-        with gathering_warnings() as heard:
-            study, schema, reading = build_study(
-                X,
-                y,
-                treatment=treatment,
-                weight=sample_weight,
-                cluster=cluster,
-                propensity=propensity,
-                control=self.control,
-                positive=self.positive,
-                categorical=self.categorical,
-                keep=self.keep,
-            )
-            goal = make_goal(
-                schema, higher_is_better=self.higher_is_better, cost=self.cost, budget=self.budget
-            )
+        asked = {name: getattr(self, name) for name in attrs.fields_dict(Request)}
+        asked["subgroups"] = [*np.atleast_1d(np.array(self.subgroups, dtype=object))]
+        others = {"weight": sample_weight, "cluster": cluster, "propensity": propensity}
+        others |= {"treatment": treatment, **(roles or {})}
+        with gathering_warnings():
+            problem = Problem.read(X, y, others, Request(**asked))
             with showing_progress() if self.verbose else nullcontext() as progress:
-                trained = fit_model(
-                    model,
-                    study,
-                    schema,
-                    Run(seed=seed, device=device, jobs=self.n_jobs, progress=progress),
-                    goal=goal,
-                    subgroups=[*np.atleast_1d(np.array(self.subgroups, dtype=object))],
-                    rows_dropped=reading.rows_dropped,
-                    warnings=list(heard),
-                )
+                run = Run(seed=seed, device=device, jobs=self.n_jobs, progress=progress)
+                trained = problem.fit(model, run)
             for message in trained.summary.warnings:
                 warn(message)
         return self._adopt(trained)
@@ -151,7 +146,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         trained, (baseline, arms) = self._fitted(), self._contrast(T0, T1)
         x = trained.schema.encode(X)
         limits = [
-            stats.effect_interval(
+            intervals.effect_interval(
                 trained.fitted, trained.summary, x, arm=arm, baseline=baseline, alpha=alpha
             )
             for arm in arms
@@ -160,10 +155,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def recommend(self, X: Any) -> np.ndarray:
         """(n,) labels: each row's best arm, given the direction, the costs and the budget."""
-        arms = stats.recommend(self.summary(), self.outcomes(X))
+        arms = analysis.recommend(self.summary(), self.outcomes(X))
         return np.asarray(self.arms_[arms])
 
-    def summary(self) -> stats.Summary:
+    def summary(self) -> Summary:
         """What `ite fit` prints. Its `to_dict()` is what `--json` prints."""
         return self._fitted().summary
 
@@ -176,20 +171,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         sample_weight: Any = None,
         cluster: Any = None,
         propensity: Any = None,
-    ) -> stats.Summary:
+        roles: Mapping[str, Any] | None = None,
+    ) -> Summary:
         """The summary's checks, made on rows that the model never saw."""
         trained = self._fitted()
+        others = {"weight": sample_weight, "cluster": cluster, "propensity": propensity}
         with gathering_warnings() as heard:
-            study, dropped = trained.schema.study(
-                X,
-                y,
-                treatment=treatment,
-                weight=sample_weight,
-                cluster=cluster,
-                propensity=propensity,
-            )
-        seed = _seed(self.random_state)
-        return trained.evaluate(study, seed, rows_dropped=dropped, warnings=tuple(heard))
+            given = Given.of(X, y, treatment, others | {**(roles or {})})
+        return trained.evaluate(given, _seed(self.random_state), warnings=heard)
 
     def score(self, X: Any, y: Any, *, treatment: Any = None, sample_weight: Any = None) -> float:
         """Minus the R-loss of the effects on unseen rows, so that higher is better."""
@@ -199,8 +188,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 "sklearn.set_config(enable_metadata_routing=True) first."
             )
         trained = self._fitted()
-        study, _ = trained.schema.study(X, y, treatment=treatment, weight=sample_weight)
-        return -stats.effect_loss(study, trained.outcomes(study.x))
+        study = trained.schema.study_of(Given.of(X, y, treatment, {"weight": sample_weight}))
+        return -effect_loss(study, trained.outcomes(study.x))
 
     def const_marginal_effect(self, X: Any) -> Floats:
         """(n, arms - 1) effects against the control, under EconML's name."""
@@ -227,6 +216,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         schema, goal = trained.schema, trained.summary.goal
         estimator = cls(
             trained.model.learner,
+            outcome_type=schema.question.outcome,
+            design=schema.question.design,
             control=schema.arms[0],
             positive=schema.positive,
             higher_is_better=goal.higher_is_better,

@@ -9,8 +9,13 @@ import numpy as np
 
 from ite.core.errors import IteError
 from ite.core.folds import make_folds
+from ite.core.registry import interface
 from ite.core.run import Run
+from ite.core.spec.overrides import with_options
+from ite.core.spec.toml import from_toml, to_toml
 from ite.core.study import Floats, Ints, Study
+
+CHUNK_ROWS = 32_768
 
 State = dict[str, Any]
 """What a fitted model saves: JSON values, NumPy arrays and `bytes`, nested in dicts and lists."""
@@ -83,6 +88,7 @@ class Fit:
     epochs: float | None = None
 
 
+@interface("learner")
 class Learner(ABC):
     """A frozen recipe that turns a `Study` into a fitted model.
 
@@ -116,21 +122,16 @@ class Learner(ABC):
 
     def with_options(self, options: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
         """A copy with options changed, named as for `--set`: `epochs`, "grl.lambda_0"."""
-        from ite.core.spec.overrides import with_options
-
         return with_options(self, {**(options or {}), **more})
 
     def to_toml(self) -> str:
-        from ite.core.spec.toml import to_toml
-
         return to_toml(self)
 
     @staticmethod
     def from_toml(text: str) -> "Learner":
         """The checked learner that `text` describes, of whatever type it names."""
-        from ite.core.spec.toml import from_toml
-
-        return from_toml(text)
+        learner: Learner = from_toml(text)
+        return learner
 
     def trains_with(self, other: "Learner") -> bool:
         """Whether `train_together` gains from being given both learners."""
@@ -161,6 +162,12 @@ def train(learner: Learner, study: Study, run: Run) -> Fit:
     if folds is None:
         return Fit(model=learner.fit(study, run))
     return learner.cross_fit(study, folds, run)
+
+
+def predict(model: Fitted, x: Floats) -> Floats:
+    """`model.outcomes`, in chunks that bound the memory of any model."""
+    starts = range(0, max(len(x), 1), CHUNK_ROWS)
+    return np.concatenate([model.outcomes(x[start : start + CHUNK_ROWS]) for start in starts])
 
 
 def restore(learner: Learner, state: State) -> Fitted:

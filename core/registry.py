@@ -3,31 +3,53 @@
 import inspect
 import re
 import threading
+from collections.abc import Callable
 from importlib import metadata
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 import pluggy
 
-from ite.core.bench.dataset import Dataset
 from ite.core.errors import IteError, unknown, warn
-from ite.core.learner import Learner
-from ite.core.network.parts import Balancer, Head, Regularizer, Representation
-from ite.core.spec.preset import Preset
 
 OWN_PACKAGE = "itekit"
 
-INTERFACES: dict[str, type] = {
-    "representation": Representation,
-    "head": Head,
-    "balancer": Balancer,
-    "regularizer": Regularizer,
-    "learner": Learner,
-    "dataset": Dataset,
-}
-KINDS = (*INTERFACES, "model", "preset")
+KINDS = (
+    "representation",
+    "head",
+    "balancer",
+    "regularizer",
+    "learner",
+    "dataset",
+    "outcome",
+    "design",
+    "model",
+    "preset",
+)
+INTERFACES: dict[str, type] = {}
+"""By kind. Each interface declares itself, so that the registry imports none of them."""
+
+# These interfaces' values are registered, where the others' classes are.
+_KIND_OF_VALUES = {"learner": "model", "preset": "preset"}
+Class = TypeVar("Class", bound=type)
 
 hookimpl = pluggy.HookimplMarker("ite")
+
+
+def interface(kind: str) -> Callable[[Class], Class]:
+    """Mark the class that everything of one of `KINDS` derives from."""
+
+    def declare(cls: Class) -> Class:
+        INTERFACES[kind] = cls
+        return cls
+
+    return declare
+
+
+def interface_of(cls: Any) -> str | None:
+    """The kind of a class that is, or derives from, one of the interfaces."""
+    kinds = (k for k, base in INTERFACES.items() if isinstance(cls, type) and issubclass(cls, base))
+    return next(kinds, None)
 
 
 class _Hooks:
@@ -120,16 +142,14 @@ class Registry:
 
 
 def _kind(value: Any) -> str:
-    if isinstance(value, Preset):
-        return "preset"
-    if isinstance(value, Learner):
-        return "model"
-    for kind, interface in INTERFACES.items():
-        if isinstance(value, type) and issubclass(value, interface) and attrs.has(value):
-            return kind
+    if (kind := interface_of(type(value))) in _KIND_OF_VALUES:
+        return _KIND_OF_VALUES[kind]
+    if (kind := interface_of(value)) not in (None, "preset") and attrs.has(value):
+        return str(kind)
+    bases = [kind.title() for kind in KINDS if kind not in _KIND_OF_VALUES.values()]
     raise IteError(
-        f"Cannot register {value!r}. Give an attrs class derived from one of "
-        f"{', '.join(each.__name__ for each in INTERFACES.values())}, a learner or a preset."
+        f"Cannot register {value!r}. Give an attrs class derived from one of {', '.join(bases)}, "
+        "a learner or a preset."
     )
 
 

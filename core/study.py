@@ -1,13 +1,18 @@
 """The numbers that every learner and statistic works on."""
 
+import math
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from ite.core.rows import per_row, take_rows
+
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
+Label = bool | int | float | str
 
 
 @attrs.frozen(kw_only=True)
@@ -28,6 +33,13 @@ class Feature:
             return f"{self.column} = {self.level}"
         return f"{self.column} is missing" if self.kind == "missing" else self.column
 
+    def text(self, value: float) -> str:
+        """One of its values as people write it."""
+        if self.kind == "date" and abs(value) < 1e7:
+            return str(np.datetime64(math.floor(value), "D"))
+        # Adding zero turns a negative zero into a plain one.
+        return np.format_float_positional(value + 0.0, precision=7, fractional=False, trim="-")
+
 
 @attrs.frozen(kw_only=True, eq=False)
 class Study:
@@ -35,17 +47,21 @@ class Study:
 
     Shapes: x (n, d) float32; t (n,) in 0..arms-1, with 0 the control; y (n,) float64, 0 or 1 if
     `binary`; weight (n,), not negative; cluster (n,) integer codes; propensity (n, arms), known or
-    out of fold. With `arms == 1` a study is a plain regression, as in a second stage.
+    out of fold. `extra` has the (n,) columns that an outcome or a design asked for, by role.
+    `features` describes the columns of x, if they came from a table.
+    With `arms == 1` a study is a plain regression, as in a second stage.
     """
 
-    x: Floats
-    t: Ints
-    y: Floats
+    x: Floats = per_row()
+    t: Ints = per_row()
+    y: Floats = per_row()
     arms: int = 2
     binary: bool = False
-    weight: Floats | None = None
-    cluster: Ints | None = None
-    propensity: Floats | None = None
+    weight: Floats | None = per_row(None)
+    cluster: Ints | None = per_row(None)
+    propensity: Floats | None = per_row(None)
+    extra: Mapping[str, NDArray[Any]] = per_row(attrs.Factory(dict))
+    features: tuple[Feature, ...] = ()
 
     def __len__(self) -> int:
         return len(self.y)
@@ -57,5 +73,4 @@ class Study:
 
     def take(self, rows: NDArray[Any]) -> Self:
         """The study on some of its rows, given as indices or as a mask."""
-        fields = attrs.asdict(self, recurse=False).items()
-        return attrs.evolve(self, **{k: v[rows] for k, v in fields if isinstance(v, np.ndarray)})
+        return take_rows(self, rows)

@@ -1,11 +1,29 @@
 """Registers everything built in, through the hook that other packages use."""
 
-from ite.core.network.spec import Spec
+from ite.core.network.trainer.spec import Spec
 from ite.core.registry import Registry, hookimpl
-from ite.plugins import learners
 from ite.plugins.datasets import archives, simulated
+from ite.plugins.designs.arms import Arms
+from ite.plugins.learners import auto
+from ite.plugins.learners.stack.learner import Stack
+from ite.plugins.learners.terms.learner import Terms
+from ite.plugins.learners.trees import Trees
+from ite.plugins.learners.two_step import Method, TwoStep
 from ite.plugins.models import MODELS
-from ite.plugins.parts import balancers, heads, regularizers, representations, streams, variational
+from ite.plugins.outcomes.number import Number
+from ite.plugins.outcomes.yes_no import YesNo
+from ite.plugins.parts import (
+    balancers,
+    embedding,
+    group_lasso,
+    heads,
+    index,
+    offset,
+    regularizers,
+    representations,
+    streams,
+    variational,
+)
 from ite.plugins.presets import PRESETS
 
 _CLASSES: dict[str, type] = {
@@ -35,6 +53,27 @@ _CLASSES: dict[str, type] = {
     "ihdp": archives.IHDP,
     "jobs": archives.Jobs,
     "acic": archives.ACIC,
+    "embedding": embedding.Embedding,
+    "projection": index.Projection,
+    "offset": offset.Offset,
+    "link": index.Link,
+    "group-lasso": group_lasso.GroupLasso,
+    "trees": Trees,
+    "terms": Terms,
+    "two-step": TwoStep,
+    "stack": Stack,
+    # A later outcome is asked first whether it recognises a column.
+    "yes-no": YesNo,
+    "number": Number,
+    "arms": Arms,
+}
+
+_TWO_STEP: dict[Method, str] = {
+    "dr": "Regresses the doubly robust score on the covariates.",
+    "r": "Regresses the outcome's residual on the treatment's.",
+    "x": "Imputes each row's effect, fits each arm apart, and blends them by propensity.",
+    "ra": "Regresses each row's imputed effect on the covariates.",
+    "pw": "Regresses the inverse-propensity-weighted outcome on the covariates.",
 }
 
 
@@ -42,7 +81,13 @@ _CLASSES: dict[str, type] = {
 def ite_register(registry: Registry) -> None:
     for name, cls in _CLASSES.items():
         registry.add(name, cls)
-    learners.register(registry)
+    registry.add("auto", auto.AUTO, "The default: unlike learners, weighted by held-out error.")
+    registry.add("auto-quick", auto.QUICK, "auto with its fastest candidates only.")
+    registry.add("auto-thorough", auto.THOROUGH, "auto with longer training, SNet+ and RCN.")
+    registry.add("trees", Trees())
+    registry.add("terms", Terms())
+    for method, summary in _TWO_STEP.items():
+        registry.add(f"{method}-learner", TwoStep(method=method), summary)
     for name, (spec, summary) in MODELS.items():
         registry.add(name, spec, summary)
     for name, (preset, summary) in PRESETS.items():

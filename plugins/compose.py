@@ -7,7 +7,7 @@ import attrs
 
 from ite.core.errors import IteError
 from ite.core.network.parts import Balancer, Head, Regularizer, Representation, TreatmentHead
-from ite.core.network.spec import Spec
+from ite.core.network.trainer.spec import Spec
 from ite.core.network.training import Training
 from ite.core.registry import INTERFACES, registry
 from ite.plugins.parts.heads import PerArm, Propensity

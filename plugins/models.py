@@ -3,7 +3,7 @@
 import attrs
 
 from ite.core.network.parts import Balancer
-from ite.core.network.spec import Spec
+from ite.core.network.trainer.spec import Spec
 from ite.core.network.training import Training
 from ite.plugins.compose import TRAINING, compose
 from ite.plugins.parts.balancers import (

@@ -1,15 +1,24 @@
 """Small studies whose effects are known, and a learner cheap enough to fit hundreds of them."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import attrs
 import numpy as np
 from scipy.special import expit, softmax
 
-from ite.core.learner import Fitted, Learner, train
+from ite.core.learner import Fit, Fitted, Learner, train
+from ite.core.nuisance.propensity import with_propensity
+from ite.core.question.words import Labels
+from ite.core.report.summary import Summary
 from ite.core.run import Run
-from ite.core.stats.api import Goal, Labels, Summary, analyse
+from ite.core.stats import analysis
+from ite.core.stats.findings.findings import Context
+from ite.core.stats.findings.goal import Goal
 from ite.core.study import Feature, Floats, Study
+from ite.plugins.designs.arms import Arms, weigh
+from ite.plugins.outcomes.number import Number
+from ite.plugins.outcomes.yes_no import YesNo
 
 
 @attrs.frozen(eq=False)
@@ -71,11 +80,56 @@ def labels_for(study, **changes) -> Labels:
     return attrs.evolve(labels, **changes)
 
 
+def outcome_of(study):
+    return YesNo() if study.binary else Number()
+
+
+def context_for(study, labels, goal, known_propensity=False, model="lines", **changes):
+    context = Context(
+        model=model,
+        rows=len(study),
+        rows_dropped=0,
+        warnings=outcome_of(study).cautions(study, labels),
+        binary=study.binary,
+        weighted=study.weight is not None,
+        known_propensity=known_propensity,
+        goal=goal,
+        command="",
+        labels=labels,
+        measure=outcome_of(study).measure(labels),
+        premises=Arms().premises(labels, known_propensity=known_propensity),
+    )
+    return attrs.evolve(context, **changes)
+
+
+def evidence_of(study, fit, labels=None, known=False):
+    """The study's own propensity is used as if it had been fitted, unless it is `known`."""
+    return weigh(study, fit, labels or labels_for(study), 0, known=known, held_out=True)
+
+
+def given(outcomes, folds=None):
+    """A fit that predicted these outcomes."""
+    if folds is not None:
+        return Fit(model=None, held_out=outcomes, folds=folds)
+    return Fit(model=SimpleNamespace(outcomes=lambda x: outcomes))
+
+
+def analyse(study, fit, labels, goal, *, subgroups=(), seed=0, **options) -> Summary:
+    context = context_for(study, labels, goal, **options)
+    evidence = evidence_of(study, fit, labels, context.known_propensity)
+    return Summary.of(analysis.analyse(evidence, fit, context, subgroups=subgroups, seed=seed))
+
+
+def evaluate(study, outcomes, trained) -> Summary:
+    context = context_for(study, trained.labels, trained.goal)
+    return Summary.of(analysis.evaluate(evidence_of(study, given(outcomes)), trained, context))
+
+
 def fit_and_analyse(
     study, *, goal=None, labels=None, folds=5, seed=0, **options: Any
 ) -> tuple[Fitted, Summary]:
+    study = with_propensity(study, seed)
     fit = train(LinePerArm(folds), study, Run(seed=seed))
-    options = {"model": "lines", "known_propensity": False} | options
     return fit.model, analyse(study, fit, labels or labels_for(study), goal or Goal(), **options)
 
 

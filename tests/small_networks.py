@@ -3,13 +3,13 @@
 import attrs
 import torch
 
+from ite.core.model.resolve import resolve
 from ite.core.network.batch import Batch
 from ite.core.network.trainer.feed import Feed
 from ite.core.network.trainer.member import make_member
 from ite.core.network.trainer.objective import Objective
 from ite.core.network.training import make_plan
 from ite.core.spec.overrides import options_of
-from ite.core.spec.resolve import resolve
 
 
 def narrow(model, width=6, **training):

@@ -82,8 +82,8 @@ def bench(
     from ite.core.bench.runner import enter, run_contests
     from ite.core.bench.store import Store, cache_folder
     from ite.core.bench.table import summarise
+    from ite.core.model.resolve import at_effort_if_offered, resolve
     from ite.core.spec.overrides import parse_settings
-    from ite.core.spec.resolve import at_effort_if_offered, resolve
 
     if figures and output is None:
         raise IteError("--figures needs a folder to draw into. Give -o DIR.")

@@ -13,7 +13,7 @@ def list_(
         str | None,
         typer.Argument(
             metavar="[KIND]",
-            help="representation, head, balancer, regularizer, learner, model, dataset or preset.",
+            help="Such as model, representation, head, balancer, outcome, design or dataset.",
         ),
     ] = None,
     as_json: flags.Json = False,
@@ -55,9 +55,9 @@ def show(
     """
     from ite.cli.show import entries
     from ite.core.errors import unknown
+    from ite.core.model.resolve import Named, resolve
     from ite.core.registry import registry
     from ite.core.spec.overrides import parse_settings
-    from ite.core.spec.resolve import Named, resolve
 
     found = [entry for entry in registry().entries() if entry.name.lower() == name.lower()]
     as_model = any(entry.kind == "model" for entry in found)

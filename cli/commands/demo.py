@@ -4,6 +4,8 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from ite.cli import flags
 
 _COVARIATES = "sex,race,age,education,smokeintensity,smokeyrs,exercise,active,wt71"
@@ -15,6 +17,7 @@ Statistics, as extracted by Hernan and Robins (Causal Inference: What If). CDLA-
 
 
 def demo(
+    ctx: typer.Context,
     folder: Annotated[
         Path, flags.option("-o", "--output", metavar="DIR", help="Where to write. Default: here.")
     ] = Path(),
@@ -33,7 +36,6 @@ def demo(
     """
     from importlib import resources
 
-    from ite.cli.app import app
     from ite.cli.show.terminal import note
     from ite.core.errors import IteError
     from ite.core.files import replacing
@@ -63,4 +65,4 @@ def demo(
         words = [str(word) for word in step]
         command = shlex.join(["ite", *words])
         note(f"$ {command}\n")
-        app(words, prog_name="ite", obj=command, standalone_mode=False)
+        ctx.find_root().command.main(words, prog_name="ite", obj=command, standalone_mode=False)

@@ -21,6 +21,9 @@ def fit(
     weight: flags.Weight = None,
     cluster: flags.Cluster = None,
     propensity: flags.Propensity = None,
+    outcome_type: flags.OutcomeType = None,
+    design: flags.Design = None,
+    role: flags.Role = None,
     output: Annotated[
         Path | None, flags.option("-o", "--output", metavar="FILE", help="Save the model here.")
     ] = None,
@@ -79,31 +82,25 @@ def fit(
     from ite.cli.show.terminal import note, print_json, print_reading, print_summary
     from ite.core.errors import gathering_warnings
     from ite.core.model.file import save_model
-    from ite.core.model.trained import fit_model, make_goal
 
     check_outputs([output, report], inputs=[data, model if model and "." in model else None])
     with gathering_warnings() as heard:
         chosen = inputs.chosen_model(ctx.params, "auto")
-        study, schema, reading = inputs.training_study(ctx.params)
-    goal = make_goal(schema, higher_is_better=not lower_is_better, cost=_costs(cost), budget=budget)
+        problem = inputs.read_problem(
+            ctx.params,
+            heard,
+            higher_is_better=not lower_is_better,
+            cost=_costs(cost),
+            budget=budget,
+        )
     if dry_run and as_json:
-        print_json(attrs.asdict(reading) | {"warnings": heard})
+        print_json(attrs.asdict(problem.reading) | {"warnings": heard})
         return
-    print_reading(reading, stderr=not dry_run)
+    print_reading(problem.reading, stderr=not dry_run)
     if dry_run:
         return
     with inputs.running(ctx.params) as run:
-        trained = fit_model(
-            chosen,
-            study,
-            schema,
-            run,
-            goal=goal,
-            subgroups=inputs.items(by, schema.columns),
-            rows_dropped=reading.rows_dropped,
-            warnings=heard,
-            command=ctx.obj or "",
-        )
+        trained = problem.fit(chosen, run, command=ctx.obj or "")
     if output is not None:
         save_model(trained, output, {"seed": seed})
     print_summary(trained.summary, as_json=as_json)

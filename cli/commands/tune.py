@@ -76,7 +76,7 @@ def tune(
     learner = inputs.chosen_model(ctx.params, None).learner
     ranges = dict(map(_range, inputs.items(search)))
     space = tuning.search_space(learner, ranges, parse_settings(settings or ()))
-    study, _, _ = inputs.training_study(ctx.params)
+    study = inputs.read_problem(ctx.params).study
     with inputs.running(ctx.params, default_jobs=-1) as run:
         tried = tuning.tune(learner, study, space, trials, run, Store(cache_folder() / "tune"))
 

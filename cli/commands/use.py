@@ -66,6 +66,7 @@ def evaluate(
     weight: flags.Weight = None,
     cluster: flags.Cluster = None,
     propensity: flags.Propensity = None,
+    role: flags.Role = None,
     by: flags.By = None,
     report: flags.Report = None,
     as_json: flags.Json = False,
@@ -89,6 +90,7 @@ def evaluate(
     from ite.core.errors import gathering_warnings
     from ite.core.model.file import load_model
     from ite.core.tables import read_table
+    from ite.core.tables.given import Given
 
     check_outputs([report], inputs=[model, data])
     trained, _ = load_model(model)
@@ -98,12 +100,11 @@ def evaluate(
         y, roles, _ = inputs.role_columns(
             frame, ctx.params, treatment or schema.treatment, outcome or schema.outcome
         )
-        study, dropped = schema.study(frame, y, **roles)
+        given = Given.of(frame, y, roles.pop("treatment"), roles)
     summary = trained.evaluate(
-        study,
+        given,
         seed,
         subgroups=tuple(inputs.items(by, schema.columns)),
-        rows_dropped=dropped,
         warnings=tuple(heard),
         command=ctx.obj or "",
     )

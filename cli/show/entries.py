@@ -7,11 +7,11 @@ import attrs
 
 from ite.cli.show.terminal import console, print_table
 from ite.cli.show.wiring import as_typed, wiring
-from ite.core.network.spec import Spec
+from ite.core.model.resolve import Named
+from ite.core.network.trainer.spec import Spec
 from ite.core.registry import Entry, registry
 from ite.core.spec.codec import field_types
 from ite.core.spec.preset import Preset
-from ite.core.spec.resolve import Named
 
 
 def print_model(model: Named) -> None:

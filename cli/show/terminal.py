@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from ite.core.stats.api import Summary
+    from ite.core.report.summary import Summary
     from ite.core.tables import Reading
 
 

@@ -7,10 +7,10 @@ from rich.text import Text
 from rich.tree import Tree
 
 from ite.core.learner import Learner
+from ite.core.model.resolve import Named
 from ite.core.network.parts import Balancer, TreatmentHead
-from ite.core.network.spec import Spec
+from ite.core.network.trainer.spec import Spec
 from ite.core.registry import registry
-from ite.core.spec.resolve import Named
 
 _WIRES = ("reads", "arm_reads", "on", "after")
 

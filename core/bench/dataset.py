@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from ite.core.registry import interface
 from ite.core.study import Floats, Study
 
 
@@ -41,6 +42,7 @@ class Realisation:
     test: Split
 
 
+@interface("dataset")
 @attrs.frozen(kw_only=True)
 class Dataset(ABC):
     """A family of realisations, numbered from 1. Its attrs fields are its options."""

@@ -13,10 +13,10 @@ from ite.core.bench.scoring import portrait, risk_curve, score
 from ite.core.bench.store import Store, fingerprint, learner_key
 from ite.core.errors import IteError
 from ite.core.learner import Fit, Learner
-from ite.core.network.spec import Spec
+from ite.core.model.resolve import Named, preset_covers, resolve
+from ite.core.network.trainer.spec import Spec
 from ite.core.run import Run
 from ite.core.spec.overrides import has_option
-from ite.core.spec.resolve import Named, preset_covers, resolve
 
 # Runs share a member axis in fixed blocks, so that results do not depend on the number of jobs.
 # Blocks are large because the last few members to stop train inefficiently.

@@ -25,7 +25,10 @@ def fingerprint(*values: Any) -> str:
             digest.update(f"{value.dtype}{value.shape}".encode())
             digest.update(np.ascontiguousarray(value).data)
         elif attrs.has(type(value)):
-            for item in attrs.astuple(value, recurse=False):
+            add(attrs.astuple(value, recurse=False))
+        elif isinstance(value, dict | tuple):
+            digest.update(f"{len(value)} items".encode())
+            for item in value.items() if isinstance(value, dict) else value:
                 add(item)
         else:
             digest.update(json.dumps(value).encode())

@@ -12,12 +12,12 @@ from ite.core.bench.store import Store, fingerprint, learner_key
 from ite.core.errors import IteError
 from ite.core.learner import Learner
 from ite.core.network.parts import TreatmentHead
-from ite.core.network.spec import Spec
+from ite.core.network.trainer.spec import Spec
+from ite.core.nuisance.loss import EffectLoss
 from ite.core.options import PER_MEMBER, SEARCH
 from ite.core.registry import registry
 from ite.core.run import Run
 from ite.core.spec.overrides import Option, matching, options_of, with_options
-from ite.core.stats.loss import EffectLoss
 from ite.core.study import Floats, Study
 
 # A round's size is fixed, so that the result does not depend on the number of workers.

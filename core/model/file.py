@@ -14,11 +14,12 @@ from ite.core.errors import IteError
 from ite.core.files import PathLike, replacing
 from ite.core.learner import restore
 from ite.core.model.packing import Packer
-from ite.core.model.trained import Trained, labels_of
+from ite.core.model.resolve import Named
+from ite.core.model.trained import Trained
 from ite.core.registry import OWN_PACKAGE
-from ite.core.spec.resolve import Named
+from ite.core.report.summary import Summary
 from ite.core.spec.toml import from_data, to_data
-from ite.core.stats import api as stats
+from ite.core.stats.intervals import outcomes_with_intervals
 from ite.core.tables import Schema
 
 FORMAT = 1
@@ -102,7 +103,7 @@ def _read(archive: zipfile.ZipFile) -> tuple[Trained, dict[str, Any]]:
         model=Named(str(manifest["name"]), learner),
         fitted=restore(learner, packer.unpack(manifest["state"])),
         schema=Schema.from_dict(manifest["schema"]),
-        summary=stats.Summary.from_dict(manifest["summary"]),
+        summary=Summary.from_dict(manifest["summary"]),
     )
     _try_out(trained)
     return trained, dict(manifest["settings"])
@@ -122,11 +123,11 @@ def _check_sizes(sizes: dict[str, int]) -> None:
 
 def _try_out(trained: Trained) -> None:
     schema = trained.schema
-    if trained.summary.labels != labels_of(schema):
+    if trained.summary.labels != schema.labels:
         raise ValueError("the summary and the columns disagree")
     x = np.zeros((2, len(schema.features)), dtype=np.float32)
     answers = [trained.fitted.outcomes(x)]
     if trained.summary.has_intervals:
-        answers += stats.outcomes_with_intervals(trained.fitted, trained.summary, x)
+        answers += outcomes_with_intervals(trained.fitted, trained.summary, x)
     if answers[0].shape != (2, len(schema.arms)) or not all(np.isfinite(a).all() for a in answers):
         raise ValueError("its predictions are not sound")

@@ -1,22 +1,21 @@
-"""From a study to a trained model with its summary, and what such a model answers."""
+"""A trained model with its summary, and what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from ite.core.errors import IteError, gathering_warnings, warn
-from ite.core.folds import make_folds
-from ite.core.learner import Fitted, train
-from ite.core.run import Run
-from ite.core.spec.resolve import Named
-from ite.core.stats import api as stats
-from ite.core.stats.propensity import cross_fit_propensity
+from ite.core.learner import Fit, Fitted
+from ite.core.model.resolve import Named
+from ite.core.report.summary import Summary
+from ite.core.stats import analysis, intervals
+from ite.core.stats.findings.findings import Context
+from ite.core.stats.findings.goal import Goal
 from ite.core.study import Floats, Study
 from ite.core.tables import Schema
-
-_PROPENSITY_FOLDS = 5
+from ite.core.tables.given import Given
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -26,7 +25,7 @@ class Trained:
     model: Named
     fitted: Fitted
     schema: Schema
-    summary: stats.Summary
+    summary: Summary
 
     def outcomes(self, x: Floats) -> Floats:
         """(n, arms) for encoded covariates."""
@@ -36,7 +35,7 @@ class Trained:
         """What `ite predict` adds to a table. The limits are NaN if the model has no intervals."""
         x, arms = self.schema.encode(X), self.schema.arm_names
         if self.summary.has_intervals:
-            outcomes, low, high = stats.outcomes_with_intervals(
+            outcomes, low, high = intervals.outcomes_with_intervals(
                 self.fitted, self.summary, x, alpha=alpha
             )
             _finite(outcomes)
@@ -56,88 +55,62 @@ class Trained:
         columns |= {f"outcome_{label}": outcomes[:, arm] for arm, label in enumerate(arms)}
         mixed = len(set(map(type, self.schema.arms))) > 1
         labels = np.array(arms if mixed else self.schema.arms)
-        return columns | {"recommended": labels[stats.recommend(self.summary, outcomes)]}
+        return columns | {"recommended": labels[analysis.recommend(self.summary, outcomes)]}
 
-    def evaluate(self, study: Study, seed: int, **described: Any) -> stats.Summary:
-        """Judge the model on rows that it never saw. `described` is as for `stats.evaluate`."""
-        return stats.evaluate(
-            _with_propensity(study, _PROPENSITY_FOLDS, seed),
-            self.outcomes(study.x),
-            self.summary,
-            known_propensity=study.propensity is not None,
-            seed=seed,
-            **described,
+    def evaluate(
+        self,
+        given: Given,
+        seed: int,
+        *,
+        subgroups: Sequence[str] = (),
+        warnings: Sequence[str] = (),
+        command: str = "",
+    ) -> Summary:
+        """Judge the model on rows that it never saw. `warnings` are those raised so far."""
+        schema, question, goal = self.schema, self.schema.question, self.summary.goal
+        analysis.check_request(schema.labels, goal, subgroups)
+        with gathering_warnings() as heard:
+            study = schema.study_of(given)
+            fit = Fit(model=self.fitted)
+            evidence = question.design.judge(study, fit, question.outcome, schema.labels, seed)
+        context = context_of(
+            study,
+            schema,
+            model=self.summary.model,
+            rows_dropped=given.dropped,
+            goal=goal,
+            warnings=(*warnings, *heard),
+            command=command,
         )
+        found = analysis.evaluate(evidence, self.summary, context, subgroups=subgroups, seed=seed)
+        return Summary.of(found)
 
 
-def fit_model(
-    model: Named,
+def context_of(
     study: Study,
     schema: Schema,
-    run: Run,
     *,
-    goal: stats.Goal,
-    subgroups: Sequence[str] = (),
-    rows_dropped: int = 0,
-    warnings: Sequence[str] = (),
-    command: str = "",
-) -> Trained:
-    """Train and analyse. `warnings` are those raised so far, to be kept in the summary."""
-    labels = labels_of(schema)
-    stats.check_request(labels, goal, subgroups)
-    with gathering_warnings() as heard:
-        count = model.learner.fold_count()
-        complete = _with_propensity(study, count if count > 1 else _PROPENSITY_FOLDS, run.seed)
-        fit = train(model.learner, complete, run)
-    _finite(fit.model.outcomes(study.x[:100]) if fit.held_out is None else fit.held_out)
-    summary = stats.analyse(
-        complete,
-        fit,
-        labels,
-        goal,
-        model=model.name,
-        known_propensity=study.propensity is not None,
-        subgroups=tuple(subgroups),
+    model: str,
+    rows_dropped: int,
+    goal: Goal,
+    warnings: Sequence[str],
+    command: str,
+) -> Context:
+    outcome, labels, known = schema.question.outcome, schema.labels, study.propensity is not None
+    return Context(
+        model=model,
+        rows=len(study),
         rows_dropped=rows_dropped,
-        warnings=tuple(dict.fromkeys((*warnings, *heard))),
+        warnings=tuple(dict.fromkeys((*warnings, *outcome.cautions(study, labels)))),
+        binary=study.binary,
+        weighted=study.weight is not None,
+        known_propensity=known,
+        goal=goal,
         command=command,
-        seed=run.seed,
+        labels=labels,
+        measure=outcome.measure(labels),
+        premises=schema.question.design.premises(labels, known_propensity=known),
     )
-    return Trained(model=model, fitted=fit.model, schema=schema, summary=summary)
-
-
-def labels_of(schema: Schema) -> stats.Labels:
-    positive = None if schema.positive is None else str(schema.positive)
-    return stats.Labels(
-        schema.treatment, schema.outcome, schema.arm_names, positive, schema.features
-    )
-
-
-def make_goal(schema: Schema, *, higher_is_better: bool, cost: Any, budget: Any) -> stats.Goal:
-    """`cost` is one number for every arm but the control, or a mapping from arm to cost."""
-    costs = None
-    if isinstance(cost, Mapping):
-        by_arm = {schema.arm_index(label): _number("cost", v) for label, v in cost.items()}
-        costs = tuple(by_arm.get(arm, 0.0) for arm in range(len(schema.arms)))
-    elif cost is not None:
-        costs = (0.0, *[_number("cost", cost)] * (len(schema.arms) - 1))
-    share = None if budget is None else _number("budget", budget)
-    return stats.Goal(bool(higher_is_better), costs, share)
-
-
-def _number(name: str, value: Any) -> float:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        raise IteError(f"A {name} must be a number such as 0.2, but got {value!r:.80}.") from None
-
-
-def _with_propensity(study: Study, count: int, seed: int) -> Study:
-    """On the learner's own folds, so that no held-out row informs its own propensity."""
-    if study.propensity is not None:
-        return study
-    propensity = cross_fit_propensity(study, make_folds(study, count, seed), seed)
-    return attrs.evolve(study, propensity=propensity)
 
 
 def _finite(outcomes: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -14,9 +13,7 @@ from ite.core.errors import IteError
 from ite.core.network.batch import Batch, Latent, Pass
 from ite.core.network.layers import Allowance, Builder
 from ite.core.network.parts import Head, TreatmentHead
-
-if TYPE_CHECKING:
-    from ite.core.network.spec import Spec
+from ite.core.network.wiring import Wiring
 
 Noise = Callable[[Tensor], Tensor]
 """Standard normal draws that broadcast to the given (members, rows, width) tensor."""
@@ -46,7 +43,7 @@ class Network(nn.Module):
     """
 
     def __init__(
-        self, spec: "Spec", shape: Shape, seeds: Sequence[int], most: int = limits.MAX_PARAMETERS
+        self, spec: Wiring, shape: Shape, seeds: Sequence[int], most: int = limits.MAX_PARAMETERS
     ) -> None:
         super().__init__()
         self.spec, self.shape = spec, shape
@@ -176,7 +173,7 @@ class Network(nn.Module):
         return sum(self.widths[source] for source in self.spec.reads(head)) + sum(own)
 
 
-def _equal_representations(spec: "Spec") -> list[tuple[str, ...]]:
+def _equal_representations(spec: Wiring) -> list[tuple[str, ...]]:
     groups: list[tuple[object, list[str]]] = []
     for name, part in spec.representations.items():
         # The optimiser has one decay for a whole tensor.

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import attrs
 from torch import Tensor
 
+from ite.core.rows import per_row
+
 if TYPE_CHECKING:
     from ite.core.network.assembly import Network
 
@@ -44,9 +46,9 @@ class Batch:
     (members, arms) is each arm's share of the training rows. `epoch` is a scalar, from 1.
     """
 
-    x: Tensor
-    y: Tensor
-    weight: Tensor
+    x: Tensor = per_row()
+    y: Tensor = per_row()
+    weight: Tensor = per_row()
     t: Tensor
     sizes: tuple[int, ...]
     arm_share: Tensor

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import attrs
 import numpy as np
@@ -16,10 +16,8 @@ from ite.core.network.assembly import Network, Shape
 from ite.core.network.machine import fastest_products, tuned
 from ite.core.network.parts import TreatmentHead
 from ite.core.network.scaling import Scaling
+from ite.core.network.wiring import Wiring
 from ite.core.study import Floats
-
-if TYPE_CHECKING:
-    from ite.core.network.spec import Spec
 
 _DRAWS = 10
 # Rows are predicted in chunks whose widest layer has about this many cells, to stay in cache.
@@ -30,7 +28,7 @@ _CHUNK_CELLS = 500_000
 class FittedNetwork(Fitted):
     """Members' weights, stacked. It predicts on the CPU wherever it was trained."""
 
-    spec: "Spec"
+    spec: Wiring
     shape: Shape
     weights: dict[str, Floats]
     scaling: Scaling
@@ -43,7 +41,7 @@ class FittedNetwork(Fitted):
         return attrs.evolve(first, weights=weights, scaling=scaling)
 
     @classmethod
-    def from_state(cls, spec: "Spec", state: State) -> Self:
+    def from_state(cls, spec: Wiring, state: State) -> Self:
         scaling = Scaling(**state["scaling"])
         shape = Shape(**state["shape"])
         members = len(scaling.y_scale)

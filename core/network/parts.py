@@ -14,17 +14,19 @@ from torch.nn import functional
 from ite.core.network.batch import Batch, Pass, Sample
 from ite.core.network.layers import Builder, Dense
 from ite.core.options import option
+from ite.core.registry import interface
 
 if TYPE_CHECKING:
-    from ite.core.network.spec import Spec
+    from ite.core.network.wiring import Wiring
 
 
 @attrs.frozen(kw_only=True)
 class Part:
-    def check(self, spec: "Spec") -> None:
+    def check(self, spec: "Wiring") -> None:
         """Raise an `IteError` if this part cannot work in `spec`."""
 
 
+@interface("representation")
 @attrs.frozen(kw_only=True)
 class Representation(Part, ABC):
     """Covariates, or the earlier representation named in `after`, to features."""
@@ -44,6 +46,7 @@ class Representation(Part, ABC):
         ]
 
 
+@interface("head")
 @attrs.frozen(kw_only=True)
 class Head(Part, ABC):
     """Features to one arm's outcome.
@@ -88,6 +91,7 @@ class TreatmentHead(Head):
         return (output.logsumexp(dim=-1, keepdim=True) - output.gather(-1, arm)).squeeze(-1)
 
 
+@interface("balancer")
 @attrs.frozen(kw_only=True)
 class Balancer(Part):
     """Makes the arms look alike in the representations in `on` (all of them if empty)."""
@@ -127,6 +131,7 @@ class Distance(Balancer, ABC):
         return self.weight * torch.stack(distances).mean(dim=0)
 
 
+@interface("regularizer")
 @attrs.frozen(kw_only=True)
 class Regularizer(Part):
     """Any other cost on the weights, the features or the predictions."""

@@ -10,16 +10,9 @@ import numpy as np
 
 from ite.core import limits
 from ite.core.errors import IteError, unknown
-from ite.core.learner import Learner
-from ite.core.registry import INTERFACES, Entry, registry
+from ite.core.registry import INTERFACES, Entry, interface_of, registry
 
 _SCALARS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-
-
-def interface_of(cls: Any) -> str | None:
-    """The registry's kind for a class that is, or derives from, one of the interfaces."""
-    kinds = (k for k, base in INTERFACES.items() if isinstance(cls, type) and issubclass(cls, base))
-    return next(kinds, None)
 
 
 def field_types(cls: type) -> dict[str, Any]:
@@ -115,7 +108,7 @@ def _decode_object(data: Any, cls: Any, path: Sequence[str]) -> Any:
     if isinstance(cls, type) and isinstance(data, cls):
         return data
     if (kind := interface_of(cls)) is not None:
-        if isinstance(data, str) and cls is Learner:
+        if isinstance(data, str) and cls is INTERFACES.get("learner"):
             return _lookup("model", data, path)
         data = {"type": data} if isinstance(data, str) else dict(_table(data, path))
         name = data.pop("type", None)

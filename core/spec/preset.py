@@ -5,7 +5,10 @@ from typing import Any
 
 import attrs
 
+from ite.core.registry import interface
 
+
+@interface("preset")
 @attrs.frozen(kw_only=True)
 class Preset:
     """Options as `--set` takes them: for models by name, and `networks` for other networks."""

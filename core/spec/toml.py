@@ -1,4 +1,4 @@
-"""Spec files."""
+"""Spec files. `Learner` reads and writes itself with these, so its type is not named here."""
 
 import tomllib
 from pathlib import Path
@@ -9,14 +9,13 @@ import tomli_w
 from ite.core import limits
 from ite.core.errors import IteError
 from ite.core.files import PathLike
-from ite.core.learner import Learner
-from ite.core.registry import OWN_PACKAGE, Entry, registry
+from ite.core.registry import INTERFACES, OWN_PACKAGE, Entry, registry
 from ite.core.spec.codec import decode, encode
 
 FORMAT = 1
 
 
-def to_data(learner: Learner) -> dict[str, Any]:
+def to_data(learner: object) -> dict[str, Any]:
     """Every option is written, so that a later change of defaults cannot change a saved spec."""
     used: list[Entry] = []
     data = encode(learner, used)
@@ -24,7 +23,7 @@ def to_data(learner: Learner) -> dict[str, Any]:
     return {"format": FORMAT, **data, **({"plugins": plugins} if plugins else {})}
 
 
-def from_data(data: dict[str, Any]) -> Learner:
+def from_data(data: dict[str, Any]) -> Any:
     data = dict(data)
     version, plugins = data.pop("format", FORMAT), data.pop("plugins", {})
     if type(version) is not int or version < 1 or not isinstance(plugins, dict):
@@ -35,7 +34,7 @@ def from_data(data: dict[str, Any]) -> Learner:
         )
     data.setdefault("type", "network")
     try:
-        learner: Learner = decode(data, Learner)
+        learner = decode(data, INTERFACES["learner"])
     except IteError as error:
         missing = sorted(set(plugins) - {entry.package for entry in registry().entries()})
         if not missing:
@@ -48,11 +47,11 @@ def from_data(data: dict[str, Any]) -> Learner:
     return learner
 
 
-def to_toml(learner: Learner) -> str:
+def to_toml(learner: object) -> str:
     return tomli_w.dumps(to_data(learner))
 
 
-def from_toml(text: str) -> Learner:
+def from_toml(text: str) -> Any:
     if len(text) > limits.MAX_SPEC_BYTES:
         raise IteError(f"A spec may be at most {limits.MAX_SPEC_BYTES:,} bytes long.")
     try:
@@ -64,7 +63,7 @@ def from_toml(text: str) -> Learner:
     return from_data(data)
 
 
-def read_spec(path: PathLike) -> Learner:
+def read_spec(path: PathLike) -> Any:
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
             return from_toml(file.read(limits.MAX_SPEC_BYTES + 1))

@@ -1,163 +1,81 @@
-"""From a study and a model's predictions to a `Summary`."""
+"""From a design's evidence to the `Findings`."""
 
 import math
 from collections.abc import Sequence
-from typing import Literal, Self
 
 import attrs
 import numpy as np
 
-from ite.core.errors import IteError, unknown
-from ite.core.learner import Candidate, Fit, Fitted
-from ite.core.limits import MIN_ROWS_PER_ARM
+from ite.core.errors import unknown
+from ite.core.learner import Candidate, Fit, predict
+from ite.core.question.evidence import Checks, Evidence, histogram
+from ite.core.question.sampling import ALPHA
+from ite.core.question.scores import Scores
+from ite.core.question.words import Labels
 from ite.core.stats.columns import by_column, group
-from ite.core.stats.evidence import Evidence, gather
-from ite.core.stats.intervals import CHUNK_ROWS, row_error
-from ite.core.stats.methods import averages, checks, leaks, policy, variation
-from ite.core.stats.methods.cautions import cautions
+from ite.core.stats.findings.findings import Basis, Context, Findings
+from ite.core.stats.findings.goal import Goal
+from ite.core.stats.findings.results import Arm, Cutoff, Driver, Policy, Subgroups
+from ite.core.stats.intervals import row_error
+from ite.core.stats.methods import averages, policy, variation
 from ite.core.stats.methods.drivers import find_drivers
 from ite.core.stats.methods.missed import missed_variation
 from ite.core.stats.methods.tree import apply_tree, grow_tree, mark_missing
-from ite.core.stats.summary.question import Goal, Labels
-from ite.core.stats.summary.results import ALPHA, Arm, Cutoff, Driver, Policy, Subgroups
-from ite.core.stats.summary.summary import Summary
-from ite.core.study import Floats, Ints, Study
+from ite.core.study import Floats, Ints
 
 _DEFAULT_SUBGROUPS = 3
 _ROWS_PER_SUBGROUP = 100
-_JUDGED_ROWS, _JUDGED_CELLS = 1_500_000, 75_000_000
-_SEARCHED_ROWS, _SEARCHED_CELLS = 200_000, 20_000_000
-
-
-@attrs.frozen(eq=False)
-class _Rows:
-    """The evidence at three sizes, which differ only for a very large table.
-
-    Averages use `every` row, rankings and policies are `judged`, and covariates are `searched`.
-    """
-
-    every: Evidence
-    judged: Evidence
-    searched: Evidence
-
-    @classmethod
-    def of(cls, evidence: Evidence, labels: Labels, seed: int) -> Self:
-        _require_every_arm(evidence, labels)
-        return cls(
-            evidence,
-            evidence.sample(seed, rows=_JUDGED_ROWS, cells=_JUDGED_CELLS),
-            evidence.sample(seed, rows=_SEARCHED_ROWS, cells=_SEARCHED_CELLS),
-        )
 
 
 def analyse(
-    study: Study,
-    fit: Fit,
-    labels: Labels,
-    goal: Goal,
-    *,
-    model: str,
-    known_propensity: bool,
-    subgroups: tuple[str, ...] = (),
-    rows_dropped: int = 0,
-    warnings: tuple[str, ...] = (),
-    command: str = "",
-    seed: int = 0,
-) -> Summary:
-    """Summarise a fit by its out-of-fold predictions. `study.propensity` must be set."""
-    check_request(labels, goal, subgroups)
-    if (fit.held_out is None) != (fit.folds is None):
-        raise IteError(
-            f"Model {model!r} returned held-out predictions without their folds, or the reverse. "
-            "Its `cross_fit` must set both `held_out` and `folds`."
-        )
-    evidence, clipped = gather(
-        study,
-        _outcomes(fit.model, study.x) if fit.held_out is None else fit.held_out,
-        known_propensity=known_propensity,
-        ranking=fit.ranking,
-        folds=fit.folds,
-    )
-    rows = _Rows.of(evidence, labels, seed)
-    cutoff = Cutoff()
+    evidence: Evidence, fit: Fit, context: Context, *, subgroups: Sequence[str] = (), seed: int = 0
+) -> Findings:
+    """What the scores of the training rows say, with the policies that they suggest."""
+    rows, goal = _Rows.of(evidence, seed), context.goal
+    chosen = Policy(cutoff=Cutoff())
     if goal.budget is not None:
-        final = _outcomes(fit.model, rows.searched.study.x)
-        cutoff = policy.find_cutoff(final, rows.searched.sampling.weight, goal)
-    chosen = Policy(cutoff=cutoff)
-    if fit.held_out is not None:
+        final = predict(fit.model, rows.searched.x)
+        chosen = Policy(cutoff=policy.find_cutoff(final, rows.searched.sampling.weight, goal))
+    if evidence.scores.folds is not None:
         tree, by_tree = grow_tree(rows.searched, goal, rows.judged)
-        tree = mark_missing(tree, rows.searched.study.x, labels.features)
+        tree = mark_missing(tree, rows.searched.x, context.labels.features)
         by_model = policy.choose_out_of_fold(rows.judged, goal)
         values = policy.value_policies(rows.judged, goal, model=by_model, tree=by_tree)
-        chosen = Policy(cutoff=cutoff, tree=tree, values=values)
-    return _summarise(
-        rows,
-        labels,
-        goal,
-        basis="in_sample" if fit.held_out is None else "out_of_fold",
-        chosen=chosen,
-        candidates=tuple(map(_finite, fit.candidates)),
-        clipped=clipped,
-        model=model,
-        known_propensity=known_propensity,
-        subgroups=subgroups,
-        rows_dropped=rows_dropped,
-        warnings=warnings,
-        command=command,
-        seed=seed,
-    )
+        chosen = attrs.evolve(chosen, tree=tree, values=values)
+    basis: Basis = "in_sample" if evidence.scores.folds is None else "out_of_fold"
+    candidates = tuple(map(_finite, fit.candidates))
+    return _findings(rows, context, basis, chosen, candidates, subgroups)
 
 
 def evaluate(
-    study: Study,
-    outcomes: Floats,
-    trained: Summary,
+    evidence: Evidence,
+    trained: Findings,
+    context: Context,
     *,
-    known_propensity: bool = False,
-    subgroups: tuple[str, ...] = (),
-    rows_dropped: int = 0,
-    warnings: tuple[str, ...] = (),
-    command: str = "",
+    subgroups: Sequence[str] = (),
     seed: int = 0,
-) -> Summary:
-    """Judge a model's (n, arms) outcomes, and its saved policies, on rows that it never saw."""
-    labels, goal, saved = trained.labels, trained.goal, trained.policy
-    check_request(labels, goal, subgroups)
-    evidence, clipped = gather(study, outcomes, known_propensity=known_propensity)
-    rows = _Rows.of(evidence, labels, seed)
+) -> Findings:
+    """What the scores of new rows say of a model, and of its saved policies."""
+    rows, saved = _Rows.of(evidence, seed), trained.policy
     values = policy.value_policies(
         rows.judged,
-        goal,
-        model=recommend(trained, rows.judged.outcomes),
-        tree=apply_tree(saved.tree, rows.judged.study.x) if saved.tree else None,
+        trained.goal,
+        model=recommend(trained, rows.judged.predicted),
+        tree=apply_tree(saved.tree, rows.judged.x) if saved.tree else None,
     )
     # The columns chosen in training are, for these rows, chosen in advance.
     planned = dict.fromkeys(s.column for arm in trained.arms.values() for s in arm.subgroups)
-    return _summarise(
-        rows,
-        labels,
-        goal,
-        basis="new_rows",
-        chosen=attrs.evolve(saved, values=values),
-        candidates=trained.candidates,
-        clipped=clipped,
-        model=trained.model,
-        known_propensity=known_propensity,
-        subgroups=subgroups or tuple(planned),
-        rows_dropped=rows_dropped,
-        warnings=warnings,
-        command=command,
-        seed=seed,
-    )
+    chosen = attrs.evolve(saved, values=values)
+    return _findings(rows, context, "new_rows", chosen, trained.candidates, subgroups or [*planned])
 
 
-def recommend(summary: Summary, outcomes: Floats) -> Ints:
+def recommend(findings: Findings, outcomes: Floats) -> Ints:
     """(n, arms) predicted outcomes to (n,) arms. No row's arm depends on the other rows."""
-    return policy.choose(outcomes, summary.goal, summary.policy.cutoff)
+    return policy.choose(outcomes, findings.goal, findings.policy.cutoff)
 
 
 def check_request(labels: Labels, goal: Goal, subgroups: Sequence[str]) -> None:
-    """Raise what `analyse` would about its options, so that callers can do so before training."""
+    """Raise if an analysis could not use these options. Callers do so before training."""
     goal.check(labels.arms)
     columns = by_column(labels.features)
     for column in subgroups:
@@ -165,32 +83,43 @@ def check_request(labels: Labels, goal: Goal, subgroups: Sequence[str]) -> None:
             raise unknown("covariate to group by", column, columns)
 
 
-def _summarise(
+@attrs.frozen(eq=False)
+class _Rows:
+    """The scores at three sizes, which differ only for a very large table.
+
+    Averages use every row, rankings and policies are `judged`, and covariates are `searched`.
+    """
+
+    evidence: Evidence
+    judged: Scores
+    searched: Scores
+    seed: int
+
+    @classmethod
+    def of(cls, evidence: Evidence, seed: int) -> "_Rows":
+        scores = evidence.scores
+        return cls(evidence, scores.for_judging(seed), scores.for_searching(seed), seed)
+
+    def checks(self, arm: int) -> Checks:
+        return self.evidence.checks[arm - 1] if self.evidence.checks else Checks()
+
+
+def _findings(
     rows: _Rows,
-    labels: Labels,
-    goal: Goal,
-    *,
-    basis: Literal["out_of_fold", "new_rows", "in_sample"],
+    context: Context,
+    basis: Basis,
     chosen: Policy,
     candidates: tuple[Candidate, ...],
-    clipped: float,
-    model: str,
-    known_propensity: bool,
-    subgroups: tuple[str, ...],
-    rows_dropped: int,
-    warnings: tuple[str, ...],
-    command: str,
-    seed: int,
-) -> Summary:
-    evidence = rows.every
-    study, cluster = evidence.study, evidence.sampling.cluster
-    links = leaks.associations(rows.searched, labels.features)
-    arms = [_describe(rows, arm, labels) for arm in range(1, study.arms)]
+    subgroups: Sequence[str],
+) -> Findings:
+    evidence, labels = rows.evidence, context.labels
+    scores, cluster = evidence.scores, evidence.scores.sampling.cluster
+    arms = [_describe(rows, arm) for arm in range(1, scores.arms)]
     if basis != "in_sample":
         drivers = find_drivers(rows.searched, labels.features)
-        arms = _add_inference(arms, rows, labels, drivers, sign=goal.sign, seed=seed)
-        columns = tuple(dict.fromkeys(subgroups)) or _telling_columns(drivers, links)
-        arms = _add_subgroups(arms, evidence, labels, columns)
+        arms = _add_inference(arms, rows, context, drivers)
+        columns = tuple(dict.fromkeys(subgroups)) or _telling_columns(drivers, evidence.predictive)
+        arms = _add_subgroups(arms, scores, labels, columns)
     shown = {found.column for arm in arms for found in arm.subgroups}
     missing = [
         f"No effects by {column!r} are shown: they need out-of-fold predictions and groups with "
@@ -198,62 +127,48 @@ def _summarise(
         for column in subgroups
         if column not in shown
     ]
-    summary = Summary(
-        model=model,
-        rows=len(study),
-        rows_dropped=rows_dropped,
-        warnings=(),
+    control_mean = evidence.control_mean
+    context = attrs.evolve(context, warnings=(*context.warnings, *evidence.cautions, *missing))
+    return Findings(
+        **attrs.asdict(context, recurse=False),
         arms=dict(zip(labels.arms[1:], arms, strict=True)),
         basis=basis,
-        binary=bool(study.binary),
-        weighted=study.weight is not None,
         clusters=None if cluster is None else int(np.count_nonzero(np.bincount(cluster))),
-        known_propensity=known_propensity,
-        share_clipped=clipped,
-        control_mean=averages.observed_mean(evidence, 0),
-        goal=goal,
+        share_clipped=evidence.share_clipped,
+        control_mean=(
+            scores.sampling.average(scores.baseline) if control_mean is None else control_mean
+        ),
         policy=chosen,
         candidates=candidates,
-        command=command,
-        labels=labels,
-    )
-    return attrs.evolve(
-        summary, warnings=(*warnings, *cautions(summary, evidence, links), *missing)
     )
 
 
-def _describe(rows: _Rows, arm: int, labels: Labels) -> Arm:
+def _describe(rows: _Rows, arm: int) -> Arm:
     """What can be said of an arm without out-of-fold predictions."""
-    evidence, judged = rows.every, rows.judged
+    scores, judged, checks = rows.evidence.scores, rows.judged, rows.checks(arm)
     return Arm(
-        rows=int(np.count_nonzero(evidence.study.t == arm)),
-        ate=evidence.sampling.average(evidence.effects(arm)),
-        unadjusted=averages.observed_mean(evidence, arm) - averages.observed_mean(evidence, 0),
-        effects=checks.histogram(judged.effects(arm), judged.sampling.weight),
-        overlap=checks.overlap(evidence, arm),
-        balance=checks.balance(rows.searched, arm, labels.features),
+        rows=int(np.count_nonzero(scores.arm == arm)),
+        ate=scores.sampling.average(scores.effects(arm)),
+        unadjusted=checks.unadjusted,
+        effects=histogram(judged.effects(arm), judged.sampling.weight),
+        overlap=checks.overlap,
+        balance=checks.balance,
     )
 
 
 def _add_inference(
-    arms: list[Arm],
-    rows: _Rows,
-    labels: Labels,
-    drivers: list[tuple[Driver, ...]],
-    *,
-    sign: int,
-    seed: int,
+    arms: list[Arm], rows: _Rows, context: Context, drivers: list[tuple[Driver, ...]]
 ) -> list[Arm]:
-    evidence, judged = rows.every, rows.judged
-    slopes = [variation.calibration(judged, arm) for arm in range(1, len(labels.arms))]
+    scores, judged, sign = rows.evidence.scores, rows.judged, context.goal.sign
+    slopes = [variation.calibration(judged, arm) for arm in range(1, scores.arms)]
     p_values = variation.p_values(slopes, drivers)
-    missed = missed_variation(rows.searched, labels.features)
+    missed = missed_variation(rows.searched, context.labels.features)
     found = []
     for arm, (described, slope) in enumerate(zip(arms, slopes, strict=True), start=1):
-        average = averages.average_effect(evidence, arm)
+        average = scores.average(arm)
         estimate, ranking = average.estimate, None
         if slope is not None:
-            ranking = variation.judge_ranking(judged, arm, slope, sign=sign, seed=seed)
+            ranking = variation.judge_ranking(judged, arm, slope, sign=sign, seed=rows.seed)
         found.append(
             attrs.evolve(
                 described,
@@ -261,59 +176,41 @@ def _add_inference(
                 ate_low=estimate.low,
                 ate_high=estimate.high,
                 ate_se=estimate.se,
-                att=averages.effect_on_treated(evidence, arm).estimate,
+                att=rows.checks(arm).on_treated,
                 heterogeneity_p=p_values[arm - 1],
                 ranking=ranking,
                 drivers=drivers[arm - 1],
-                sensitivity=checks.sensitivity(evidence, arm, estimate),
-                row_error=row_error(evidence, arm, average, missed[arm - 1]),
+                sensitivity=rows.checks(arm).sensitivity,
+                row_error=row_error(scores, arm, average, missed[arm - 1]),
             )
         )
     return found
 
 
 def _add_subgroups(
-    arms: list[Arm], evidence: Evidence, labels: Labels, columns: Sequence[str]
+    arms: list[Arm], scores: Scores, labels: Labels, columns: Sequence[str]
 ) -> list[Arm]:
     indices = by_column(labels.features)
-    bins = int(np.clip(len(evidence) // _ROWS_PER_SUBGROUP, 2, 4))
+    bins = int(np.clip(len(scores) // _ROWS_PER_SUBGROUP, 2, 4))
     found: list[list[Subgroups]] = [[] for _ in arms]
     for column in columns:
-        grouping = group(evidence.study.x, labels.features, indices[column], bins)
+        grouping = group(scores.x, labels.features, indices[column], bins)
         for arm, kept in enumerate(found, start=1):
-            if groups := averages.group_effects(evidence, arm, grouping):
+            if groups := averages.group_effects(scores, arm, grouping):
                 kept.append(Subgroups(column, groups))
     return [attrs.evolve(a, subgroups=tuple(s)) for a, s in zip(arms, found, strict=True)]
 
 
 def _telling_columns(
-    drivers: list[tuple[Driver, ...]], links: Sequence[leaks.Association]
+    drivers: list[tuple[Driver, ...]], predictive: Sequence[str]
 ) -> tuple[str, ...]:
     """The proven drivers, then the best predictors of the outcome.
 
     The runners-up among the drivers would show differences that were selected for being lucky.
     """
     proven = sorted((d for arm in drivers for d in arm if d.p < ALPHA), key=lambda d: d.p)
-    predictive = sorted(links, key=lambda link: -link.outcome)
-    columns = [driver.column for driver in proven] + [link.column for link in predictive]
+    columns = [*(driver.column for driver in proven), *predictive]
     return tuple(dict.fromkeys(columns))[:_DEFAULT_SUBGROUPS]
-
-
-def _require_every_arm(evidence: Evidence, labels: Labels) -> None:
-    counts = np.bincount(evidence.study.t, minlength=len(labels.arms))
-    if counts.min() < MIN_ROWS_PER_ARM:
-        sizes = ", ".join(f"{a}: {n}" for a, n in zip(labels.arms, counts, strict=True))
-        raise IteError(
-            f"Comparing arms needs at least {MIN_ROWS_PER_ARM} rows of positive weight in each, "
-            f"but {labels.treatment!r} has {sizes}. Use more rows."
-        )
-    if np.count_nonzero(evidence.sampling.totals(evidence.sampling.weight)) < 2:
-        raise IteError("All rows are in one cluster, so no error can be told. Use finer clusters.")
-
-
-def _outcomes(model: Fitted, x: Floats) -> Floats:
-    starts = range(0, len(x), CHUNK_ROWS)
-    return np.concatenate([model.outcomes(x[start : start + CHUNK_ROWS]) for start in starts])
 
 
 def _finite(candidate: Candidate) -> Candidate:

@@ -6,8 +6,7 @@ from itertools import pairwise
 import attrs
 import numpy as np
 
-from ite.core.stats.summary.phrases import value_text
-from ite.core.stats.summary.results import MIN_CELL
+from ite.core.question.sampling import MIN_CELL
 from ite.core.study import Feature, Floats, Ints
 
 MAX_GROUPS = 12
@@ -69,9 +68,9 @@ def group(x: Floats, features: Sequence[Feature], indices: Sequence[int], bins: 
 def _range_labels(feature: Feature, values: Floats, cuts: Floats) -> list[str]:
     if not len(cuts):
         return ["present"]
-    names = [value_text(feature, float(cut)) for cut in cuts]
+    names = [feature.text(float(cut)) for cut in cuts]
     top = values.max()
     if np.isin(values, [*cuts, top]).all():
-        return [*names, value_text(feature, float(top))]
+        return [*names, feature.text(float(top))]
     inner = [f"over {low} to {high}" for low, high in pairwise(names)]
     return [f"up to {names[0]}", *inner, f"over {names[-1]}"]

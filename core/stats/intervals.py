@@ -5,26 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from ite.core.errors import IteError
-from ite.core.learner import Fitted
-from ite.core.stats.evidence import Evidence
-from ite.core.stats.inference import Inference, critical_value
-from ite.core.stats.summary.results import RowError
-from ite.core.stats.summary.summary import Summary
+from ite.core.learner import CHUNK_ROWS, Fitted
+from ite.core.question.sampling import Inference, critical_value
+from ite.core.question.scores import Scores
+from ite.core.stats.findings.findings import Findings
+from ite.core.stats.findings.results import RowError
 from ite.core.study import Floats
 
-CHUNK_ROWS = 32_768
 
-
-def row_error(evidence: Evidence, arm: int, average: Inference, missed: float) -> RowError:
+def row_error(scores: Scores, arm: int, average: Inference, missed: float) -> RowError:
     """The errors that all rows share: the mean prediction's, and that of variation `missed`."""
-    offset = average.value - evidence.sampling.average(evidence.effects(arm))
+    offset = average.value - scores.sampling.average(scores.effects(arm))
     level = float(np.hypot(average.se, offset))
     return RowError(level=level, missed=missed, freedom=average.freedom)
 
 
 def effect_interval(
     model: Fitted,
-    summary: Summary,
+    summary: Findings,
     x: Floats,
     *,
     arm: int = 1,
@@ -37,14 +35,14 @@ def effect_interval(
 
 
 def outcomes_with_intervals(
-    model: Fitted, summary: Summary, x: Floats, *, alpha: float = 0.05
+    model: Fitted, summary: Findings, x: Floats, *, alpha: float = 0.05
 ) -> tuple[Floats, Floats, Floats]:
     """Outcomes (n, arms), and (n, arms - 1) limits for each arm's effect against the control."""
     return _predict(model, summary, x, range(1, len(summary.labels.arms)), 0, alpha)
 
 
 def _predict(
-    model: Fitted, summary: Summary, x: Floats, arms: Sequence[int], baseline: int, alpha: float
+    model: Fitted, summary: Findings, x: Floats, arms: Sequence[int], baseline: int, alpha: float
 ) -> tuple[Floats, Floats, Floats]:
     errors = [arm.row_error for arm in summary.arms.values() if arm.row_error is not None]
     if not summary.has_intervals:
@@ -74,7 +72,7 @@ def _predict(
             variance += np.tensordot(weights, gaps**2, axes=1)
         margin = multiplier * np.sqrt(variance)
         low[rows], high[rows] = effects - margin, effects + margin
-    if summary.binary:
-        np.clip(low, -1, 1, out=low)
-        np.clip(high, -1, 1, out=high)
+    widest = summary.measure.span
+    np.clip(low, -widest, widest, out=low)
+    np.clip(high, -widest, widest, out=high)
     return outcomes, low, high

@@ -1,25 +1,26 @@
 """Turning a training table into a `Study`, and saying how each column was read."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import Any
 
 import attrs
 import numpy as np
 
 from ite.core.errors import IteError, warn
+from ite.core.question.design import Design, Question
+from ite.core.question.outcome import Outcome
+from ite.core.registry import INTERFACES, registry
 from ite.core.study import Study
-from ite.core.tables import roles
 from ite.core.tables.covariates import Choice, choose
 from ite.core.tables.frames import find_columns
-from ite.core.tables.schema import Rows, Schema
+from ite.core.tables.given import Given
+from ite.core.tables.schema import Schema
 
 
 @attrs.frozen
 class ColumnReading:
     name: str
-    role: Literal[
-        "treatment", "outcome", "weight", "cluster", "propensity", "covariate", "left out"
-    ]
+    role: str
     kind: str
     note: str
 
@@ -38,28 +39,32 @@ def build_study(
     y: Any,
     *,
     treatment: Any,
-    weight: Any = None,
-    cluster: Any = None,
-    propensity: Any = None,
     control: object = None,
     positive: object = None,
     categorical: Iterable[object] = (),
     keep: Iterable[object] = (),
+    outcome_type: Outcome | str | None = None,
+    design: Design | str = "arms",
+    **roles: Any,
 ) -> tuple[Study, Schema, Reading]:
     """Learn an encoding from a training table, and apply it.
 
     Rows with no treatment, no outcome or a weight of zero are left out and counted. `categorical`
     names columns to read as labels whatever they hold, and `keep` those that are covariates even
     if they look like identifiers. Either may give the columns of a bare array by position.
+    `roles` are the weight, the cluster, the propensity and any that the question asks for.
     """
-    rows = Rows.of(X, y, treatment, weight, cluster)
+    rows = Given.of(X, y, treatment, roles)
     if not rows.frame.shape[1]:
         raise IteError(
             f"The table has 0 feature(s) (shape={rows.frame.shape}) while a minimum of 1 is "
             "required. Individual effects need at least one covariate."
         )
-    arms = roles.choose_arms(rows.treatment, control)
-    outcome_labels = roles.choose_outcome(rows.outcome, positive)
+    chosen = _part("design", design)
+    arms = chosen.arms(rows.treatment, control)
+    outcome = _part("outcome", outcome_type or _recognised(rows, positive))
+    chosen.check(outcome)
+    outcome_labels = tuple(outcome.labels(rows.outcome, positive))
     as_labels, kept = _named(rows, categorical), _named(rows, keep)
     choices = {
         name: _choice(rows, name, categorical=name in as_labels, keep=name in kept)
@@ -80,11 +85,13 @@ def build_study(
         columns=tuple(choices),
         named=rows.named,
         covariates=covariates,
+        question=Question(outcome, chosen),
     )
-    study = schema.study_of(rows, propensity)
-    columns = [*_role_readings(rows, schema, study, getattr(propensity, "name", None))]
+    study = schema.study_of(rows)
+    schema = attrs.evolve(schema, roles=tuple(rows.remembered()))
+    columns = [*_role_readings(rows, schema, study)]
     for name, choice in choices.items():
-        role: Any = "covariate" if choice.covariate else "left out"
+        role = "covariate" if choice.covariate else "left out"
         columns.append(ColumnReading(name, role, choice.kind, choice.note))
     return (
         study,
@@ -93,14 +100,27 @@ def build_study(
     )
 
 
-def _named(rows: Rows, names: Iterable[object] | None) -> set[str]:
+def _part(kind: str, choice: Any) -> Any:
+    if isinstance(choice, str):
+        return registry().get(kind, choice)()
+    if not isinstance(choice, INTERFACES[kind]):
+        raise IteError(f"Name the {kind} as `ite list {kind}` does; {choice!r:.80} is not one.")
+    return choice
+
+
+def _recognised(rows: Given, positive: object) -> str:
+    kinds = reversed(registry().entries("outcome"))
+    return next(kind.name for kind in kinds if kind.value.recognises(rows.outcome, positive))
+
+
+def _named(rows: Given, names: Iterable[object] | None) -> set[str]:
     listed = [names] if isinstance(names, str) else [] if names is None else list(names)
     if not rows.named:
         listed = [f"x{name}" if isinstance(name, int | np.integer) else name for name in listed]
     return set(find_columns(rows.frame, listed))
 
 
-def _choice(rows: Rows, name: str, *, categorical: bool, keep: bool) -> Choice:
+def _choice(rows: Given, name: str, *, categorical: bool, keep: bool) -> Choice:
     column = rows.frame[name].iloc[rows.kept]
     for role, other in (("treatment", rows.treatment), ("outcome", rows.outcome)):
         if name == other.name and column.equals(other):
@@ -110,24 +130,20 @@ def _choice(rows: Rows, name: str, *, categorical: bool, keep: bool) -> Choice:
     return choose(column, categorical=categorical, keep=keep or not rows.named)
 
 
-def _role_readings(
-    rows: Rows, schema: Schema, study: Study, propensity_name: object
-) -> Iterator[ColumnReading]:
+def _role_readings(rows: Given, schema: Schema, study: Study) -> Iterator[ColumnReading]:
     sizes = [f"{arm}: {n:,}" for arm, n in zip(schema.arms, np.bincount(study.t), strict=True)]
     note = ", ".join([f"control {sizes[0]}", *sizes[1:]])
     yield ColumnReading(schema.treatment, "treatment", f"{study.arms} arms", note)
-    if study.binary:
-        note = f"yes is {schema.positive}, in {study.y.mean():.1%} of rows"
-        yield ColumnReading(schema.outcome, "outcome", "yes/no", note)
-    else:
-        yield ColumnReading(schema.outcome, "outcome", "number", _range(study.y))
-    if rows.weight is not None:
-        yield ColumnReading(str(rows.weight.name), "weight", "number", _range(study.weight))
-    if rows.cluster is not None and study.cluster is not None:
+    kind, note = schema.question.outcome.describe(study.y, schema.outcome_labels)
+    yield ColumnReading(schema.outcome, "outcome", kind, note)
+    for role, values in {"weight": study.weight, **study.extra}.items():
+        if values is not None:
+            yield ColumnReading(str(rows.columns[role].name), role, "number", _range(values))
+    if study.cluster is not None:
         note = f"{study.cluster.max() + 1:,} clusters"
-        yield ColumnReading(str(rows.cluster.name), "cluster", "category", note)
+        yield ColumnReading(str(rows.columns["cluster"].name), "cluster", "category", note)
     if study.propensity is not None:
-        name = str(propensity_name or "propensity")
+        name = str(getattr(rows.roles["propensity"], "name", None) or "propensity")
         yield ColumnReading(name, "propensity", "number", _range(study.propensity[:, 1:]))
 
 

@@ -10,9 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ite.core.errors import IteError, warn
-from ite.core.study import Floats, Ints
-
-Label = bool | int | float | str
+from ite.core.study import Floats, Ints, Label
 
 MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "<na>", "nat", ".")
 """Lower-case spellings of an empty cell. `None` is not one: it often names a control arm."""

@@ -1,4 +1,4 @@
-"""Reading the columns that are not covariates: treatment, outcome, weight, cluster, propensity."""
+"""Reading the columns that are not covariates: treatment, weight, cluster, propensity."""
 
 import re
 from collections.abc import Mapping
@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 
 from ite.core import limits
 from ite.core.errors import IteError, unknown, warn
-from ite.core.study import Floats, Ints
+from ite.core.study import Floats, Ints, Label
 from ite.core.tables import cells as read
-from ite.core.tables.cells import Cells, Label, fold, label_key
+from ite.core.tables.cells import Cells, fold, label_key
 from ite.core.tables.frames import as_column
 
 _CONTROL = re.compile(
     r"0|no|none|(control|ctrl|placebo)( group| arm)?|untreated|unexposed|holdout|(no|not)[ _].+"
 )
-_NO_AND_YES = [("0", "1"), ("no", "yes"), ("n", "y"), ("negative", "positive")]
 
 
 def present(column: pd.Series) -> NDArray[np.bool_]:
@@ -107,53 +106,6 @@ def _control(labels: list[Label], name: object) -> int:
     return found[0]
 
 
-def choose_outcome(column: pd.Series, positive: object) -> tuple[Label, ...]:
-    """The labels of a yes/no outcome, with the yes last; none for an outcome that is a number."""
-    name = column.name
-    cells = None if read.has_number_type(column) else Cells.of(column)
-    if cells is None or cells.numeric.all():
-        values = read.numbers(column)
-        low, high = values.min(), values.max()
-        if low < high and positive is None and (low, high) != (0, 1):
-            if max(high, -low) > 1e100:
-                raise IteError(f"Column {name!r} has numbers beyond 1e100. Use larger units.")
-            if ((values == low) | (values == high)).all():
-                warn(
-                    f"The outcome {name!r} is read as a number, though it is always {low:g} or "
-                    f"{high:g}. If it means yes or no, name the yes with --positive."
-                )
-            return ()
-        if positive is None and ((low < values) & (values < high)).any():
-            return ()
-    cells = cells or Cells.of(column)
-    like_numbers = cells.matching(f"{read.NUMBER}|{read.COMMA_NUMBER}|{read.DECORATED_NUMBER}")
-    if positive is None and len(cells.values) > 2 and like_numbers.mean() > 0.5:
-        read.numbers(column)  # Raises, naming the cell that is not one.
-    if len(cells.values) > limits.MAX_KEPT_LEVELS:
-        raise IteError(
-            f"The outcome {name!r} has {len(cells.values):,} different values, so it is not a yes "
-            "or no. It must be that, or plain numbers without --positive."
-        )
-    labels, _ = cells.merged()
-    listed = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
-    if len(labels) == 1:
-        raise IteError(
-            f"The outcome {name!r} is {listed} in every row, so no treatment changes it. Check "
-            "that it is the outcome and that no filter removed its other values."
-        )
-    if positive is None:
-        if tuple(map(label_key, labels)) not in _NO_AND_YES:
-            raise IteError(
-                f"Which value of the outcome {name!r} counts as yes: {listed}? Effects are changes "
-                "in its probability. Name it with --positive (in Python, positive=)."
-            )
-        return tuple(labels)
-    yes = labels.pop(position(positive, tuple(labels), f"value of the outcome {name!r}:"))
-    if len(labels) > 1:
-        warn(f"The outcome {name!r} has the values {listed}. All but {yes!r} count as no.")
-    return (*labels, yes)
-
-
 def weights(column: pd.Series) -> Floats:
     values = read.numbers(column)
     if (wrong := ~(values >= 0)).any():
@@ -162,6 +114,16 @@ def weights(column: pd.Series) -> Floats:
             "Give every row a weight of 0 or more."
         )
     return values
+
+
+def complete_numbers(column: pd.Series, role: str) -> Floats:
+    values = read.numbers(column)
+    if (empty := np.isnan(values)).any():
+        raise IteError(
+            f"The {role} {column.name!r} is missing in {read.place(column, empty)}. Give every "
+            "row a value."
+        )
+    return np.array(values)
 
 
 def clusters(column: pd.Series) -> Ints:

@@ -1,67 +1,21 @@
 """The one encoding of a table that a model keeps, and applies to every later table."""
 
-import math
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Any, Self
 
 import attrs
 import numpy as np
 import pandas as pd
 
 from ite.core import limits
-from ite.core.errors import IteError
-from ite.core.study import Feature, Floats, Study
-from ite.core.tables import cells, roles
-from ite.core.tables.cells import Label, label_key
-from ite.core.tables.covariates import Covariate, Levels, Numbers
-from ite.core.tables.frames import as_column, as_frame, find_columns, match_column
-
-
-@attrs.frozen(kw_only=True, eq=False)
-class Rows:
-    """A table with its roles, and which rows have all that a study needs."""
-
-    frame: pd.DataFrame
-    named: bool
-    treatment: pd.Series
-    outcome: pd.Series
-    weight: pd.Series | None
-    cluster: pd.Series | None
-    kept: Any
-    """A mask over `frame`, or a slice of all of it, which copies nothing."""
-
-    @classmethod
-    def of(cls, X: Any, y: Any, treatment: Any, weight: Any, cluster: Any) -> Self:
-        frame, named = as_frame(X)
-        if not len(frame):
-            raise IteError("The table has no rows. Check that no filter removed them all.")
-        outcome = as_column(y, "outcome", frame)
-        treatment = as_column(treatment, "treatment", frame)
-        weight = None if weight is None else as_column(weight, "weight", frame)
-        cluster = None if cluster is None else as_column(cluster, "cluster", frame)
-        mask = roles.present(treatment) & roles.present(outcome)
-        if not mask.any():
-            raise IteError(
-                f"No row has both a treatment ({treatment.name!r}) and an outcome "
-                f"({outcome.name!r}). Check that these are the right columns."
-            )
-        if weight is not None:
-            mask[mask] = roles.weights(weight[mask]) > 0
-            if not mask.any():
-                raise IteError(f"The weight {weight.name!r} is zero in all rows. Give some weight.")
-        kept: Any = slice(None) if mask.all() else mask
-        return cls(
-            frame=frame,
-            named=named,
-            treatment=treatment.iloc[kept],
-            outcome=outcome.iloc[kept],
-            weight=None if weight is None else weight.iloc[kept],
-            cluster=None if cluster is None else cluster.iloc[kept],
-            kept=kept,
-        )
-
-    @property
-    def dropped(self) -> int:
-        return len(self.frame) - len(self.outcome)
+from ite.core.errors import IteError, unknown
+from ite.core.question.design import Question
+from ite.core.question.words import Labels
+from ite.core.study import Feature, Floats, Label, Study
+from ite.core.tables import roles, stored
+from ite.core.tables.cells import label_key
+from ite.core.tables.covariates import Covariate
+from ite.core.tables.frames import as_frame, find_columns, match_column
+from ite.core.tables.given import COMMON_ROLES, Given, Role
 
 
 @attrs.frozen(kw_only=True)
@@ -69,9 +23,10 @@ class Schema:
     """Names, labels and encodings. It holds no row of the training table.
 
     arms: the treatment's labels, the control first.
-    outcome_labels: those of a yes/no outcome, the yes last; none where the outcome is a number.
+    outcome_labels: what the kind of outcome remembers; for yes/no, its labels with the yes last.
     columns: every column of the training X, in order; `covariates` are those in use.
     named: whether X had names of its own, and not the x0, x1... that a bare array is given.
+    roles: where the weight, the cluster and any other role came from.
     """
 
     treatment: str
@@ -81,6 +36,8 @@ class Schema:
     columns: tuple[str, ...]
     named: bool
     covariates: tuple[Covariate, ...]
+    question: Question
+    roles: tuple[Role, ...] = ()
 
     def __attrs_post_init__(self) -> None:
         used = [covariate.name for covariate in self.covariates]
@@ -105,16 +62,21 @@ class Schema:
 
     @property
     def binary(self) -> bool:
-        return bool(self.outcome_labels)
+        return self.question.outcome.link == "logit"
 
     @property
     def positive(self) -> Label | None:
         """The outcome's label that counts as yes, or None where the outcome is a number."""
-        return self.outcome_labels[-1] if self.binary else None
+        return self.outcome_labels[-1] if self.binary and self.outcome_labels else None
 
     @property
     def features(self) -> tuple[Feature, ...]:
         return tuple(feature for covariate in self.covariates for feature in covariate.features)
+
+    @property
+    def labels(self) -> Labels:
+        positive = None if self.positive is None else str(self.positive)
+        return Labels(self.treatment, self.outcome, self.arm_names, positive, self.features)
 
     def arm_index(self, label: object) -> int:
         return roles.position(label, self.arms, "arm")
@@ -123,37 +85,33 @@ class Schema:
         """(n, features) float32. Columns are matched by name, or by position if they have none."""
         return self._encode(*as_frame(X), slice(None))
 
-    def study(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        treatment: Any,
-        weight: Any = None,
-        cluster: Any = None,
-        propensity: Any = None,
-    ) -> tuple[Study, int]:
-        """New rows in the training rows' encoding, and how many were left out."""
-        rows = Rows.of(X, y, treatment, weight, cluster)
-        return self.study_of(rows, propensity), rows.dropped
-
-    def study_of(self, rows: Rows, propensity: Any) -> Study:
-        if self.binary:
-            found = roles.positions(rows.outcome, self.outcome_labels, "outcome")
-            y: Floats = (found == len(self.outcome_labels) - 1).astype(np.float64)
-        else:
-            y = np.array(cells.numbers(rows.outcome))
-        if propensity is not None:
-            propensity = roles.propensities(propensity, self.arms, rows.frame, rows.kept)
+    def study_of(self, given: Given) -> Study:
+        """The kept rows, in the training rows' encoding."""
+        outcome, columns = self.question.outcome, given.columns
+        wanted = self.question.roles
+        for role in given.roles.keys() - {*COMMON_ROLES, *wanted}:
+            raise unknown("role", role, (*COMMON_ROLES, *wanted))
+        for role in set(wanted) - columns.keys():
+            raise IteError(
+                f"This question needs a column for the role {role!r}. Name it with --role "
+                f"{role}=COL (in Python, roles=)."
+            )
+        y = np.asarray(outcome.read(given.outcome, self.outcome_labels), dtype=np.float64)
+        if y.shape != given.outcome.shape or not np.isfinite(y).all():
+            raise IteError(f"{type(outcome).__name__} did not read a finite number for each row.")
+        if (propensity := given.roles.get("propensity")) is not None:
+            propensity = roles.propensities(propensity, self.arms, given.frame, given.kept)
         return Study(
-            t=roles.positions(rows.treatment, self.arms, "arm"),
+            t=self.question.design.read(given.treatment, self.arms),
             y=y,
             arms=len(self.arms),
             binary=self.binary,
-            weight=None if rows.weight is None else np.array(roles.weights(rows.weight)),
-            cluster=None if rows.cluster is None else roles.clusters(rows.cluster),
+            weight=np.array(roles.weights(columns["weight"])) if "weight" in columns else None,
+            cluster=roles.clusters(columns["cluster"]) if "cluster" in columns else None,
             propensity=propensity,
-            x=self._encode(rows.frame, rows.named, rows.kept),
+            extra={role: roles.complete_numbers(columns[role], role) for role in wanted},
+            features=self.features,
+            x=self._encode(given.frame, given.named, given.kept),
         )
 
     def _encode(self, frame: pd.DataFrame, named: bool, kept: Any) -> Floats:
@@ -198,43 +156,19 @@ class Schema:
         return IteError(message)
 
     def to_dict(self) -> dict[str, Any]:
-        plain: dict[str, Any] = _plain(attrs.asdict(self))
+        plain: dict[str, Any] = stored.to_plain(self)
         return plain
 
     @classmethod
     def from_dict(cls, data: Any) -> Self:
-        """The inverse of `to_dict`. Nothing is converted: a value of another type is refused."""
+        """The inverse of `to_dict`."""
+        if isinstance(data, dict) and "question" not in data:
+            outcome = "yes-no" if data.get("outcome_labels") else "number"
+            data = data | {"question": {"outcome": {"type": outcome}, "design": {"type": "arms"}}}
         try:
-            schema: Self = _build(cls, data, "schema")
+            schema: Self = stored.from_plain(cls, data, "schema")
         except IteError as error:
-            raise IteError(f"The model's description of its columns is damaged. {error}") from error
+            raise IteError(
+                f"The model's description of its columns is unusable. {error}"
+            ) from error
         return schema
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
-
-
-def _build(kind: Any, data: Any, where: str) -> Any:
-    if kind == Covariate:
-        kind = Levels if isinstance(data, dict) and data.get("kind") == "category" else Numbers
-    if attrs.has(kind):
-        fields = attrs.fields_dict(kind)
-        if isinstance(data, dict) and data.keys() == fields.keys():
-            return kind(**{name: _build(f.type, data[name], name) for name, f in fields.items()})
-    elif get_origin(kind) is tuple:
-        if isinstance(data, list) and len(data) <= limits.MAX_COLUMNS:
-            return tuple(_build(get_args(kind)[0], item, where) for item in data)
-    elif _is(kind, data):
-        return data
-    raise IteError(f"The entry {where!r} is not valid.")
-
-
-def _is(kind: Any, data: Any) -> bool:
-    if get_origin(kind) is Literal:
-        return data in get_args(kind)
-    if get_args(kind):
-        return any(_is(option, data) for option in get_args(kind))
-    return type(data) is kind and (kind is not float or math.isfinite(data))

@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 
 from ite.core.network.parts import Head, Representation
-from ite.core.network.spec import Spec
+from ite.core.network.trainer.spec import Spec
 from ite.core.network.training import Training
 from ite.plugins.learners.stack.learner import Stack
 from ite.plugins.learners.terms.learner import Terms

@@ -9,9 +9,9 @@ from ite.core import limits
 from ite.core.errors import IteError, unknown, warn
 from ite.core.folds import make_folds
 from ite.core.learner import Fit, Fitted, Learner, State, restore
+from ite.core.nuisance.propensity import Propensity, with_propensity
 from ite.core.options import option
 from ite.core.run import Run
-from ite.core.stats.propensity import cross_fit_propensity
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners import saved
 from ite.plugins.learners.effects import arm_shares, with_effects
@@ -71,7 +71,7 @@ class TwoStep(Learner):
         return self.folds
 
     def cross_fit(self, study: Study, folds: Ints, run: Run) -> Fit:
-        study = attrs.evolve(study, propensity=cross_fit_propensity(study, folds, run.seed))
+        study = with_propensity(study, run.seed, folds)
         self._warn_of_clipping(study)
         return Learner.cross_fit(self, study, folds, run)
 
@@ -85,7 +85,7 @@ class TwoStep(Learner):
         first = self.first.cross_fit(study, folds, run.child(0))
         if first.held_out is None:
             raise IteError("The first step gave no out-of-fold outcomes. Use another learner.")
-        propensity = cross_fit_propensity(study, folds, run.seed)
+        propensity = Propensity.of(with_propensity(study, run.seed, folds))
         targets = [
             (self.second, target)
             for arm in range(1, study.arms)
@@ -110,11 +110,13 @@ class TwoStep(Learner):
             binary=saved.flag(state["binary"]),
         )
 
-    def _targets(self, study: Study, arm: int, outcomes: Floats, propensity: Floats) -> list[Study]:
+    def _targets(
+        self, study: Study, arm: int, outcomes: Floats, propensity: Propensity
+    ) -> list[Study]:
         """The regressions for one arm. The X-learner's are of controls, the treated, and g."""
         rows = (study.t == 0) | (study.t == arm)
         pair, treated = study.take(rows), study.t[rows] == arm
-        g = np.clip(_against_control(propensity[rows], arm), self.clip, 1 - self.clip)
+        g = propensity.against_control(arm, self.clip)[rows]
         m0, m1 = outcomes[rows, 0], outcomes[rows, arm]
         y, weight = pseudo_outcome(self.method, y=pair.y, t=1.0 * treated, g=g, m0=m0, m1=m1)
         target = Study(
@@ -130,11 +132,11 @@ class TwoStep(Learner):
         return [target.take(~treated), target.take(treated), attrs.evolve(target, y=g)]
 
     def _warn_of_clipping(self, study: Study) -> None:
-        if self.method not in ("dr", "pw") or study.propensity is None:
+        if self.method not in ("dr", "pw"):
             return
         clipped = np.zeros(len(study), dtype=bool)
         for arm in range(1, study.arms):
-            extreme = np.abs(_against_control(study.propensity, arm) - 0.5) > 0.5 - self.clip
+            extreme = np.abs(Propensity.of(study).against_control(arm) - 0.5) > 0.5 - self.clip
             clipped |= extreme & np.isin(study.t, (0, arm))
         if clipped.any():
             warn(
@@ -167,11 +169,6 @@ class FittedTwoStep(Fitted):
             "shares": self.shares,
             "binary": self.binary,
         }
-
-
-def _against_control(propensity: Floats, arm: int) -> Floats:
-    """(n,) chance of `arm`, given that a row is in it or in the control."""
-    return propensity[:, arm] / np.maximum(propensity[:, 0] + propensity[:, arm], 1e-300)
 
 
 def _fit(learner: Learner, study: Study, run: Run) -> Fitted:

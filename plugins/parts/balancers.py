@@ -1,7 +1,5 @@
 """Ways to make the arms look alike."""
 
-from typing import TYPE_CHECKING
-
 import attrs
 import torch
 from torch import Tensor
@@ -10,10 +8,8 @@ from torch.nn import functional
 from ite.core.errors import IteError
 from ite.core.network.batch import Batch, Sample
 from ite.core.network.parts import Balancer, Distance, TreatmentHead
+from ite.core.network.wiring import Wiring
 from ite.core.options import option
-
-if TYPE_CHECKING:
-    from ite.core.network.spec import Spec
 
 _TINY = 1e-10
 
@@ -41,7 +37,7 @@ class GradientReversal(Balancer):
         # Both ends have one value, so only the gradient feels the weight.
         return torch.lerp(features.detach(), features, -self.strength(batch.epoch).view(-1, 1, 1))
 
-    def check(self, spec: "Spec") -> None:
+    def check(self, spec: Wiring) -> None:
         heads = [head for head in spec.heads.values() if isinstance(head, TreatmentHead)]
         read = {name for head in heads for name in spec.reads(head)}
         unread = [name for name in self.on if name not in read]

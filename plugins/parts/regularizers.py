@@ -1,7 +1,7 @@
 """Penalties on weights and on predictions."""
 
 from functools import reduce
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import attrs
 import torch
@@ -11,10 +11,8 @@ from ite.core.errors import IteError, unknown
 from ite.core.network.batch import Pass
 from ite.core.network.layers import Builder
 from ite.core.network.parts import Regularizer, TreatmentHead
+from ite.core.network.wiring import Wiring
 from ite.core.options import option
-
-if TYPE_CHECKING:
-    from ite.core.network.spec import Spec
 
 
 @attrs.frozen(kw_only=True)
@@ -43,7 +41,7 @@ class Orthogonality(Regularizer):
             cost = cost + (usage.sum(dim=2) - 1).square().sum(dim=0)
         return self.weight * cost
 
-    def check(self, spec: "Spec") -> None:
+    def check(self, spec: Wiring) -> None:
         if sum(part.after is None for part in spec.representations.values()) < 2:
             raise IteError(
                 "Orthogonality separates representations of the covariates, but the spec has only "
@@ -70,7 +68,7 @@ class L2(Regularizer):
         chosen = not self.on or any(f"{parameter}.".startswith(f"{name}.") for name in self.on)
         return self.weight if chosen and not parameter.endswith(".bias") else 0.0
 
-    def check(self, spec: "Spec") -> None:
+    def check(self, spec: Wiring) -> None:
         for name in self.on:
             if name not in spec.representations and name.partition(".")[0] not in spec.heads:
                 known = [*spec.representations, *spec.heads]
@@ -102,7 +100,7 @@ class Targeted(Regularizer):
         outcome = forward.outcome.sigmoid() if forward.network.shape.binary else forward.outcome
         return self.weight * batch.mean((batch.y - outcome - by_arm[:, batch.t] / g).square())
 
-    def check(self, spec: "Spec") -> None:
+    def check(self, spec: Wiring) -> None:
         if not any(isinstance(head, TreatmentHead) for head in spec.heads.values()):
             raise IteError(
                 "Targeted regularisation needs a propensity head. Add one (--head propensity)."

@@ -2,7 +2,6 @@
 
 import copy
 from itertools import combinations, pairwise
-from typing import TYPE_CHECKING
 
 import attrs
 import torch
@@ -12,11 +11,9 @@ from ite.core.errors import IteError
 from ite.core.network.batch import Pass
 from ite.core.network.layers import Activation, Builder
 from ite.core.network.parts import Head, Regularizer
+from ite.core.network.wiring import Wiring
 from ite.core.options import option
 from ite.plugins.parts.representations import layer_widths
-
-if TYPE_CHECKING:
-    from ite.core.network.spec import Spec
 
 
 @attrs.frozen(kw_only=True)
@@ -80,7 +77,7 @@ class StreamOrthogonality(Regularizer):
         costs = [torch.bmm(a.mT, b).square().sum(dim=(1, 2)) for a, b in pairs]
         return self.weight * torch.stack(costs).sum(dim=0)
 
-    def check(self, spec: "Spec") -> None:
+    def check(self, spec: Wiring) -> None:
         if not any(isinstance(head, SharedPrivate) for head in spec.heads.values()):
             raise IteError("Stream orthogonality needs a head of type 'shared-private'. Add one.")
 

@@ -1,7 +1,5 @@
 """The parts of a variational model such as TEDVAE (Zhang, Liu and Li, 2021)."""
 
-from typing import TYPE_CHECKING
-
 import attrs
 import torch
 from torch import Tensor, nn
@@ -12,12 +10,10 @@ from ite.core.errors import IteError
 from ite.core.network.batch import Batch, Latent, Pass
 from ite.core.network.layers import Activation, Builder
 from ite.core.network.parts import Head, Regularizer, Representation
+from ite.core.network.wiring import Wiring
 from ite.core.options import option
 from ite.plugins.parts.heads import Branches
 from ite.plugins.parts.representations import layer_widths
-
-if TYPE_CHECKING:
-    from ite.core.network.spec import Spec
 
 
 @attrs.frozen(kw_only=True)
@@ -87,7 +83,7 @@ class ELBO(Regularizer):
             cost = cost + ((mean.square() + scale.square() - 1) / 2 - scale.log()).sum(dim=-1)
         return self.weight * forward.batch.mean(cost)
 
-    def check(self, spec: "Spec") -> None:
+    def check(self, spec: Wiring) -> None:
         if not any(isinstance(part, Variational) for part in spec.representations.values()):
             raise IteError("The ELBO needs a representation of type 'variational'. Use one.")
 

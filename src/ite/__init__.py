@@ -7,11 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ite.cli.report import write_report
     from ite.core.bench.dataset import Dataset, Realisation, Split
     from ite.core.errors import IteError, IteWarning
     from ite.core.estimator import Estimator
-    from ite.core.learner import Fitted, Learner
+    from ite.core.learner import Fit, Fitted, Learner, train
     from ite.core.network.batch import Batch, Latent, Pass, Sample
     from ite.core.network.layers import Builder
     from ite.core.network.parts import (
@@ -22,30 +21,46 @@ if TYPE_CHECKING:
         Representation,
         TreatmentHead,
     )
-    from ite.core.network.spec import Spec
+    from ite.core.network.trainer.spec import Spec
     from ite.core.network.training import Training
     from ite.core.options import option
+    from ite.core.question.design import Design
+    from ite.core.question.evidence import Checks, Evidence
+    from ite.core.question.outcome import Outcome
+    from ite.core.question.sampling import Sampling
+    from ite.core.question.scores import Scores
+    from ite.core.question.words import Assumption, Labels, Measure, Premises
     from ite.core.registry import Registry, hookimpl, lookup, register
+    from ite.core.report.page import write_report
+    from ite.core.report.summary import Summary
     from ite.core.run import Run
     from ite.core.spec.preset import Preset
-    from ite.core.stats.api import Summary
     from ite.core.study import Study
     from ite.plugins.compose import compose
 
 __all__ = [
+    "Assumption",
     "Balancer",
     "Batch",
     "Builder",
+    "Checks",
     "Dataset",
+    "Design",
     "Distance",
     "Estimator",
+    "Evidence",
+    "Fit",
     "Fitted",
     "Head",
     "IteError",
     "IteWarning",
+    "Labels",
     "Latent",
     "Learner",
+    "Measure",
+    "Outcome",
     "Pass",
+    "Premises",
     "Preset",
     "Realisation",
     "Registry",
@@ -53,6 +68,8 @@ __all__ = [
     "Representation",
     "Run",
     "Sample",
+    "Sampling",
+    "Scores",
     "Spec",
     "Split",
     "Study",
@@ -64,6 +81,7 @@ __all__ = [
     "lookup",
     "option",
     "register",
+    "train",
     "write_report",
 ]
 
@@ -73,16 +91,22 @@ _HOMES = (
     "core.options",
     "core.run",
     "core.study",
+    "core.spec.preset",
     "core.learner",
     "core.bench.dataset",
     "core.network.batch",
     "core.network.parts",
-    "core.network.spec",
+    "core.network.trainer.spec",
     "core.registry",
+    "core.question.words",
+    "core.question.sampling",
+    "core.question.scores",
+    "core.question.evidence",
+    "core.question.design",
     "plugins.compose",
-    "core.stats.api",
+    "core.report.summary",
     "core.estimator",
-    "cli.report",
+    "core.report.page",
 )
 _SUBMODULES = ("metrics", "parts", "plots", "testing")
 

@@ -8,7 +8,7 @@ from dowhy.causal_estimator import CausalEstimate, CausalEstimator
 
 from ite.core.errors import IteError, unknown
 from ite.core.estimator import Estimator
-from ite.core.stats.summary.results import ALPHA, Estimate
+from ite.core.question.sampling import ALPHA, Estimate
 from ite.core.tables.roles import positions, present
 
 __all__ = ["IteEstimator"]

@@ -1,6 +1,6 @@
 """The report's plots, for matplotlib: `ite.plots.qini(model.summary())`."""
 
-from ite.cli.report.plots import (
+from ite.core.report.plots import (
     average,
     balance,
     drivers,

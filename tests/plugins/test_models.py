@@ -5,8 +5,8 @@ from known_effects import simulate, true_effects
 from small_networks import narrow, objective_and_batch
 
 import ite
+from ite.core.model.resolve import resolve
 from ite.core.registry import registry
-from ite.core.spec.resolve import resolve
 from ite.metrics import pehe
 from ite.plugins.models import MODELS
 from ite.testing import check_learner, check_part

@@ -13,6 +13,7 @@ from ite.core.network.machine import fits_on
 from ite.core.network.scaling import Scaling
 from ite.core.network.trainer.member import Member
 from ite.core.network.training import Plan
+from ite.core.rows import row_fields
 from ite.core.study import Ints
 
 # Covariates are gathered this many cells at a time: few calls, and little memory.
@@ -127,14 +128,13 @@ class Feed:
 
 def standing_copy(batch: Batch) -> Batch:
     """A batch for a recorded step to read, with memory of its own for all that `refill` changes."""
-    return attrs.evolve(batch, x=batch.x.clone(), y=batch.y.clone(), weight=batch.weight.clone())
+    return attrs.evolve(batch, **{name: rows.clone() for name, rows in row_fields(batch).items()})
 
 
 def refill(standing: Batch, batch: Batch) -> None:
-    """Until members leave, nothing else differs between batches; `epoch` changes in place."""
-    standing.x.copy_(batch.x)
-    standing.y.copy_(batch.y)
-    standing.weight.copy_(batch.weight)
+    """Until members leave, only the rows differ between batches; `epoch` changes in place."""
+    for name, rows in row_fields(batch).items():
+        getattr(standing, name).copy_(rows)
 
 
 def _grid(rows: Ints, count: int, batches: int, size: int, rng: np.random.Generator | None) -> Ints:

@@ -27,14 +27,14 @@ _RUINED = 1e3
 
 
 @attrs.frozen
-class Trained:
+class Finished:
     """One member's result, and how many epochs it ran."""
 
     model: FittedNetwork
     epochs: int
 
 
-def train_members(members: Sequence[Member], plan: Plan, run: Run) -> list[Trained | IteError]:
+def train_members(members: Sequence[Member], plan: Plan, run: Run) -> list[Finished | IteError]:
     """Train members side by side, as each would train alone. One that diverges gives its error."""
     device = torch.device(run.device)
     with tuned(device, members[0].seed), torch.enable_grad():
@@ -51,14 +51,14 @@ class _Loop:
         self._stepper = Stepper(self._objective)
         self._stopping = Stopping(self._objective, len(members)) if training.validation else None
         self._active = list(range(len(members)))
-        self._results: dict[int, Trained | IteError] = {}
+        self._results: dict[int, Finished | IteError] = {}
         self._capture = training.cuda_graph and device.type == "cuda"
         if self._capture and not can_capture(members, plan):
             warn("A part of this network needs the host at every step, so no CUDA graph is used.")
             self._capture = False
         self._step = self._make_step()
 
-    def run(self, run: Run) -> list[Trained | IteError]:
+    def run(self, run: Run) -> list[Finished | IteError]:
         plan, steps, checked = self._plan, 0, 0
         rows = round(sum(map(len, self._members[0].train)) * plan.share / plan.batches)
         for epoch in range(1, plan.epochs + 1):
@@ -90,7 +90,7 @@ class _Loop:
         for position in np.flatnonzero(leaving):
             model = self._model(int(position))
             healthy = sound[position] and not _ruined(model, self._members[self._active[position]])
-            result = Trained(model, epoch) if healthy else self._diverged(epoch)
+            result = Finished(model, epoch) if healthy else self._diverged(epoch)
             self._results[self._active[position]] = result
         if leaving.any():
             self._keep(np.flatnonzero(~leaving).tolist())

@@ -1,22 +1,18 @@
 """One of the networks that train side by side."""
 
-from typing import TYPE_CHECKING
-
 import attrs
 import numpy as np
 
 from ite.core.network.scaling import Scaling
+from ite.core.network.wiring import Wiring
 from ite.core.study import Ints, Study
-
-if TYPE_CHECKING:
-    from ite.core.network.spec import Spec
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Member:
     """`train` and `valid` hold, for each arm, row numbers of `study`."""
 
-    spec: "Spec"
+    spec: Wiring
     study: Study
     train: tuple[Ints, ...]
     valid: tuple[Ints, ...]
@@ -24,7 +20,7 @@ class Member:
     seed: int
 
 
-def make_member(spec: "Spec", study: Study, seed: int, held_out: Ints | None = None) -> Member:
+def make_member(spec: Wiring, study: Study, seed: int, held_out: Ints | None = None) -> Member:
     """Split the rows outside the (n,) mask `held_out` into training and validation, by arm."""
     rng = np.random.default_rng([seed, 0])
     usable = study.weight > 0 if study.weight is not None else np.ones(len(study), dtype=bool)

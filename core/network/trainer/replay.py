@@ -6,7 +6,7 @@ so one step is recorded, and later ones run its kernels alone, into the same mem
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,10 +16,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ite.core.network.batch import Batch
 from ite.core.network.trainer.feed import refill, standing_copy
+from ite.core.network.wiring import Wiring
 from ite.core.registry import OWN_PACKAGE, registry
-
-if TYPE_CHECKING:
-    from ite.core.network.spec import Spec
 
 Compute = Callable[[Batch], list[Tensor]]
 
@@ -42,7 +40,7 @@ _DIRECT: dict[OpOverload, Callable[..., object]] = {
 _CONSTANT = {_aten.new_zeros.default, _aten.ones_like.default, _aten.zeros.default}
 
 
-def can_replay(spec: "Spec") -> bool:
+def can_replay(spec: Wiring) -> bool:
     """A plugin's part may keep a state in Python, which a replay would freeze unnoticed."""
     parts = *spec.representations.values(), *spec.heads.values(), *spec.balancers
     entries = [registry().find(type(part)) for part in (*parts, *spec.regularizers)]

@@ -1,1 +1,1 @@
-"""One statistical question to a module, each answered from the same `Evidence`."""
+"""One statistical question to a module, each answered from the same `Scores`."""

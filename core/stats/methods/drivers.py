@@ -5,23 +5,23 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from ite.core.stats.evidence import Evidence
-from ite.core.stats.inference import holm
+from ite.core.question.sampling import holm
+from ite.core.question.scores import Scores
+from ite.core.stats.findings.results import Driver
 from ite.core.stats.methods.shapes import all_shapes, score_test
 from ite.core.stats.methods.variation import CALIBRATION_SHARE
-from ite.core.stats.summary.results import Driver
 from ite.core.study import Feature
 
 _KEPT = 8
 _SHARE_OF_ALPHA = 1 - CALIBRATION_SHARE
 
 
-def find_drivers(evidence: Evidence, features: Sequence[Feature]) -> list[tuple[Driver, ...]]:
+def find_drivers(scores: Scores, features: Sequence[Feature]) -> list[tuple[Driver, ...]]:
     """For each arm but the control, its columns with the strongest evidence, strongest first."""
-    contrasts = [evidence.contrast(arm) for arm in range(1, evidence.study.arms)]
+    contrasts = [scores.contrast(arm) for arm in range(1, scores.arms)]
     residuals = [contrast.unexplained() for contrast in contrasts]
     tests = []
-    for index, shape in all_shapes(evidence.study.x, features):
+    for index, shape in all_shapes(scores.x, features):
         for arm, (contrast, residual) in enumerate(zip(contrasts, residuals, strict=True)):
             score = score_test(contrast, residual, shape)
             pattern = shape.positive if score.z > 0 else shape.negative

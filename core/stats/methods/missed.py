@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from ite.core.stats.evidence import Evidence
+from ite.core.question.scores import Scores
 from ite.core.stats.methods.shapes import all_shapes, score_test, shapes
 from ite.core.study import Feature, Floats
 
@@ -15,22 +15,22 @@ _SIZES = 2.0 * 4.0 ** np.arange(10)
 _COMPARED = 20
 
 
-def missed_variation(evidence: Evidence, features: Sequence[Feature]) -> list[float]:
+def missed_variation(scores: Scores, features: Sequence[Feature]) -> list[float]:
     """For each arm but the control, the expected root mean square of what was missed.
 
     Every shape is tested in the residual. Shrinking those scores gives each shape's likely size:
     near its estimate when the score is large, and a little above zero when it could be noise.
     """
-    arms, x = range(1, evidence.study.arms), evidence.study.x
-    contrasts = [evidence.contrast(arm) for arm in arms]
+    arms, x = range(1, scores.arms), scores.x
+    contrasts = [scores.contrast(arm) for arm in arms]
     residuals = [
-        contrast.unexplained(evidence.effects(arm)[contrast.rows])
+        contrast.unexplained(scores.effects(arm)[contrast.rows])
         for arm, contrast in zip(arms, contrasts, strict=True)
     ]
-    sources, scores = [], []
+    sources, tested = [], []
     for index, shape in all_shapes(x, features):
         sources.append(index)
-        scores.append([score_test(c, r, shape) for c, r in zip(contrasts, residuals, strict=True)])
+        tested.append([score_test(c, r, shape) for c, r in zip(contrasts, residuals, strict=True)])
     if not sources:
         return [0.0 for _ in arms]
 
@@ -39,7 +39,7 @@ def missed_variation(evidence: Evidence, features: Sequence[Feature]) -> list[fl
         return list(shapes(x[:, index], features[index]))[position - sources.index(index)].values
 
     missed = []
-    for tests in zip(*scores, strict=True):
+    for tests in zip(*tested, strict=True):
         se = np.array([test.se for test in tests])
         mean, variance = shrink(np.array([test.z for test in tests]))
         sizes = se * mean

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ite.core.stats.evidence import Evidence
-from ite.core.stats.summary.question import Goal
-from ite.core.stats.summary.results import Cutoff, PolicyValue
+from ite.core.question.scores import Scores
+from ite.core.stats.findings.goal import Goal
+from ite.core.stats.findings.results import Cutoff, PolicyValue
 from ite.core.study import Floats, Ints
 
 
@@ -18,6 +18,15 @@ def net_benefits(outcomes: Floats, goal: Goal) -> Floats:
     if goal.costs is not None:
         net -= goal.costs
     return net - net[:, :1]
+
+
+def net_scores(scores: Scores, goal: Goal) -> Floats:
+    """(n, arms) values whose mean in any group is each arm's gain there, after its extra cost."""
+    net = np.zeros((len(scores), scores.arms))
+    net[:, 1:] = goal.sign * scores.numerator
+    if goal.costs is not None:
+        net[:, 1:] -= np.subtract(goal.costs[1:], goal.costs[0]) * scores.denominator
+    return net
 
 
 def choose(outcomes: Floats, goal: Goal, cutoff: Cutoff) -> Ints:
@@ -46,37 +55,36 @@ def find_cutoff(outcomes: Floats, weight: Floats, goal: Goal) -> Cutoff:
     return Cutoff(benefit=level, tolerance=tolerance, need=need)
 
 
-def choose_out_of_fold(evidence: Evidence, goal: Goal) -> Ints:
+def choose_out_of_fold(scores: Scores, goal: Goal) -> Ints:
     """(n,) recommendations by each fold's own model, each fold keeping to the budget."""
-    arms = np.zeros(len(evidence), dtype=np.int16)
-    for rows in evidence.fold_rows():
-        outcomes = evidence.outcomes[rows]
-        cutoff = find_cutoff(outcomes, evidence.sampling.weight[rows], goal)
+    arms = np.zeros(len(scores), dtype=np.int16)
+    for rows in scores.fold_rows():
+        outcomes = scores.predicted[rows]
+        cutoff = find_cutoff(outcomes, scores.sampling.weight[rows], goal)
         arms[rows] = choose(outcomes, goal, cutoff)
     return arms
 
 
 def value_policies(
-    evidence: Evidence, goal: Goal, *, model: Ints, tree: Ints | None
+    scores: Scores, goal: Goal, *, model: Ints, tree: Ints | None
 ) -> tuple[PolicyValue, ...]:
     """Value the (n,) choices of the model and the tree, beside policies that ignore covariates."""
-    sampling, arms = evidence.sampling, range(evidence.study.arms)
-    scores = [evidence.score(arm) for arm in arms]
-    costs = np.zeros(len(arms)) if goal.costs is None else np.subtract(goal.costs, goal.costs[0])
+    sampling, arms = scores.sampling, range(scores.arms)
+    net = net_scores(scores, goal)
 
     def follow(chances: Sequence[NDArray[Any] | float]) -> tuple[Floats, Floats]:
         """(n,) scores for the outcome and for the net gain, given the chance of each arm."""
-        outcome, cost = np.zeros(len(evidence)), np.zeros(len(evidence))
-        for arm, chance in enumerate(chances):
-            outcome += chance * scores[arm]
-            cost += chance * costs[arm]
-        return outcome, goal.sign * (outcome - scores[0]) - cost
+        outcome, gain = scores.baseline.copy(), np.zeros(len(scores))
+        for arm in arms[1:]:
+            outcome += chances[arm] * scores.numerator[:, arm - 1]
+            gain += chances[arm] * net[:, arm]
+        return outcome, gain
 
     def value(kind: Any, chances: Any, arm: int | None = None, rival: Any = None) -> PolicyValue:
         outcome, gain = follow(chances)
         shares = tuple(sampling.average(c) if np.ndim(c) else float(c) for c in chances)
         again = 0.0
-        if rival is not None and evidence.folds is not None:
+        if rival is not None and scores.folds is not None:
             # Folds choose for each other, which can double the variance that is due to targeting.
             again = sampling.mean(gain - follow(shares)[1]).se
         lead = None if rival is None else sampling.mean(gain - rival)

@@ -6,15 +6,13 @@ import attrs
 import numpy as np
 from scipy import special
 
-from ite.core.stats.evidence import Contrast
-from ite.core.stats.inference import effective_rows
-from ite.core.stats.summary.phrases import value_text
-from ite.core.stats.summary.results import MIN_CELL
+from ite.core.question.sampling import MIN_CELL, effective_rows
+from ite.core.question.scores import Contrast
 from ite.core.study import Feature, Floats
 
 
 @attrs.frozen(eq=False)
-class Shape:
+class Pattern:
     """values (n,), and words for an effect that rises with them and for one that falls."""
 
     values: Floats
@@ -31,23 +29,23 @@ class Score:
     se: float
 
 
-def shapes(values: Floats, feature: Feature) -> Iterator[Shape]:
+def shapes(values: Floats, feature: Feature) -> Iterator[Pattern]:
     """For (n,) values: a trend and a bend in the rank of a number, or a step for a level."""
     distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(values) - max(counts[0], counts[-1]) < MIN_CELL:
         return
     rank = ((counts.cumsum() - counts / 2) / len(values) - 0.5)[codes]
     if len(distinct) > 2:
-        yield Shape(rank, "rises with it", "falls with it")
-        yield Shape(rank**2, "higher at both ends", "higher in the middle")
+        yield Pattern(rank, "rises with it", "falls with it")
+        yield Pattern(rank**2, "higher at both ends", "higher in the middle")
         return
     where = {"level": f"for {feature.level}", "missing": "where missing"}.get(
-        feature.kind, f"where it is {value_text(feature, float(distinct[1]))}"
+        feature.kind, f"where it is {feature.text(float(distinct[1]))}"
     )
-    yield Shape(rank, f"higher {where}", f"lower {where}")
+    yield Pattern(rank, f"higher {where}", f"lower {where}")
 
 
-def score_test(contrast: Contrast, residual: Floats, shape: Shape) -> Score:
+def score_test(contrast: Contrast, residual: Floats, shape: Pattern) -> Score:
     """A two-sided test for the shape in the (m,) residual, with the variance under no link."""
     sampling = contrast.sampling
     regressor = contrast.centred(shape.values[contrast.rows])
@@ -62,7 +60,7 @@ def score_test(contrast: Contrast, residual: Floats, shape: Shape) -> Score:
     return Score(z, p, noise / float(np.sqrt(total * (sampling.weight @ contrast.exposure**2))))
 
 
-def all_shapes(x: Floats, features: Sequence[Feature]) -> Iterator[tuple[int, Shape]]:
+def all_shapes(x: Floats, features: Sequence[Feature]) -> Iterator[tuple[int, Pattern]]:
     """Every shape of (n, d) covariates, each with the index of its feature."""
     for index, feature in enumerate(features):
         for shape in shapes(x[:, index], feature):

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from ite.core.question.sampling import MIN_CELL
+from ite.core.question.scores import Scores
 from ite.core.stats.columns import cut_points
-from ite.core.stats.evidence import Evidence
-from ite.core.stats.methods.policy import net_benefits
-from ite.core.stats.summary.question import Goal
-from ite.core.stats.summary.results import MIN_CELL, Condition, Rule
+from ite.core.stats.findings.goal import Goal
+from ite.core.stats.findings.results import Condition, Rule
+from ite.core.stats.methods.policy import net_scores
 from ite.core.study import Feature, Floats, Ints
 
 _BINS = 10
@@ -19,14 +20,13 @@ _SPLIT_PRICE = 1.0  # in standard errors of the average benefit
 _BUDGET_STEPS = 12
 
 
-def grow_tree(evidence: Evidence, goal: Goal, judged: Evidence) -> tuple[tuple[Rule, ...], Ints]:
-    """The tree for all of `evidence`, and (n,) arms for `judged` by trees without its fold."""
-    assert evidence.folds is not None and judged.folds is not None
-    x, weight = evidence.study.x, evidence.sampling.weight
+def grow_tree(scores: Scores, goal: Goal, judged: Scores) -> tuple[tuple[Rule, ...], Ints]:
+    """The tree for all of `scores`, and (n,) arms for `judged` by trees without its fold."""
+    assert scores.folds is not None and judged.folds is not None
+    x, weight = scores.x, scores.sampling.weight
     if not x.shape[1]:
         x = np.zeros((len(x), 1))
-    scores = np.column_stack([evidence.score(arm) for arm in range(evidence.study.arms)])
-    rewards = net_benefits(scores, goal)
+    rewards = net_scores(scores, goal)
     cuts = [cut_points(x[:, j], _BINS) for j in range(x.shape[1])]
     codes = np.empty(x.shape[::-1], dtype=np.uint8)
     for j, points in enumerate(cuts):
@@ -38,8 +38,8 @@ def grow_tree(evidence: Evidence, goal: Goal, judged: Evidence) -> tuple[tuple[R
 
     held_out = np.zeros(len(judged), dtype=np.int16)
     for rows in judged.fold_rows():
-        tree = grow(np.flatnonzero(evidence.folds != judged.folds[rows[0]]))
-        held_out[rows] = apply_tree(tree, judged.study.x[rows])
+        tree = grow(np.flatnonzero(scores.folds != judged.folds[rows[0]]))
+        held_out[rows] = apply_tree(tree, judged.x[rows])
     return grow(np.arange(len(x))), held_out
 
 

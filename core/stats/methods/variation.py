@@ -1,14 +1,16 @@
 """Whether predicted effects tell held-out rows apart."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ite.core.question.sampling import MIN_CELL, Inference, holm
+from ite.core.question.scores import Scores
 from ite.core.stats.columns import Grouping
-from ite.core.stats.evidence import Evidence
-from ite.core.stats.inference import Inference, holm
+from ite.core.stats.findings.results import Driver, Ranking
 from ite.core.stats.methods.averages import group_effects
-from ite.core.stats.summary.results import MIN_CELL, Driver, Ranking
 from ite.core.study import Floats
 
 CALIBRATION_SHARE = 0.5
@@ -24,19 +26,19 @@ _QUANTILE_NAMES = {
 }
 
 
-def calibration(evidence: Evidence, arm: int) -> Inference | None:
+def calibration(scores: Scores, arm: int) -> Inference | None:
     """The slope of true on predicted effects; None if the predictions do not differ.
 
     It is 1 for a calibrated model, and 0 when the effect is constant or the ranking is noise.
     """
-    contrast = evidence.contrast(arm)
-    deviation = _centred_in_folds(evidence, arm)[contrast.rows]
+    contrast = scores.contrast(arm)
+    deviation = _centred_in_folds(scores, arm)[contrast.rows]
     # Outcomes in single precision leave rounding noise in an effect that is meant to be constant.
-    if np.ptp(deviation) <= 1e-6 * max(evidence.outcomes.max(), -evidence.outcomes.min()):
+    if np.ptp(deviation) <= 1e-6 * max(scores.predicted.max(), -scores.predicted.min()):
         return None
     regressor = contrast.centred(deviation)
     slope = contrast.sampling.ratio(regressor * contrast.unexplained(), regressor**2)
-    return slope.widened(_fold_inflation(evidence))
+    return slope.widened(_fold_inflation(scores))
 
 
 def p_values(
@@ -51,25 +53,27 @@ def p_values(
     return [min([p, *(d.p for d in found)]) for p, found in zip(adjusted, drivers, strict=True)]
 
 
-def judge_ranking(
-    evidence: Evidence, arm: int, slope: Inference, *, sign: int, seed: int
-) -> Ranking:
+def judge_ranking(scores: Scores, arm: int, slope: Inference, *, sign: int, seed: int) -> Ranking:
     """Effects by predicted quantile, and the curve and areas of Yadlowsky et al.'s RATE."""
-    sampling, priority = evidence.sampling, evidence.priority(arm)
-    position = _positions(evidence, priority, seed)
+    sampling, priority = scores.sampling, scores.priority(arm)
+    position = _positions(scores, priority, seed)
 
-    names = _QUANTILE_NAMES[int(np.clip(len(evidence) // _ROWS_PER_QUANTILE, 2, 5))]
+    names = _QUANTILE_NAMES[int(np.clip(len(scores) // _ROWS_PER_QUANTILE, 2, 5))]
     codes = (position * len(names)).astype(np.int16)
-    quantiles = group_effects(evidence, arm, Grouping(codes, names))
+    quantiles = group_effects(scores, arm, Grouping(codes, names))
     members = [codes == names.index(group.label) for group in quantiles]
 
-    benefit = sign * evidence.effect_score(arm)
-    benefit -= sampling.average(benefit)
+    size = scores.denominator[:, arm - 1]
+    benefit = sign * (scores.numerator[:, arm - 1] - scores.average(arm).value * size)
+    benefit /= sampling.average(size)
     queue = 1 - position if sign > 0 else position
 
+    def mean(values: NDArray[Any]) -> float:
+        return sampling.average(values * size) / sampling.average(size)
+
     def excess(emphasis: Floats) -> Inference:
-        centred = emphasis - sampling.average(emphasis)
-        return sampling.mean(benefit * centred).widened(_fold_inflation(evidence))
+        centred = emphasis - mean(emphasis)
+        return sampling.mean(benefit * centred).widened(_fold_inflation(scores))
 
     grid = [step / _CURVE_POINTS for step in range(1, _CURVE_POINTS + 1)]
     shares = [share for share in grid if np.count_nonzero(queue <= share) >= MIN_CELL]
@@ -79,34 +83,34 @@ def judge_ranking(
         quantiles=quantiles,
         predicted=tuple(sampling.take(rows).average(priority[rows]) for rows in members),
         shares=tuple(shares),
-        toc=tuple(excess(first / sampling.average(first)).estimate for first in firsts),
+        toc=tuple(excess(first / mean(first)).estimate for first in firsts),
         autoc=excess(-np.log(queue)).estimate,
         qini=excess(-queue).estimate,
     )
 
 
-def _fold_inflation(evidence: Evidence) -> float:
+def _fold_inflation(scores: Scores) -> float:
     """Each fold is scored by a model of the others, so every pair of folds is counted twice.
 
     That up to doubles the variance of a statistic that multiplies predictions by outcomes.
     """
-    return 1.0 if evidence.folds is None else 2**0.5
+    return 1.0 if scores.folds is None else 2**0.5
 
 
-def _centred_in_folds(evidence: Evidence, arm: int) -> Floats:
+def _centred_in_folds(scores: Scores, arm: int) -> Floats:
     """A fold with high outcomes gets low predictions from the others, so folds are not compared."""
-    centred = evidence.priority(arm).astype(np.float64)
-    for rows in evidence.fold_rows():
+    centred = scores.priority(arm).astype(np.float64)
+    for rows in scores.fold_rows():
         centred[rows] -= centred[rows].mean()
     return centred
 
 
-def _positions(evidence: Evidence, priority: Floats, seed: int) -> Floats:
+def _positions(scores: Scores, priority: Floats, seed: int) -> Floats:
     """(n,) in (0, 1): the weighted share of a row's fold below it. Ties fall at random."""
     rng = np.random.default_rng(seed)
-    position = np.empty(len(evidence))
-    for rows in map(rng.permutation, evidence.fold_rows()):
+    position = np.empty(len(scores))
+    for rows in map(rng.permutation, scores.fold_rows()):
         ordered = rows[np.argsort(priority[rows], kind="stable")]
-        weight = evidence.sampling.weight[ordered]
+        weight = scores.sampling.weight[ordered]
         position[ordered] = (np.cumsum(weight) - weight / 2) / weight.sum()
     return np.clip(position, 1e-12, 1 - 1e-12)

@@ -10,9 +10,9 @@ import numpy as np
 from ite.core import limits
 from ite.core.errors import IteError, warn
 from ite.core.learner import Candidate, Fit, Fitted, Learner, State, restore, train
+from ite.core.nuisance.propensity import with_propensity
 from ite.core.options import option
 from ite.core.run import Run
-from ite.core.stats.propensity import cross_fit_propensity
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners import saved
 from ite.plugins.learners.effects import effects_of
@@ -58,12 +58,11 @@ class Stack(Learner):
         return train(self, study, run).model
 
     def cross_fit(self, study: Study, folds: Ints, run: Run) -> Fit:
-        propensity = cross_fit_propensity(study, folds, run.seed)
-        study = attrs.evolve(study, propensity=propensity)
+        study = with_propensity(study, run.seed, folds)
         models, predicted = self._train_candidates(study, folds, run)
         rows = attrs.evolve(study, x=study.x[:, :0])  # Taking rows then copies no covariates.
-        blend = choose_blend(rows, predicted, folds, propensity)
-        held_out, ranking = _blend_held_out(rows, predicted, folds, propensity)
+        blend = choose_blend(rows, predicted, folds)
+        held_out, ranking = _blend_held_out(rows, predicted, folds)
         kept = (item for item, used in zip(models.items(), blend.used, strict=True) if used)
         model = FittedStack(
             models=dict(kept),
@@ -125,14 +124,12 @@ def _attempt(learner: Learner, study: Study, folds: Ints, run: Run) -> tuple[Fit
     return fit.model, predicted
 
 
-def _blend_held_out(
-    study: Study, predicted: Floats, folds: Ints, propensity: Floats
-) -> tuple[Floats, Floats]:
+def _blend_held_out(study: Study, predicted: Floats, folds: Ints) -> tuple[Floats, Floats]:
     """`Fit.held_out` and `Fit.ranking`, each fold by a blend that was chosen on the others."""
     held_out, ranking = np.empty((len(study), study.arms)), np.empty((len(study), study.arms - 1))
     for fold in np.unique(folds):
         own, rest = folds == fold, folds != fold
-        blend = choose_blend(study.take(rest), predicted[:, rest], folds[rest], propensity[rest])
+        blend = choose_blend(study.take(rest), predicted[:, rest], folds[rest])
         held_out[own] = blend(predicted[:, own])
         # Scaled back to a sum of 1; the outcome weights serve where nothing is left to scale.
         shares = blend.effect_weights + 0.01 * blend.weights[:, None]

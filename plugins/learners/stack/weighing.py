@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 
+from ite.core.nuisance.propensity import Propensity
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners.effects import arm_shares, effects_of
 from ite.plugins.learners.stack.blend import Blend
@@ -25,19 +26,19 @@ _PRIOR_ZERO = 0.3
 _EFFECT_VARIANCE = 25.0
 
 
-def choose_blend(study: Study, held_out: Floats, folds: Ints, propensity: Floats) -> Blend:
-    """Shapes: held_out (c, n, arms); folds (n,); propensity (n, arms). `study.x` is not read."""
+def choose_blend(study: Study, held_out: Floats, folds: Ints) -> Blend:
+    """Shapes: held_out (c, n, arms); folds (n,). `study` has its propensity; x is not read."""
     errors = study.y - held_out[:, np.arange(len(study)), study.t]
     weights = outcome_weights(errors, study.row_weights)
     effects, residual = effects_of(held_out), weights @ errors
     effect_weights, constants = np.zeros((len(weights), study.arms - 1)), np.zeros(study.arms - 1)
     for arm in range(1, study.arms):
         rows = (study.t == 0) | (study.t == arm)
-        evidence = _Evidence.gather(
+        evidence = _Likelihood.gather(
             study.take(rows),
             effects[:, rows, arm - 1],
             residual[rows],
-            propensity[rows][:, [0, arm]],
+            Propensity.of(study).against_control(arm, _CLIP)[rows],
             folds[rows],
         )
         means = effects[..., arm - 1] @ study.row_weights / len(study)
@@ -74,7 +75,7 @@ def _without_crumbs(weights: Floats) -> Floats:
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class _Evidence:
+class _Likelihood:
     """What the R-loss says of one arm's effect: the residual regressed on (t - g) * a change.
 
     A move d, (c,), of the effect weights has log likelihood `score @ d - d @ curvature @ d / 2`.
@@ -88,12 +89,11 @@ class _Evidence:
 
     @classmethod
     def gather(
-        cls, pair: Study, effects: Floats, residual: Floats, propensity: Floats, folds: Ints
-    ) -> "_Evidence":
-        """For the m rows of one arm and the control: effects (c, m); propensity (m, 2)."""
+        cls, pair: Study, effects: Floats, residual: Floats, chance: Floats, folds: Ints
+    ) -> "_Likelihood":
+        """For the m rows of one arm and the control: effects (c, m); the arm's chance (m,)."""
         weight = pair.row_weights
-        chance = propensity[:, 1] / np.maximum(propensity.sum(axis=1), 1e-300)
-        surprise = (pair.t > 0) - np.clip(chance, _CLIP, 1 - _CLIP)
+        surprise = (pair.t > 0) - chance
         mass = weight * surprise**2
         # A fold's average effect errs against that fold's own rows, which would look like evidence.
         centred = np.array(effects)
@@ -125,7 +125,7 @@ def _by_cluster(values: Floats, study: Study) -> Floats:
     return np.array([np.bincount(codes, row) for row in values])
 
 
-def _effect_weights(evidence: _Evidence, weights: Floats) -> tuple[Floats, float]:
+def _effect_weights(evidence: _Likelihood, weights: Floats) -> tuple[Floats, float]:
     """Their (c,) posterior mean, and the posterior chance that the effect is constant.
 
     The prior gathers round the outcome `weights`, times a factor that is 0, 1 or in between.
@@ -145,7 +145,7 @@ def _effect_weights(evidence: _Evidence, weights: Floats) -> tuple[Floats, float
     return _without_crumbs(posterior @ draws), float(posterior[factor == 0].sum())
 
 
-def _average_effect(evidence: _Evidence, modelled: float, constant: float) -> float:
+def _average_effect(evidence: _Likelihood, modelled: float, constant: float) -> float:
     """The candidates' average effect, less any clear bias, times the chance that it is not zero."""
     square = evidence.bias**2
     average = modelled + evidence.bias * max(square - evidence.variance, 0) / (square or 1)

@@ -11,7 +11,7 @@ from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners.terms.basis import EVERY_ARM, Term
 from ite.plugins.learners.terms.chain import Posterior, average_subsets
-from ite.plugins.learners.terms.model import FittedTerms, Scaling
+from ite.plugins.learners.terms.model import FittedTerms, Inputs
 from ite.plugins.learners.terms.search import Search, in_own_arm
 from ite.plugins.learners.terms.working import Working, working_problem
 
@@ -68,7 +68,7 @@ class Terms(Learner):
         rounds = self.rounds or min(max(len(study) // 125, 14), 24)
         size = _MAX_SEARCH_CELLS // min(max(study.x.shape[1], 30), _MAX_FEATURES)
         sample = study.take(_sample_rows(study, size, rng)) if len(study) > size else study
-        scaling = Scaling.of(sample.x, _promising_columns(sample))
+        scaling = Inputs.of(sample.x, _promising_columns(sample))
         search = Search(scaling(sample.x), sample.t, study.arms, self.degree, rng)
         mean = np.average(sample.y, weights=sample.weight)
         start = np.log((mean + 1e-6) / (1 - mean + 1e-6)) if study.binary else mean
@@ -199,7 +199,7 @@ def _by_term(pool: Sequence[Term], posterior: Posterior, level: float) -> dict[T
 
 
 def _assemble(
-    rounds: Sequence[dict[Term, float]], search: Search, scaling: Scaling, study: Study
+    rounds: Sequence[dict[Term, float]], search: Search, scaling: Inputs, study: Study
 ) -> FittedTerms:
     terms = tuple(dict.fromkeys(term for slopes in rounds for term in slopes))
     return FittedTerms(

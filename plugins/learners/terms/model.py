@@ -17,7 +17,7 @@ _FARTHEST = 100.0
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Scaling:
+class Inputs:
     """Which `columns` of the covariates are read, and how they are standardised; (d,) each."""
 
     columns: Ints
@@ -41,7 +41,7 @@ class Scaling:
 class FittedTerms(Fitted):
     """Shapes: slopes (terms,); ranges (terms, 2), the values that each term took in training."""
 
-    scaling: Scaling
+    scaling: Inputs
     terms: tuple[Term, ...]
     slopes: Floats
     ranges: Floats
@@ -96,7 +96,7 @@ class FittedTerms(Fitted):
         if not terms:
             raise ValueError("the model has no terms")
         return cls(
-            scaling=Scaling(columns=columns, centre=centre, spread=spread),
+            scaling=Inputs(columns=columns, centre=centre, spread=spread),
             terms=terms,
             slopes=saved.array(state["slopes"], len(terms)),
             ranges=saved.array(state["ranges"], len(terms), 2),

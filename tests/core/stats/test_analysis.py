@@ -3,14 +3,27 @@ import json
 import attrs
 import numpy as np
 import pytest
-from known_effects import LinePerArm, fit_and_analyse, labels_for, simulate, summarise
+from known_effects import (
+    LinePerArm,
+    analyse,
+    evaluate,
+    fit_and_analyse,
+    labels_for,
+    simulate,
+    summarise,
+)
 
 from ite.core.errors import IteError
-from ite.core.learner import train
+from ite.core.learner import Fit, train
+from ite.core.nuisance.loss import effect_loss
+from ite.core.question import scores
+from ite.core.report.summary import Summary
 from ite.core.run import Run
-from ite.core.stats import analysis
-from ite.core.stats.api import Goal, Summary, analyse, check_request, effect_loss, evaluate
+from ite.core.stats.analysis import check_request
+from ite.core.stats.findings.goal import Goal
 from ite.core.stats.methods.tree import apply_tree
+from ite.plugins.designs.arms import Arms
+from ite.plugins.outcomes.number import Number
 
 
 def test_options_are_checked_before_training():
@@ -57,7 +70,7 @@ def test_new_rows_without_an_arm_are_refused():
     fresh = fresh.take(fresh.t == 0)
 
     with pytest.raises(IteError, match="low: 0"):
-        evaluate(fresh, model.outcomes(fresh.x), trained)
+        Arms().judge(fresh, Fit(model=model), Number(), trained.labels, 0)
 
 
 def test_a_diverged_model_is_an_error_and_not_a_summary_of_nan():
@@ -72,8 +85,8 @@ def test_a_diverged_model_is_an_error_and_not_a_summary_of_nan():
 def test_a_long_table_is_searched_on_a_sample_but_averaged_whole(monkeypatch):
     study = simulate(rows=20_000)
     whole = summarise(study)
-    monkeypatch.setattr(analysis, "_JUDGED_ROWS", 6000)
-    monkeypatch.setattr(analysis, "_SEARCHED_ROWS", 3000)
+    monkeypatch.setattr(scores, "_JUDGED_ROWS", 6000)
+    monkeypatch.setattr(scores, "_SEARCHED_ROWS", 3000)
     sampled = summarise(study)
 
     assert sampled.arms["low"].average == whole.arms["low"].average

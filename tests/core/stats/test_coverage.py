@@ -1,10 +1,12 @@
 """Small versions of the claims that benchmarks/coverage.py measures."""
 
+import attrs
 import numpy as np
 import pytest
 from known_effects import fit_and_analyse, simulate, summarise, true_effects
 
-from ite.core.stats.api import Goal, effect_interval
+from ite.core.stats.findings.goal import Goal
+from ite.core.stats.intervals import effect_interval
 
 STUDIES = 80
 DESIGNS = {
@@ -13,6 +15,11 @@ DESIGNS = {
     "clustered": {"clusters": 30},
     "yes-no": {"binary": True},
 }
+
+
+def estimated(study):
+    """Analysts do not know the propensity, so it is fitted."""
+    return attrs.evolve(study, propensity=None)
 
 
 def true_average(variation, binary):
@@ -29,7 +36,7 @@ def true_average(variation, binary):
 def fits():
     return {
         name: [
-            fit_and_analyse(simulate(seed + 100 * index, 400, **design), seed=seed)
+            fit_and_analyse(estimated(simulate(seed + 100 * index, 400, **design)), seed=seed)
             for seed in range(STUDIES)
         ]
         for index, (name, design) in enumerate(DESIGNS.items())
@@ -68,7 +75,7 @@ def test_a_constant_effect_is_seldom_said_to_vary_or_to_reward_targeting():
     # At these costs no choice of rows is better than any other.
     summaries = [
         summarise(
-            simulate(seed, 400, variation=0, **design),
+            estimated(simulate(seed, 400, variation=0, **design)),
             goal=Goal(costs=(0, 1, -0.5)[: design.get("arms", 2)]),
         )
         for seed, design in enumerate(designs)

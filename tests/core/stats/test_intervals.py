@@ -1,15 +1,14 @@
 import attrs
 import numpy as np
 import pytest
-from known_effects import fit_and_analyse, simulate, true_effects
+from known_effects import evidence_of, fit_and_analyse, given, simulate, true_effects
 
 from ite.core.errors import IteError
 from ite.core.learner import Fitted
 from ite.core.stats import intervals
-from ite.core.stats.api import effect_interval, outcomes_with_intervals
-from ite.core.stats.evidence import gather
+from ite.core.stats.findings.results import RowError
+from ite.core.stats.intervals import effect_interval, outcomes_with_intervals
 from ite.core.stats.methods.missed import missed_variation, shrink
-from ite.core.stats.summary.results import RowError
 from ite.core.study import Feature
 
 
@@ -98,7 +97,7 @@ def test_missed_variation_is_measured_once_however_often_its_column_is_repeated(
 
     def missed(effects):
         outcomes = np.column_stack([baseline, baseline + effects])
-        return missed_variation(gather(study, outcomes, known_propensity=True)[0], features)[0]
+        return missed_variation(evidence_of(study, given(outcomes), known=True).scores, features)[0]
 
     assert missed(1.0) == pytest.approx(1.0, abs=0.1)
     assert missed(1 + study.x[:, -1]) < 0.1

@@ -8,7 +8,7 @@ import torch
 
 from ite.core.errors import IteError
 from ite.core.network.assembly import Network, Shape
-from ite.core.network.spec import Spec
+from ite.core.network.trainer.spec import Spec
 from ite.core.network.training import Training
 from ite.core.run import Run
 from ite.core.study import Study

@@ -3,14 +3,14 @@ import itertools
 import attrs
 import numpy as np
 import pytest
-from known_effects import fit_and_analyse, labels_for, simulate, summarise
+from known_effects import evidence_of, fit_and_analyse, given, labels_for, simulate, summarise
 
 from ite.core.errors import IteError
-from ite.core.stats.api import Goal, recommend
-from ite.core.stats.evidence import gather
+from ite.core.stats.analysis import recommend
+from ite.core.stats.findings.goal import Goal
+from ite.core.stats.findings.results import Cutoff
 from ite.core.stats.methods.policy import choose, find_cutoff
 from ite.core.stats.methods.tree import apply_tree, grow_tree
-from ite.core.stats.summary.results import Cutoff
 from ite.core.study import Feature, Study
 
 OUTCOMES = np.array([[0.0, 3.0, 1.0], [0.0, 1.0, 1.5], [2.0, 1.0, 2.5], [1.0, 1.0, 1.0]])
@@ -70,7 +70,7 @@ def noiseless(x, effects):
     study = Study(x=x, t=np.arange(len(x)) % 2, y=np.zeros(len(x)))
     study = attrs.evolve(study, y=study.t * effects, propensity=np.full((len(x), 2), 0.5))
     outcomes = np.column_stack([np.zeros(len(x)), effects])
-    return gather(study, outcomes, known_propensity=True, folds=np.arange(len(x)) % 5)[0]
+    return evidence_of(study, given(outcomes, np.arange(len(x)) % 5), known=True).scores
 
 
 def test_the_tree_finds_an_interaction_that_no_first_split_reveals():

@@ -1,11 +1,21 @@
 import attrs
 import numpy as np
 import pytest
-from known_effects import labels_for, simulate, summarise, true_effects
+from known_effects import (
+    analyse,
+    evaluate,
+    evidence_of,
+    given,
+    labels_for,
+    simulate,
+    summarise,
+    true_effects,
+)
 
 from ite.core.folds import make_folds
 from ite.core.learner import Fit
-from ite.core.stats.api import Goal, analyse, evaluate
+from ite.core.stats.findings.goal import Goal
+from ite.core.stats.methods.variation import calibration, judge_ranking
 
 
 def judged(study, effects, goal=None):
@@ -78,3 +88,28 @@ def test_each_arm_gets_its_own_answer():
     assert [arm.varies for arm in summary.arms.values()] == [True, False]
     assert "no evidence that the effect of high varies" in summary.verdict
     assert "use the average" in summary.verdict
+
+
+def test_cross_fitting_doubles_the_variance_that_is_due_to_the_predictions():
+    study = simulate(rows=1000)
+    outcomes = np.column_stack([study.x[:, 0], study.x[:, 0] + true_effects(study.x)[:, 0]])
+    labels, goal = labels_for(study), Goal(costs=(0, 1))
+    # With a single fold the rows are ranked alike, so only the correction differs.
+    crossed = analyse(study, given(outcomes, np.arange(1000) % 2), labels, goal)
+    scores = evidence_of(study, given(outcomes)).scores
+    folded = attrs.evolve(scores, folds=np.zeros(1000, dtype=int))
+    slopes = [calibration(each, 1) for each in (scores, folded)]
+    fresh, own = (
+        judge_ranking(each, 1, slope, sign=1, seed=0)
+        for each, slope in zip((scores, folded), slopes, strict=True)
+    )
+
+    for name in ("slope", "autoc", "qini"):
+        assert getattr(own, name).se == pytest.approx(2**0.5 * getattr(fresh, name).se)
+    assert own.toc[4].se == pytest.approx(2**0.5 * fresh.toc[4].se)
+
+    treat = true_effects(study.x)[:, 0] > 1
+    net = scores.numerator[:, 0] - 1
+    variances = np.var(treat * net), np.var((treat - treat.mean()) * net)
+    (chosen,) = (value for value in crossed.policy.values if value.kind == "model")
+    assert chosen.gain.se == pytest.approx(np.sqrt(sum(variances) / 1000))

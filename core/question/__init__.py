@@ -1,0 +1,1 @@
+"""What is asked: an `Outcome` and a `Design`, which meet the statistics in `Scores`."""

@@ -1,0 +1,88 @@
+"""What a design hands to the statistics: its scores, and the results of its own checks."""
+
+import attrs
+import numpy as np
+
+from ite.core.question.sampling import MIN_CELL, Estimate
+from ite.core.question.scores import Scores
+from ite.core.study import Floats
+
+_BINS = 20
+
+
+@attrs.frozen
+class Histogram:
+    """Shares of rows in equal bins from `low` to `high`. The end bins take what lies beyond."""
+
+    low: float
+    high: float
+    shares: tuple[float, ...]
+
+
+@attrs.frozen(kw_only=True)
+class Overlap:
+    """The chance of an arm rather than the control, among the rows of each."""
+
+    treated: Histogram
+    control: Histogram
+    effective_treated: float
+    effective_control: float
+
+
+@attrs.frozen
+class Balance:
+    """A covariate's mean in an arm less that in the control, in standard deviations."""
+
+    feature: str
+    before: float
+    after: float
+
+
+@attrs.frozen(kw_only=True)
+class Sensitivity:
+    """The least that a hidden confounder must explain to erase the estimate, or its significance.
+
+    Both are shares of the variation left in the treatment and in the outcome.
+    """
+
+    estimate: float
+    interval: float
+
+
+@attrs.frozen(kw_only=True)
+class Checks:
+    """What a design says of one contrast. What it cannot give is left out of the report."""
+
+    unadjusted: float | None = None
+    on_treated: Estimate | None = None
+    overlap: Overlap | None = None
+    balance: tuple[Balance, ...] = ()
+    sensitivity: Sensitivity | None = None
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Evidence:
+    """`checks` has an entry for each contrast, or none. `cautions` become warnings.
+
+    `predictive` names columns that predict the outcome, the best first, for default subgroups.
+    """
+
+    scores: Scores
+    checks: tuple[Checks, ...] = ()
+    cautions: tuple[str, ...] = ()
+    predictive: tuple[str, ...] = ()
+    control_mean: float | None = None
+    share_clipped: float = 0.0
+
+
+def histogram(values: Floats, weight: Floats, span: tuple[float, float] | None = None) -> Histogram:
+    """Without a span, one that leaves out the extremes, which belong to single rows."""
+    if span is None:
+        tail = min(max(0.005, MIN_CELL / 2 / len(values)), 0.25)
+        span = (float(np.quantile(values, tail)), float(np.quantile(values, 1 - tail)))
+    low, high = span
+    if high - low <= 1e-4 * max(abs(low), abs(high)):
+        return Histogram(low, high, (1.0,))
+    bins = int(np.clip(len(values) // MIN_CELL, 2, _BINS))
+    codes = np.clip((values - low) / (high - low) * bins, 0, bins - 1).astype(np.intp)
+    return Histogram(low, high, tuple((np.bincount(codes, weight, bins) / weight.sum()).tolist()))

@@ -1,0 +1,54 @@
+"""The interface that says what the outcome is."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import attrs
+
+from ite.core.question.words import Labels, Measure
+from ite.core.registry import interface
+from ite.core.study import Floats, Label, Study
+
+if TYPE_CHECKING:
+    from pandas import Series
+
+
+@interface("outcome")
+@attrs.frozen(kw_only=True)
+class Outcome(ABC):
+    """What `y` is. Only `read` is required. Its columns have a value in every row.
+
+    `link` is the scale on which learners add things up; with "logit", `y` must be 0 or 1.
+    `roles` names further columns of numbers that it needs, which arrive in `Study.extra`.
+    """
+
+    link: ClassVar[Literal["identity", "logit"]] = "identity"
+    roles: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def recognises(cls, column: "Series", positive: object) -> bool:
+        """Whether to use this kind when none is named. The last to be registered is asked first."""
+        return False
+
+    def labels(self, column: "Series", positive: object) -> tuple[Label, ...]:
+        """What `read` must remember of the training column: no labels, or at least two."""
+        return ()
+
+    @abstractmethod
+    def read(self, column: "Series", labels: tuple[Label, ...]) -> Floats:
+        """(n,) finite numbers. A cell that cannot be read is an `IteError`."""
+
+    def describe(self, y: Floats, labels: tuple[Label, ...]) -> tuple[str, str]:
+        """Its kind and some details, for the table of how columns were read."""
+        return type(self).__name__.lower(), f"{y.min():.6g} to {y.max():.6g}"
+
+    def target(self, study: Study, seed: int) -> Study:
+        """The study with the `y` that learners fit, and whose mean the treatment changes."""
+        return study
+
+    def measure(self, labels: Labels) -> Measure:
+        return Measure(name=labels.outcome, mean=f"the mean {labels.outcome}")
+
+    def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
+        """Reasons to doubt a result, which lie in the outcome."""
+        return ()

@@ -1,0 +1,124 @@
+"""Standard errors that honour weights and clusters, for anything that is a ratio of sums."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from ite.core.rows import per_row, take_rows
+from ite.core.study import Floats, Ints, Study
+
+ALPHA = 0.05
+MIN_CELL = 10
+"""No result describes fewer rows than this."""
+TINY = 1e-300
+
+
+@attrs.frozen
+class Estimate:
+    value: float
+    se: float
+    low: float
+    high: float
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+@attrs.frozen
+class Inference:
+    """An estimate with Student's t as its sampling distribution."""
+
+    value: float
+    se: float
+    freedom: float
+
+    @property
+    def estimate(self) -> Estimate:
+        margin = critical_value(self.freedom) * self.se
+        return Estimate(self.value, self.se, self.value - margin, self.value + margin)
+
+    @property
+    def p_positive(self) -> float:
+        """The one-sided p-value against a true value of zero or less."""
+        return float(special.stdtr(self.freedom, -self.value / self.se)) if self.se else 1.0
+
+    def widened(self, factor: float) -> Self:
+        return attrs.evolve(self, se=self.se * factor)
+
+    def with_error(self, se: float) -> Self:
+        """The same estimate with a further, independent error."""
+        return attrs.evolve(self, se=float(np.hypot(self.se, se)))
+
+
+@attrs.frozen(eq=False)
+class Sampling:
+    """How rows count: weight (n,), and cluster (n,) codes from 0, or None for independent rows."""
+
+    weight: Floats = per_row()
+    cluster: Ints | None = per_row(None)
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        if study.cluster is None:
+            return cls(study.row_weights)
+        return cls(study.row_weights, np.unique(study.cluster, return_inverse=True)[1])
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return take_rows(self, rows)
+
+    def average(self, values: NDArray[Any]) -> float:
+        return float(self.weight @ values / max(self.weight.sum(), TINY))
+
+    def totals(self, values: Floats) -> Floats:
+        """(n,) values summed within each independent unit: the cluster, or the row."""
+        return values if self.cluster is None else np.asarray(np.bincount(self.cluster, values))
+
+    def mean(self, values: Floats) -> Inference:
+        return self.ratio(values, 1.0)
+
+    def ratio(self, top: Floats, bottom: NDArray[Any] | float) -> Inference:
+        """sum(weight * top) / sum(weight * bottom), with a sandwich standard error.
+
+        `bottom` is not negative. Clusters get the CR2 correction for their leverage. The degrees
+        of freedom fall when a few units carry the weight, or the error.
+        """
+        mass = self.weight * bottom
+        total = max(float(mass.sum()), TINY)
+        value = float(self.weight @ top) / total
+        # In place, since each of these arrays can be ten million long.
+        errors = np.subtract(top, value * bottom, dtype=np.float64)
+        errors *= self.weight
+        squares, leverage = self.totals(errors), self.totals(mass)
+        squares /= total
+        squares *= squares
+        leverage /= total
+        if self.cluster is not None:
+            squares /= np.maximum(1 - leverage, 1e-6)
+        variance = float(squares.sum())
+        freedom = 1 / max(float(leverage @ leverage), 1 / len(mass)) - 1
+        if variance > 0:
+            # Normal errors have a kurtosis of 3, and so lose nothing here.
+            squares /= variance
+            freedom = min(freedom, 3 / float(squares @ squares))
+        return Inference(value, variance**0.5, max(freedom, 1.0))
+
+
+def critical_value(freedom: float, alpha: float = ALPHA) -> float:
+    return float(-special.stdtrit(freedom, alpha / 2))
+
+
+def holm(p: Floats) -> Floats:
+    """P-values adjusted so that the chance of any false finding among them is controlled."""
+    order = np.argsort(p)
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
+def effective_rows(weight: Floats) -> float:
+    """How many equally weighted rows would be as informative (Kish)."""
+    return float(weight.sum() ** 2 / max(float(weight @ weight), TINY))

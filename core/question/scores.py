@@ -1,0 +1,126 @@
+"""The one value that the statistics read, whatever the question."""
+
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from ite.core.question.sampling import Inference, Sampling
+from ite.core.rows import per_row, take_rows
+from ite.core.study import Floats, Ints
+
+_JUDGED_ROWS, _JUDGED_CELLS = 1_500_000, 75_000_000
+_SEARCHED_ROWS, _SEARCHED_CELLS = 200_000, 20_000_000
+_FEWEST_SAMPLED = 5_000
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Contrast:
+    """The m rows that inform one contrast. Shapes: all (m,); `rows` indexes the scores."""
+
+    rows: Ints
+    exposure: Floats
+    residual: Floats
+    sampling: Sampling
+
+    def centred(self, values: Floats) -> Floats:
+        """`exposure * values`, made orthogonal to the exposure so that no average effect leaks."""
+        information = self.exposure**2
+        return self.exposure * (
+            values - self.sampling.ratio(information * values, information).value
+        )
+
+    def unexplained(self, effects: Floats | float = 0.0) -> Floats:
+        """The residual that is left by `effects` plus the best constant."""
+        left = self.residual - self.exposure * effects
+        constant = self.sampling.ratio(self.exposure * left, self.exposure**2).value
+        return np.asarray(left - constant * self.exposure)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Scores:
+    """What each of n rows says of k contrasts, each between one arm and the control.
+
+    numerator, denominator (n, k): the ratio of their means in any group is that group's effect.
+    baseline (n,): its mean in any group is that group's outcome under the control.
+    predicted (n, k + 1): each arm's outcome, by a model that never saw the row.
+    ranking (n, k): predicted effects before any shrinking to a constant, if they were shrunk.
+    residual, exposure (n, k): the residual is the exposure times the effect, plus noise. The
+        exposure is 0 where a row says nothing of a contrast.
+    arm (n,): the side that a row is on.   x (n, d): its covariates.
+    folds (n,): which model predicted it; None when one model predicted every row.
+    source (n,): its place in the study.
+
+    Methods take an `arm` from 1 to k, which is column `arm - 1` of the (n, k) arrays.
+    """
+
+    numerator: Floats = per_row()
+    denominator: Floats = per_row()
+    baseline: Floats = per_row()
+    predicted: Floats = per_row()
+    residual: Floats = per_row()
+    exposure: Floats = per_row()
+    arm: Ints = per_row()
+    x: Floats = per_row()
+    source: Ints = per_row()
+    sampling: Sampling = per_row()
+    ranking: Floats | None = per_row(None)
+    folds: Ints | None = per_row(None)
+
+    def __len__(self) -> int:
+        return len(self.arm)
+
+    @property
+    def arms(self) -> int:
+        """How many there are, the control included."""
+        return int(self.predicted.shape[1])
+
+    def average(self, arm: int) -> Inference:
+        return self.sampling.ratio(self.numerator[:, arm - 1], self.denominator[:, arm - 1])
+
+    def effects(self, arm: int) -> Floats:
+        return self.predicted[:, arm].astype(np.float64) - self.predicted[:, 0]
+
+    def priority(self, arm: int) -> Floats:
+        """(n,) predicted effects as they were before any shrinking to a constant."""
+        return self.effects(arm) if self.ranking is None else self.ranking[:, arm - 1]
+
+    def contrast(self, arm: int) -> Contrast:
+        rows = np.flatnonzero(self.exposure[:, arm - 1])
+        return Contrast(
+            rows=rows,
+            exposure=self.exposure[rows, arm - 1],
+            residual=self.residual[rows, arm - 1],
+            sampling=self.sampling.take(rows),
+        )
+
+    def fold_rows(self) -> list[Ints]:
+        """The rows that each model predicted."""
+        if self.folds is None:
+            return [np.arange(len(self))]
+        found = (np.flatnonzero(self.folds == fold) for fold in range(int(self.folds.max()) + 1))
+        return [rows for rows in found if len(rows)]
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return take_rows(self, rows)
+
+    def for_judging(self, seed: int) -> Self:
+        """As many rows as rankings and policies need."""
+        return self._sample(seed, _JUDGED_ROWS, _JUDGED_CELLS)
+
+    def for_searching(self, seed: int) -> Self:
+        """As many rows as a search through the covariates can afford."""
+        return self._sample(seed, _SEARCHED_ROWS, _SEARCHED_CELLS)
+
+    def _sample(self, seed: int, rows: int, cells: int) -> Self:
+        """At most about this many rows and cells. Small arms stay whole; weights make up for it."""
+        size = min(rows, max(cells // max(self.x.shape[1], 1), _FEWEST_SAMPLED))
+        if len(self) <= size:
+            return self
+        chance = np.minimum(size / self.arms / np.bincount(self.arm, minlength=self.arms), 1.0)
+        drawn = np.random.default_rng(seed).random(len(self)) < chance[self.arm]
+        kept = self.take(np.flatnonzero(drawn))
+        weight = kept.sampling.weight / chance[kept.arm]
+        sampling = attrs.evolve(kept.sampling, weight=weight / weight.mean())
+        return attrs.evolve(kept, sampling=sampling)

@@ -1,0 +1,57 @@
+"""The names and phrases of a question. A summary keeps them, so it reads without any plugin."""
+
+import math
+
+import attrs
+
+from ite.core.study import Feature
+
+
+@attrs.frozen
+class Labels:
+    """Names for a `Study`. `arms[0]` is the control; `positive` is the outcome counted as yes."""
+
+    treatment: str
+    outcome: str
+    arms: tuple[str, ...]
+    positive: str | None
+    features: tuple[Feature, ...]
+
+
+@attrs.frozen(kw_only=True)
+class Measure:
+    """How to speak of an outcome, and the range of its mean.
+
+    name: what a treatment raises or lowers.   mean: what the control's rows have on average.
+    Amounts are multiplied by `scale`. `mark` follows a level, as in 12%. `unit` follows a
+    difference, and `short_unit` stands for it in a heading.
+    """
+
+    name: str
+    mean: str
+    scale: float = 1.0
+    mark: str = ""
+    unit: str = ""
+    short_unit: str = ""
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def span(self) -> float:
+        """The largest effect that there can be."""
+        return math.inf if self.low is None or self.high is None else self.high - self.low
+
+
+@attrs.frozen
+class Assumption:
+    claim: str
+    detail: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class Premises:
+    """What a design takes on trust, in one `sentence` and one by one; and its `method`."""
+
+    sentence: str
+    assumptions: tuple[Assumption, ...] = ()
+    method: str = ""

@@ -1,0 +1,224 @@
+"""The report's plots. Each takes a summary, draws on `ax` or a new figure, and returns the axes.
+
+`arm` is the label of a treatment arm, and may be left out when there is only one.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ite.core.errors import IteError, unknown
+from ite.core.question.sampling import ALPHA
+from ite.core.report import wording
+from ite.core.report.canvas import (
+    BLUE,
+    FAINT,
+    GREY,
+    INK,
+    ORANGE,
+    Line,
+    bars,
+    forest,
+    legend,
+    name_rows,
+    prepare,
+)
+from ite.core.stats.findings.findings import Findings
+from ite.core.stats.findings.results import Ranking
+from ite.core.study import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def average(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
+    """Each arm's average effect with its interval, beside the raw difference between arms."""
+    lines = []
+    for label, found in summary.arms.items():
+        lines.append(Line(wording.arm_name(summary, label)))
+        lines.append(Line("on everyone", found.average or found.ate))
+        if found.att is not None:
+            lines.append(Line("on those who had it", found.att))
+        if found.unadjusted is not None:
+            lines.append(Line("raw difference", found.unadjusted, GREY))
+    ax = prepare(ax, x=_effect_title(summary))
+    forest(ax, lines, _scale(summary))
+    return ax
+
+
+def effects(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+    """A histogram of the rows' predicted effects."""
+    found, scale = summary.arms[_label(summary, arm)], _scale(summary)
+    ax = prepare(ax, x=_effect_title(summary), y="Rows (%)")
+    if len(found.effects.shares) > 1:
+        marks = bars(ax, found.effects, scale=scale, color=BLUE)
+    else:
+        marks = ax.vlines(scale * found.effects.low, 0, 100, color=BLUE, linewidth=12)
+        ax.update_datalim([(0, 0), (2 * scale * found.effects.low, 0)])
+    mean = ax.axvline(scale * found.ate, color=ORANGE, linewidth=2)
+    ax.axvline(0, color=INK, linewidth=0.8)
+    ax.autoscale_view()
+    ax.set_ylim(bottom=0)
+    legend(ax, [(marks, "predicted"), (mean, "average")])
+    return ax
+
+
+def quantiles(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The observed effect in groups of held-out rows, from the lowest prediction to the highest."""
+    ranking, scale = _ranking(summary, arm), _scale(summary)
+    ax = prepare(ax, x=_effect_title(summary))
+    forest(ax, [Line(group.label, group.effect) for group in ranking.quantiles], scale)
+    predicted = scale * np.array(ranking.predicted)
+    (marks,) = ax.plot(predicted, np.arange(len(predicted)) + 0.2, "^", color=ORANGE)
+    (observed,) = ax.plot([], [], "o-", color=BLUE)
+    legend(ax, [(observed, "observed"), (marks, "predicted")])
+    return ax
+
+
+def rate(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+    """How much more than average the top-ranked rows benefit. The area beneath is the RATE."""
+    shares, excess = _curve(summary, arm)
+    ax = prepare(ax, x="Rows treated, best first (%)", y=f"Extra benefit{_points(summary)}")
+    _draw_curve(ax, shares, excess, np.zeros(len(shares)))
+    return ax
+
+
+def qini(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The gain from treating the top-ranked rows. The band is for its gap from a random order."""
+    shares, excess = _curve(summary, arm)
+    shares, excess = np.r_[0, shares], np.column_stack([np.zeros(3), shares * excess])
+    benefit = summary.goal.sign * summary.arms[_label(summary, arm)].ate
+    at_random = shares * _scale(summary) * benefit
+    ax = prepare(ax, x="Rows treated, best first (%)", y=f"Gain a row{_points(summary)}")
+    _draw_curve(ax, shares, at_random + excess, at_random)
+    return ax
+
+
+def drivers(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The evidence that the effect varies with each of the likeliest covariates."""
+    _require_held_out(summary)
+    found = summary.arms[_label(summary, arm)].drivers
+    ax = prepare(ax, x="Strength of evidence (z)")
+    name_rows(ax, [driver.column for driver in found])
+    keys = []
+    for proven, colour, name in (
+        (True, BLUE, "beyond chance"),
+        (False, "#b9c1ca", "within chance"),
+    ):
+        if rows := [i for i, driver in enumerate(found) if (driver.p < ALPHA) == proven]:
+            keys.append((ax.barh(rows, [found[i].z for i in rows], 0.6, color=colour), name))
+    if keys:
+        legend(ax, keys)
+    return ax
+
+
+def subgroups(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The average effect in each subgroup, with its interval."""
+    _require_held_out(summary)
+    found, scale = summary.arms[_label(summary, arm)], _scale(summary)
+    lines = []
+    for column in found.subgroups:
+        lines += [Line(column.column), *(Line(g.label, g.effect) for g in column.groups)]
+    ax = prepare(ax, x=_effect_title(summary))
+    mean = ax.axvline(scale * found.ate, color=ORANGE, linewidth=2)
+    forest(ax, lines, scale)
+    legend(ax, [(mean, "average")])
+    return ax
+
+
+def policies(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
+    """Each policy's gain over treating nobody, less its costs, with its interval."""
+    _require_held_out(summary)
+    lines = [
+        Line(wording.policy_name(summary, v), v.gain, GREY if v.advantage is None else BLUE)
+        for v in summary.policy.values
+    ]
+    ax = prepare(ax, x=f"Net gain a row{_points(summary)}")
+    forest(ax, lines, _scale(summary))
+    return ax
+
+
+def overlap(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The chance of the arm rather than the control, among the rows of each."""
+    label = _label(summary, arm)
+    found, name = summary.arms[label].overlap, wording.arm_name(summary, label)
+    if found is None:
+        raise IteError("This design has no propensity, so there is no overlap to plot.")
+    ax = prepare(ax, x=f"Chance of {name} (%)", y="Rows of each arm (%)")
+    treated = bars(ax, found.treated, scale=100, color=BLUE)
+    control = bars(ax, found.control, scale=100, up=-1, color=ORANGE)
+    ax.axhline(0, color=INK, linewidth=0.8)
+    ax.set_xlim(0, 100)
+    ax.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
+    legend(ax, [(treated, name), (control, wording.arm_name(summary, summary.control))])
+    return ax
+
+
+def balance(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The widest gaps in covariates between arm and control, before and after weighting."""
+    gaps = summary.arms[_label(summary, arm)].balance
+    ax = prepare(ax, x="Gap (standard deviations)")
+    name_rows(ax, [gap.feature for gap in gaps])
+    heights = np.arange(len(gaps))
+    before, after = np.abs([gap.before for gap in gaps]), np.abs([gap.after for gap in gaps])
+    ax.axvspan(0, 0.1, color=FAINT, alpha=0.7, linewidth=0)
+    ax.hlines(heights, before, after, color=GREY, linewidth=0.8)
+    (raw,) = ax.plot(before, heights, "o", color=ORANGE, markerfacecolor="white")
+    (weighted,) = ax.plot(after, heights, "o", color=BLUE)
+    legend(ax, [(raw, "before"), (weighted, "after weighting")])
+    return ax
+
+
+def _label(summary: Findings, arm: object) -> str:
+    if arm is None and len(summary.arms) > 1:
+        raise IteError(f"Say which arm to plot, with arm=. The arms: {', '.join(summary.arms)}.")
+    label = next(iter(summary.arms)) if arm is None else str(arm)
+    if label not in summary.arms:
+        raise unknown("treatment arm", label, summary.arms)
+    return label
+
+
+def _require_held_out(summary: Findings) -> None:
+    if summary.basis == "in_sample":
+        raise IteError(
+            "This plot needs out-of-fold predictions, and the model was trained on one split. "
+            "Fit it again with --set folds=5."
+        )
+
+
+def _ranking(summary: Findings, arm: object) -> Ranking:
+    _require_held_out(summary)
+    ranking = summary.arms[_label(summary, arm)].ranking
+    if ranking is None:
+        raise IteError(
+            "The model predicts the same effect for every row, so there is no ranking to plot. "
+            "Plot the average, or the subgroups."
+        )
+    return ranking
+
+
+def _curve(summary: Findings, arm: object) -> tuple[Floats, Floats]:
+    """(p,) shares of rows, and (3, p) their benefit beyond the average with its two limits."""
+    ranking = _ranking(summary, arm)
+    excess = np.array([(point.value, point.low, point.high) for point in ranking.toc])
+    return np.array(ranking.shares), _scale(summary) * excess.reshape(-1, 3).T
+
+
+def _draw_curve(ax: "Axes", shares: Floats, curve: Floats, at_random: Floats) -> None:
+    ax.fill_between(100 * shares, curve[1], curve[2], color=BLUE, alpha=0.16, linewidth=0)
+    (model,) = ax.plot(100 * shares, curve[0], color=BLUE, linewidth=2)
+    (chance,) = ax.plot(100 * shares, at_random, "--", color=INK, linewidth=1)
+    ax.set_xlim(0, 100)
+    legend(ax, [(model, "the model's order"), (chance, "random order")])
+
+
+def _scale(summary: Findings) -> float:
+    return wording.units(summary).scale
+
+
+def _points(summary: Findings) -> str:
+    return wording.units(summary).heading("")
+
+
+def _effect_title(summary: Findings) -> str:
+    return f"Effect on {summary.labels.outcome}{_points(summary)}"

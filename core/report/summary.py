@@ -1,0 +1,62 @@
+"""The findings as users get them: printable, and as JSON."""
+
+from typing import Any, Self
+
+import attrs
+
+from ite.core.errors import IteError
+from ite.core.question.words import Labels
+from ite.core.registry import registry
+from ite.core.report import display, wording
+from ite.core.stats.findings import codec
+from ite.core.stats.findings.consistency import problems
+from ite.core.stats.findings.findings import Findings
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class Summary(Findings):
+    """Averages, variation, checks and policies. It holds aggregates only, never a row."""
+
+    @classmethod
+    def of(cls, findings: Findings) -> Self:
+        return cls(**attrs.asdict(findings, recurse=False))
+
+    @property
+    def verdict(self) -> str:
+        """The conclusion in plain words."""
+        return " ".join(wording.verdict(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON values, which `from_dict` reads back."""
+        derived = {"control": self.control, "verdict": self.verdict}
+        return {"model": self.model, **derived, **codec.encode(self)}
+
+    @classmethod
+    def from_dict(cls, data: Any) -> Self:
+        """The summary that `to_dict` described. Anything malformed is an `IteError`."""
+        summary = codec.decode(_with_words(data), cls)
+        if problem := next(problems(summary), None):
+            raise IteError(f"The summary is damaged: {problem}. Fit the model again.")
+        # JSON does not promise to keep the order of keys.
+        arms = {label: summary.arms[label] for label in summary.labels.arms[1:]}
+        return attrs.evolve(summary, arms=arms)
+
+    def __repr__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
+
+
+def _with_words(data: Any) -> Any:
+    """A summary with no words of its own compares arms, on a number or a yes/no outcome."""
+    if not isinstance(data, dict) or "measure" in data:
+        return data
+    labels = codec.decode(data.get("labels"), Labels)
+    outcome = registry().get("outcome", "yes-no" if data.get("binary") else "number")()
+    design = registry().get("design", "arms")()
+    premises = design.premises(labels, known_propensity=bool(data.get("known_propensity")))
+    return data | {
+        "measure": codec.encode(outcome.measure(labels)),
+        "premises": codec.encode(premises),
+    }

@@ -1,0 +1,34 @@
+"""Fields that have an entry for each row, so that whatever picks rows need not know their names."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import attrs
+
+Value = TypeVar("Value")
+
+_PER_ROW = "per_row"
+
+
+def per_row(default: Any = attrs.NOTHING) -> Any:
+    """A field that follows the rows: an array, a mapping of arrays, a value with such fields."""
+    return attrs.field(default=default, metadata={_PER_ROW: True})
+
+
+def row_fields(value: Any) -> dict[str, Any]:
+    """The `per_row` fields of `value` that are set."""
+    names = (field.name for field in attrs.fields(type(value)) if field.metadata.get(_PER_ROW))
+    return {name: found for name in names if (found := getattr(value, name)) is not None}
+
+
+def take_rows(value: Value, rows: Any) -> Value:
+    """`value` on some of its rows, given as indices or as a mask."""
+    found: Any = value
+    if isinstance(value, Mapping):
+        found = {key: take_rows(item, rows) for key, item in value.items()}
+    elif attrs.has(type(value)):
+        found = attrs.evolve(found, **take_rows(row_fields(value), rows))
+    else:
+        found = found[rows]
+    taken: Value = found
+    return taken

@@ -1,0 +1,56 @@
+"""Everything that an analysis found."""
+
+from typing import Literal
+
+import attrs
+
+from ite.core.learner import Candidate
+from ite.core.question.words import Labels, Measure, Premises
+from ite.core.stats.findings.goal import Goal
+from ite.core.stats.findings.results import Arm, Policy
+
+Basis = Literal["out_of_fold", "new_rows", "in_sample"]
+
+
+@attrs.frozen(kw_only=True)
+class Context:
+    """What is known of an analysis before any statistic is computed."""
+
+    model: str
+    rows: int
+    rows_dropped: int
+    warnings: tuple[str, ...]
+    binary: bool
+    weighted: bool
+    known_propensity: bool
+    goal: Goal
+    command: str
+    labels: Labels
+    measure: Measure
+    premises: Premises
+
+
+@attrs.frozen(kw_only=True)
+class Findings(Context):
+    """Averages, variation, checks and policies.
+
+    `basis` says which predictions were judged: those made out of fold, those for new rows, or,
+    after a single split, those for the training rows. `arms` has every arm but the control.
+    """
+
+    arms: dict[str, Arm]
+    basis: Basis
+    clusters: int | None
+    share_clipped: float
+    control_mean: float
+    policy: Policy
+    candidates: tuple[Candidate, ...]
+
+    @property
+    def control(self) -> str:
+        return self.labels.arms[0]
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether `effect_interval` can be used."""
+        return all(arm.row_error is not None for arm in self.arms.values())

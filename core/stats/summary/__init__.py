@@ -1,1 +1,0 @@
-"""The results of an analysis as plain values, and the words and tables that present them."""

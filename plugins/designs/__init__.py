@@ -1,0 +1,1 @@
+"""Ways in which treatment came about, and the checks on each."""

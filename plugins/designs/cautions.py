@@ -1,0 +1,87 @@
+"""The warnings that the checks give rise to."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ite.core.question.evidence import Balance, Overlap
+from ite.core.question.sampling import TINY
+from ite.core.question.words import Labels
+from ite.core.report.phrases import listing
+from ite.plugins.designs.leaks import Association, formula_columns
+from ite.plugins.designs.weighted import Weighted
+
+_DETERMINES = 0.85
+_DETERMINE_TOGETHER = 0.995
+_TOO_MANY_CLIPPED = 0.05
+_IMBALANCED = 0.1
+_FEW_CLUSTERS = 10
+_FEW_ROWS = 30
+_COLUMNS_NAMED = 5
+
+
+def poor_overlap(share_clipped: float) -> Iterator[str]:
+    if share_clipped > _TOO_MANY_CLIPPED:
+        yield (
+            f"Poor overlap: {share_clipped:.0%} of rows had almost no chance of one of the "
+            "arms, so their effects are extrapolated and the intervals may be too narrow. Keep "
+            "only rows that could have received any arm."
+        )
+
+
+def few_clusters(table: Weighted) -> Iterator[str]:
+    cluster = table.sampling.cluster
+    if cluster is not None and (count := np.count_nonzero(np.bincount(cluster))) < _FEW_CLUSTERS:
+        yield f"There are only {count} clusters, so the intervals are wide and rough."
+
+
+def leaks(
+    table: Weighted, labels: Labels, links: Sequence[Association], *, held_out: bool
+) -> Iterator[str]:
+    remedy = "If it was measured after the treatment began, leave it out with --drop."
+    for role, name, columns in (
+        ("treatment", labels.treatment, [a for a in links if a.treatment > _DETERMINES]),
+        ("outcome", labels.outcome, [a for a in links if a.outcome > _DETERMINES]),
+    ):
+        for link in columns[:_COLUMNS_NAMED]:
+            yield f"Column {link.column!r} nearly determines the {role}, {name!r}. {remedy}"
+    if any(link.outcome > _DETERMINES for link in links):
+        return
+    named = formula_columns(table, labels.features)
+    if named or (held_out and _leaves_no_noise(table)):
+        who = (
+            f"Columns {listing([repr(column) for column in named])}" if named else "The covariates"
+        )
+        yield (
+            f"{who} together nearly determine the outcome, {labels.outcome!r}. "
+            "If one was measured after the treatment began, leave it out with --drop."
+        )
+
+
+def _leaves_no_noise(table: Weighted) -> bool:
+    y, t = table.study.y, table.study.t
+    within_arms = np.mean((y - (np.bincount(t, y) / np.bincount(t))[t]) ** 2)
+    left = np.mean(table.residual**2)
+    return bool(within_arms > TINY and left < (1 - _DETERMINE_TOGETHER) * within_arms)
+
+
+def thin_arms(labels: Labels, overlaps: Sequence[Overlap]) -> Iterator[str]:
+    effective = [overlaps[0].effective_control, *(each.effective_treated for each in overlaps)]
+    for label, worth in zip(labels.arms, effective, strict=True):
+        if worth < _FEW_ROWS:
+            yield (
+                f"After weighting, arm {label!r} has an effective size of only {worth:.0f}, so the "
+                "intervals are rough."
+            )
+
+
+def imbalance(label: str, gaps: Sequence[Balance], overlap: Overlap) -> Iterator[str]:
+    worst = max(gaps, key=lambda item: abs(item.after), default=None)
+    # Even a trial leaves gaps of this size, and larger ones if whole clusters are assigned.
+    chance = (1 / overlap.effective_treated + 1 / overlap.effective_control) ** 0.5
+    if worst is not None and abs(worst.after) > max(_IMBALANCED, 3.5 * chance):
+        yield (
+            f"After weighting, arm {label!r} and the control still differ in "
+            f"{worst.feature!r} by {abs(worst.after):.2f} standard deviations, so the estimate "
+            "leans on the outcome model."
+        )

@@ -1,0 +1,9 @@
+"""The contracts that plugins must meet, as checks for their own tests.
+
+Each raises `AssertionError`, naming the promise that was broken.
+"""
+
+from ite.testing.parts import check_learner, check_part
+from ite.testing.questions import check_design, check_outcome
+
+__all__ = ["check_design", "check_learner", "check_outcome", "check_part"]
