@@ -43,6 +43,19 @@ Weight = Annotated[str | None, option("--weight", metavar="COL", help="Sampling 
 Cluster = Annotated[
     str | None, option("--cluster", metavar="COL", help="Groups of related rows, such as schools.")
 ]
+Frequency = Annotated[
+    str | None, option("--frequency", metavar="COL", help="How many people a row stands for.")
+]
+Strata = Annotated[
+    list[str] | None,
+    option("--strata", metavar="COL,COL", help="Blocks within which treatment was assigned."),
+]
+Population = Annotated[
+    str,
+    option(
+        "--population", metavar="all|treated|overlap", help="Whom to average over. Default: all."
+    ),
+]
 Propensity = Annotated[
     str | None,
     option(

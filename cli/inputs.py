@@ -104,6 +104,7 @@ def read_problem(flags: Flags, heard: Sequence[str] = (), **asked: Any) -> "Prob
     request = Request(
         outcome_type=flags.get("outcome_type"),
         design=flags.get("design") or "arms",
+        population=flags.get("population", "all").lower(),
         control=flags["control"],
         positive=flags["positive"],
         categorical=[name for name in named("categorical") if name in covariates],
@@ -111,7 +112,8 @@ def read_problem(flags: Flags, heard: Sequence[str] = (), **asked: Any) -> "Prob
         subgroups=items(flags.get("by"), covariates),
         **asked,
     )
-    return Problem.read(frame[covariates], outcome, roles, request, tuple(heard))
+    ignored = frame[[name for name in frame.columns if name not in (*covariates, *taken)]]
+    return Problem.read(frame[covariates], outcome, roles, request, tuple(heard), ignored)
 
 
 def role_columns(
@@ -135,15 +137,22 @@ def role_columns(
             return column("propensity", text)
 
     names = {"treatment": treatment, "weight": flags["weight"], "cluster": flags["cluster"]}
+    names["frequency"] = flags.get("frequency")
     for pair in flags.get("role") or ():
         role, _, name = pair.partition("=")
-        if not name or role in ("outcome", "propensity", *names):
+        if not name or role in ("outcome", "propensity", "strata", *names):
             raise IteError(
                 f"--role takes NAME=COL for a role with no flag of its own, not {pair!r}."
             )
         names[role] = name
     roles = {role: column(role, name) for role, name in names.items() if name is not None}
     y = column("outcome", outcome)
+    if strata := find_columns(frame, items(flags.get("strata"), frame.columns)):
+        # The same sites may be both the blocks and the clusters.
+        for name in strata:
+            if taken.get(name) != "cluster":
+                column("strata", name)
+        roles["strata"] = frame[strata]
     if (given := flags["propensity"]) is not None:
         by_arm = "=" in given and given not in frame.columns
         pairs = (pair.rpartition("=") for pair in items([given]))

@@ -25,8 +25,9 @@ from ite.core.question.design import Design
 from ite.core.question.outcome import Outcome
 from ite.core.report.summary import Summary
 from ite.core.run import Run
-from ite.core.stats import analysis, intervals
+from ite.core.stats import intervals
 from ite.core.study import Floats
+from ite.core.tables.enrolled import Enrolled
 from ite.core.tables.given import Given
 
 
@@ -37,6 +38,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     effort, preset, options: as `--effort`, `--preset` and `--set`.
     outcome_type, design: the question, by names from `ite list outcome` and `ite list design`.
         The type of outcome is recognised unless it is given.
+    population: whom the averages are for: "all", "treated" or "overlap".
     control, positive: the control arm's label, and the outcome's label that counts as yes.
     categorical, keep: columns to read as labels, and to keep though they look like identifiers.
     higher_is_better, cost, budget: what `recommend` aims at. `cost`, in the outcome's units, is a
@@ -58,6 +60,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         options: Mapping[str, Any] | None = None,
         outcome_type: str | Outcome | None = None,
         design: str | Design = "arms",
+        population: str = "all",
         control: object = None,
         positive: object = None,
         categorical: Iterable[object] = (),
@@ -77,6 +80,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.options = options
         self.outcome_type = outcome_type
         self.design = design
+        self.population = population
         self.control = control
         self.positive = positive
         self.categorical = categorical
@@ -97,12 +101,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         *,
         treatment: Any = None,
         sample_weight: Any = None,
+        frequency: Any = None,
         cluster: Any = None,
+        strata: Any = None,
         propensity: Any = None,
         roles: Mapping[str, Any] | None = None,
     ) -> Self:
         """Train on covariates `X`, outcomes `y` and each row's `treatment`, which is required.
 
+        `frequency` counts the people that a row stands for, and `strata` are a trial's blocks.
         `propensity` is a trial's known chance of treatment: a number, a column, or a mapping from
         arm to either. `roles` has any further columns that the outcome or the design asks for.
         """
@@ -111,7 +118,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         asked = {name: getattr(self, name) for name in attrs.fields_dict(Request)}
         asked["subgroups"] = [*np.atleast_1d(np.array(self.subgroups, dtype=object))]
         others = {"weight": sample_weight, "cluster": cluster, "propensity": propensity}
-        others |= {"treatment": treatment, **(roles or {})}
+        others |= {
+            "frequency": frequency,
+            "strata": strata,
+            "treatment": treatment,
+            **(roles or {}),
+        }
         with gathering_warnings():
             problem = Problem.read(X, y, others, Request(**asked))
             with showing_progress() if self.verbose else nullcontext() as progress:
@@ -124,7 +136,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def outcomes(self, X: Any) -> Floats:
         """(n, arms) expected outcomes, in the order of `arms_`; probabilities if yes/no."""
         trained = self._fitted()
-        return trained.outcomes(trained.schema.encode(X))
+        return trained.outcomes(trained.schema.encoded(X).warned())
 
     def effect(self, X: Any, *, T0: object = None, T1: object = None) -> Floats:
         """(n,) effects of arm `T1` against arm `T0`, which is the control unless given.
@@ -155,8 +167,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def recommend(self, X: Any) -> np.ndarray:
         """(n,) labels: each row's best arm, given the direction, the costs and the budget."""
-        arms = analysis.recommend(self.summary(), self.outcomes(X))
-        return np.asarray(self.arms_[arms])
+        trained = self._fitted()
+        return np.asarray(self.arms_[trained.recommend(trained.schema.encoded(X).warned())])
+
+    def unfamiliar(self, X: Any) -> np.ndarray:
+        """(n,) text: the columns in which each row is unlike the training rows, or nothing."""
+        rows = self._fitted().schema.encoded(X)
+        return rows.tally().flags(len(rows.x), rows.oddities)
 
     def summary(self) -> Summary:
         """What `ite fit` prints. Its `to_dict()` is what `--json` prints."""
@@ -169,16 +186,19 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         *,
         treatment: Any,
         sample_weight: Any = None,
+        frequency: Any = None,
         cluster: Any = None,
+        strata: Any = None,
         propensity: Any = None,
         roles: Mapping[str, Any] | None = None,
     ) -> Summary:
-        """The summary's checks, made on rows that the model never saw."""
-        trained = self._fitted()
-        others = {"weight": sample_weight, "cluster": cluster, "propensity": propensity}
-        with gathering_warnings() as heard:
-            given = Given.of(X, y, treatment, others | {**(roles or {})})
-        return trained.evaluate(given, _seed(self.random_state), warnings=heard)
+        """The summary's checks, made on rows that the model never saw.
+
+        A role that is not given is looked for in `X`, under the name that it had in training.
+        """
+        others = {"weight": sample_weight, "frequency": frequency, "cluster": cluster}
+        others |= {"strata": strata, "propensity": propensity, "treatment": treatment}
+        return self._fitted().evaluate(X, y, others | {**(roles or {})}, _seed(self.random_state))
 
     def score(self, X: Any, y: Any, *, treatment: Any = None, sample_weight: Any = None) -> float:
         """Minus the R-loss of the effects on unseen rows, so that higher is better."""
@@ -188,8 +208,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 "sklearn.set_config(enable_metadata_routing=True) first."
             )
         trained = self._fitted()
-        study = trained.schema.study_of(Given.of(X, y, treatment, {"weight": sample_weight}))
-        return -effect_loss(study, trained.outcomes(study.x))
+        study = Enrolled.of(
+            trained.schema, Given.of(X, y, treatment, {"weight": sample_weight})
+        ).study
+        return -effect_loss(study, trained.fitted.outcomes(study.x))
 
     def const_marginal_effect(self, X: Any) -> Floats:
         """(n, arms - 1) effects against the control, under EconML's name."""
@@ -214,10 +236,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Read a model file. Its spec, labels and goal become this estimator's arguments."""
         trained, settings = load_model(path)
         schema, goal = trained.schema, trained.summary.goal
+        design: Any = schema.question.design
+        population = getattr(design, "population", "all")
         estimator = cls(
             trained.model.learner,
             outcome_type=schema.question.outcome,
-            design=schema.question.design,
+            design=attrs.evolve(design, population="all") if population != "all" else design,
+            population=population,
             control=schema.arms[0],
             positive=schema.positive,
             higher_is_better=goal.higher_is_better,

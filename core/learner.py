@@ -1,7 +1,7 @@
 """The interface between a way of estimating effects and everything built on top of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import attrs
@@ -78,6 +78,7 @@ class Fit:
     held_out (n, arms): each row's outcomes by a model that neither trained nor stopped on it.
     ranking (n, arms - 1): such effects before any shrinking to a constant, if the learner shrinks.
     folds (n,): the fold that each row was held out in. All three are None after a single split.
+    by_fold: `as_held_out`, for a learner whose folds' models are not the model's members.
     """
 
     model: Fitted
@@ -86,6 +87,16 @@ class Fit:
     folds: Ints | None = None
     candidates: tuple[Candidate, ...] = ()
     epochs: float | None = None
+    by_fold: Callable[[Floats, int], tuple[Floats, Floats]] | None = None
+
+    def as_held_out(self, x: Floats, fold: int) -> tuple[Floats, Floats]:
+        """What `held_out` and `ranking` would be for other rows, had they been in `fold`."""
+        if self.by_fold is not None:
+            return self.by_fold(x, fold)
+        members = self.model.members(x)
+        one_each = self.folds is not None and len(members) == self.folds.max() + 1
+        outcomes = members[fold] if one_each else members.mean(axis=0)
+        return outcomes, outcomes[:, 1:] - outcomes[:, :1]
 
 
 @interface("learner")

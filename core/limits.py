@@ -3,11 +3,12 @@
 MIN_ROWS_PER_ARM = 10
 MAX_ARMS = 20
 MAX_COLUMNS = 5_000
-MAX_LEVELS = 10_000
+MAX_LEVELS = 100_000
+MAX_COUNTED_ROWS = 20_000_000
 MAX_FEATURES = 20_000
 MAX_WORKBOOK_BYTES = 2_000_000_000
 
-# Levels beyond these are pooled, not refused.
+# Levels beyond these have no indicator of their own.
 MIN_LEVEL_ROWS = 5
 MAX_KEPT_LEVELS = 100
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import attrs
+import numpy as np
 
 Value = TypeVar("Value")
 
@@ -32,3 +33,17 @@ def take_rows(value: Value, rows: Any) -> Value:
         found = found[rows]
     taken: Value = found
     return taken
+
+
+def join_rows(first: Value, second: Value) -> Value:
+    """The rows of `first`, then those of `second`. What is not per row comes from `first`."""
+    found: Any = first
+    other: Any = second
+    if isinstance(first, Mapping):
+        found = {key: join_rows(item, other[key]) for key, item in first.items()}
+    elif attrs.has(type(first)):
+        found = attrs.evolve(found, **join_rows(row_fields(first), row_fields(second)))
+    else:
+        found = np.concatenate([found, other])
+    joined: Value = found
+    return joined

@@ -14,6 +14,9 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Label = bool | int | float | str
 
+STRATA, CLUSTERS = "(strata)", "(clusters)"
+"""Their names among groupings, where the others go by their columns' names."""
+
 
 @attrs.frozen(kw_only=True)
 class Feature:
@@ -21,11 +24,13 @@ class Feature:
 
     number: the column's own value, in its own units.   date: days since 1970-01-01.
     level: 1 where the column equals `level`.           missing: 1 where the column is empty.
+    `other` is what 0 stands for, where one feature tells a column's only two levels apart.
     """
 
     column: str
     kind: Literal["number", "date", "level", "missing"] = "number"
     level: str | None = None
+    other: str | None = attrs.field(default=None, eq=False)
 
     @property
     def name(self) -> str:
@@ -49,6 +54,8 @@ class Study:
     `binary`; weight (n,), not negative; cluster (n,) integer codes; propensity (n, arms), known or
     out of fold. `extra` has the (n,) columns that an outcome or a design asked for, by role.
     `features` describes the columns of x, if they came from a table.
+    For designs: strata (n,) are the blocks of a trial; `levels` has (n,) codes for each column with
+    more levels than x can tell apart; `lost` holds the rows that have no outcome, with y = 0.
     With `arms == 1` a study is a plain regression, as in a second stage.
     """
 
@@ -62,6 +69,9 @@ class Study:
     propensity: Floats | None = per_row(None)
     extra: Mapping[str, NDArray[Any]] = per_row(attrs.Factory(dict))
     features: tuple[Feature, ...] = ()
+    strata: Ints | None = per_row(None)
+    levels: Mapping[str, Ints] = per_row(attrs.Factory(dict))
+    lost: "Study | None" = None
 
     def __len__(self) -> int:
         return len(self.y)

@@ -10,6 +10,7 @@ from ite.plugins.learners.terms.learner import Terms
 from ite.plugins.learners.trees import Trees
 from ite.plugins.learners.two_step import Method, TwoStep
 from ite.plugins.models import MODELS
+from ite.plugins.outcomes.amount import Amount
 from ite.plugins.outcomes.number import Number
 from ite.plugins.outcomes.yes_no import YesNo
 from ite.plugins.parts import (
@@ -65,6 +66,7 @@ _CLASSES: dict[str, type] = {
     # A later outcome is asked first whether it recognises a column.
     "yes-no": YesNo,
     "number": Number,
+    "amount": Amount,
     "arms": Arms,
 }
 

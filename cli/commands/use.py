@@ -1,7 +1,7 @@
 """`ite predict`, `ite evaluate` and `ite report`: using a saved model."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -41,15 +41,11 @@ def predict(
     from ite.cli.outputs import check_outputs
     from ite.cli.show.terminal import note
     from ite.core.model.file import load_model
-    from ite.core.tables import extend_table
 
     check_outputs([output], inputs=[model, data])
     trained, _ = load_model(model)
 
-    def compute(rows: Any) -> dict[str, Any]:
-        return {prefix + k: values for k, values in trained.columns(rows, alpha=alpha).items()}
-
-    count = extend_table(data, output, read_options(ctx.params), compute)
+    count = trained.extend(data, output, read_options(ctx.params), alpha=alpha, prefix=prefix)
     note(f"Wrote {output} ({count:,} rows)")
 
 
@@ -64,7 +60,9 @@ def evaluate(
         str | None, flags.option("-y", "--outcome", metavar="COL", help="Default: as in fit.")
     ] = None,
     weight: flags.Weight = None,
+    frequency: flags.Frequency = None,
     cluster: flags.Cluster = None,
+    strata: flags.Strata = None,
     propensity: flags.Propensity = None,
     role: flags.Role = None,
     by: flags.By = None,
@@ -80,6 +78,8 @@ def evaluate(
 ) -> None:
     """Check a model on rows that it never saw.
 
+    Weights, clusters, strata and propensities are read from the columns that had them in fit.
+
     \b
     Example:
       ite evaluate model.ite next-year.csv --report validation.html
@@ -90,7 +90,6 @@ def evaluate(
     from ite.core.errors import gathering_warnings
     from ite.core.model.file import load_model
     from ite.core.tables import read_table
-    from ite.core.tables.given import Given
 
     check_outputs([report], inputs=[model, data])
     trained, _ = load_model(model)
@@ -100,9 +99,10 @@ def evaluate(
         y, roles, _ = inputs.role_columns(
             frame, ctx.params, treatment or schema.treatment, outcome or schema.outcome
         )
-        given = Given.of(frame, y, roles.pop("treatment"), roles)
     summary = trained.evaluate(
-        given,
+        frame,
+        y,
+        roles,
         seed,
         subgroups=tuple(inputs.items(by, schema.columns)),
         warnings=tuple(heard),

@@ -125,7 +125,7 @@ def _try_out(trained: Trained) -> None:
     schema = trained.schema
     if trained.summary.labels != schema.labels:
         raise ValueError("the summary and the columns disagree")
-    x = np.zeros((2, len(schema.features)), dtype=np.float32)
+    x = np.zeros((2, schema.inputs), dtype=np.float32)
     answers = [trained.fitted.outcomes(x)]
     if trained.summary.has_intervals:
         answers += outcomes_with_intervals(trained.fitted, trained.summary, x)

@@ -10,12 +10,15 @@ from ite.core.model.resolve import Named
 from ite.core.model.trained import Trained, context_of
 from ite.core.question.design import Design
 from ite.core.question.outcome import Outcome
+from ite.core.registry import registry
 from ite.core.report.summary import Summary
 from ite.core.run import Run
 from ite.core.stats import analysis
 from ite.core.stats.findings.goal import Goal
 from ite.core.study import Study
-from ite.core.tables import Reading, Schema, build_study
+from ite.core.tables import Reading, Schema
+from ite.core.tables.build import read_training_table
+from ite.core.tables.enrolled import Enrolled
 
 
 @attrs.frozen(kw_only=True)
@@ -24,6 +27,7 @@ class Request:
 
     outcome_type: Outcome | str | None = None
     design: Design | str = "arms"
+    population: str = "all"
     control: object = None
     positive: object = None
     categorical: Iterable[object] = ()
@@ -38,7 +42,7 @@ class Request:
 class Problem:
     """A table that has been read, and a request that has been checked against it."""
 
-    study: Study
+    enrolled: Enrolled
     schema: Schema
     reading: Reading
     goal: Goal
@@ -53,15 +57,20 @@ class Problem:
         roles: Mapping[str, Any],
         request: Request,
         warnings: Sequence[str] = (),
+        ignored: Any = None,
     ) -> Self:
-        """`roles` has the treatment, and any others. `warnings` are those raised so far."""
+        """`roles` has the treatment, and any others. `warnings` are those raised so far.
+
+        `ignored` has any columns of the same table that were not chosen.
+        """
         with gathering_warnings() as heard:
-            study, schema, reading = build_study(
+            enrolled, schema, reading = read_training_table(
                 X,
                 y,
                 **roles,
                 outcome_type=request.outcome_type,
-                design=request.design,
+                design=_design(request),
+                ignored=ignored,
                 control=request.control,
                 positive=request.positive,
                 categorical=request.categorical,
@@ -70,13 +79,17 @@ class Problem:
         goal = _goal(schema, request)
         analysis.check_request(schema.labels, goal, request.subgroups)
         return cls(
-            study=study,
+            enrolled=enrolled,
             schema=schema,
             reading=reading,
             goal=goal,
             subgroups=tuple(request.subgroups),
             warnings=(*warnings, *heard),
         )
+
+    @property
+    def study(self) -> Study:
+        return self.enrolled.study
 
     def fit(self, model: Named, run: Run, *, command: str = "") -> Trained:
         study, schema, question = self.study, self.schema, self.schema.question
@@ -85,7 +98,7 @@ class Problem:
                 study, model.learner, question.outcome, schema.labels, run
             )
         context = context_of(
-            study,
+            self.enrolled,
             schema,
             model=model.name,
             rows_dropped=self.reading.rows_dropped,
@@ -94,7 +107,18 @@ class Problem:
             command=command,
         )
         found = analysis.analyse(evidence, fit, context, subgroups=self.subgroups, seed=run.seed)
+        schema = attrs.evolve(schema, profiles=self.enrolled.profiles(evidence.profiles))
         return Trained(model=model, fitted=fit.model, schema=schema, summary=Summary.of(found))
+
+
+def _design(request: Request) -> Any:
+    design: Any = request.design
+    if request.population == "all":
+        return design
+    design = registry().get("design", design)() if isinstance(design, str) else design
+    if not hasattr(design, "population"):
+        raise IteError(f"The design {type(design).__name__} has no choice of population.")
+    return attrs.evolve(design, population=str(request.population).lower())
 
 
 def _goal(schema: Schema, request: Request) -> Goal:

@@ -1,21 +1,27 @@
 """A trained model with its summary, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from ite.core.errors import IteError, gathering_warnings, warn
+from ite.core.files import PathLike
 from ite.core.learner import Fit, Fitted
 from ite.core.model.resolve import Named
 from ite.core.report.summary import Summary
 from ite.core.stats import analysis, intervals
 from ite.core.stats.findings.findings import Context
 from ite.core.stats.findings.goal import Goal
-from ite.core.study import Floats, Study
-from ite.core.tables import Schema
+from ite.core.study import Floats, Ints
+from ite.core.tables import ReadOptions, Schema, extend_table
+from ite.core.tables.encoded import Encoded
+from ite.core.tables.enrolled import Enrolled, with_saved_roles
+from ite.core.tables.frames import as_frame
 from ite.core.tables.given import Given
+from ite.core.tables.rows.familiar import Tally
+from ite.core.tables.rows.hashing import lots
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -27,13 +33,22 @@ class Trained:
     schema: Schema
     summary: Summary
 
-    def outcomes(self, x: Floats) -> Floats:
-        """(n, arms) for encoded covariates."""
-        return _finite(self.fitted.outcomes(x))
+    def outcomes(self, rows: Encoded) -> Floats:
+        """(n, arms) expected outcomes."""
+        return self._in_range(_finite(self.fitted.outcomes(rows.x)), rows)
 
-    def columns(self, X: Any, *, alpha: float = 0.05) -> dict[str, Any]:
+    def recommend(self, rows: Encoded, predicted: Floats | None = None) -> Ints:
+        """(n,) arms. `predicted` is what `fitted` gives for these rows, if that is at hand."""
+        predicted = _finite(self.fitted.outcomes(rows.x)) if predicted is None else predicted
+        arms, chance = analysis.recommend(self.summary, predicted)
+        if (tied := np.flatnonzero((chance > 0) & (chance < 1))).size:
+            alike = self.summary.policy.cutoff.alike
+            chance[tied] = lots(rows.x[tied], rows.others.iloc[tied], alike=alike) < chance[tied]
+        return np.where(chance > 0, arms, 0)
+
+    def columns(self, rows: Encoded, *, alpha: float = 0.05) -> dict[str, Any]:
         """What `ite predict` adds to a table. The limits are NaN if the model has no intervals."""
-        x, arms = self.schema.encode(X), self.schema.arm_names
+        x, arms = rows.x, self.schema.arm_names
         if self.summary.has_intervals:
             outcomes, low, high = intervals.outcomes_with_intervals(
                 self.fitted, self.summary, x, alpha=alpha
@@ -44,7 +59,7 @@ class Trained:
                 "This model was trained on one split, so it has no intervals and their columns "
                 "are empty. Fit it again with --set folds=5 to get them."
             )
-            outcomes = self.outcomes(x)
+            outcomes = _finite(self.fitted.outcomes(x))
             low = high = np.full((len(x), len(arms) - 1), np.nan)
         columns: dict[str, Any] = {}
         for other, label in enumerate(arms[1:]):
@@ -52,29 +67,75 @@ class Trained:
             columns[f"effect{suffix}"] = outcomes[:, other + 1] - outcomes[:, 0]
             columns[f"effect_low{suffix}"] = low[:, other]
             columns[f"effect_high{suffix}"] = high[:, other]
-        columns |= {f"outcome_{label}": outcomes[:, arm] for arm, label in enumerate(arms)}
+        shown = self._in_range(outcomes, rows)
+        columns |= {f"outcome_{label}": shown[:, arm] for arm, label in enumerate(arms)}
         mixed = len(set(map(type, self.schema.arms))) > 1
         labels = np.array(arms if mixed else self.schema.arms)
-        return columns | {"recommended": labels[analysis.recommend(self.summary, outcomes)]}
+        return columns | {"recommended": labels[self.recommend(rows, outcomes)]}
+
+    def extend(
+        self, source: PathLike, target: PathLike, options: ReadOptions, *, alpha: float, prefix: str
+    ) -> int:
+        """Copy a file with `columns` added, and count its rows.
+
+        If some rows are unlike the training rows, it starts again with a column that flags them.
+        """
+
+        def attempt(*, flagging: bool) -> int:
+            tally = Tally()
+
+            def compute(frame: Any) -> dict[str, Any]:
+                rows = self.schema.encoded(frame)
+                tally.add(len(frame), rows.oddities)
+                if not flagging and any(tally.warnings()):
+                    raise _Unfamiliar
+                columns = self.columns(rows, alpha=alpha)
+                if flagging:
+                    columns["unfamiliar"] = tally.flags(len(frame), rows.oddities)
+                return {prefix + name: values for name, values in columns.items()}
+
+            count = extend_table(source, target, options, compute)
+            for message in tally.warnings():
+                warn(message)
+            return count
+
+        try:
+            return attempt(flagging=False)
+        except _Unfamiliar:
+            return attempt(flagging=True)
 
     def evaluate(
         self,
-        given: Given,
+        X: Any,
+        y: Any,
+        roles: Mapping[str, Any],
         seed: int,
         *,
         subgroups: Sequence[str] = (),
         warnings: Sequence[str] = (),
         command: str = "",
     ) -> Summary:
-        """Judge the model on rows that it never saw. `warnings` are those raised so far."""
+        """Judge the model on rows that it never saw. `warnings` are those raised so far.
+
+        `roles` has the treatment. Any other that it lacks is looked for where training found it.
+        """
         schema, question, goal = self.schema, self.schema.question, self.summary.goal
         analysis.check_request(schema.labels, goal, subgroups)
         with gathering_warnings() as heard:
-            study = schema.study_of(given)
-            fit = Fit(model=self.fitted)
-            evidence = question.design.judge(study, fit, question.outcome, schema.labels, seed)
+            others = with_saved_roles(schema, as_frame(X)[0], roles)
+            given = Given.of(X, y, others.pop("treatment", None), others)
+            enrolled = Enrolled.of(schema, given)
+            enrolled.encoded.warned()
+            if schema.sketch is not None and (share := schema.sketch.shared(enrolled.study)):
+                warn(
+                    f"{'These are' if share > 0.9 else 'Many of these rows are among'} the "
+                    "training rows, so the model looks better than it is. Evaluate it on other "
+                    "rows; the summary of the fit already judges these out of fold."
+                )
+            fit, labels = Fit(model=self.fitted), schema.labels
+            evidence = question.design.judge(enrolled.study, fit, question.outcome, labels, seed)
         context = context_of(
-            study,
+            enrolled,
             schema,
             model=self.summary.model,
             rows_dropped=given.dropped,
@@ -85,9 +146,20 @@ class Trained:
         found = analysis.evaluate(evidence, self.summary, context, subgroups=subgroups, seed=seed)
         return Summary.of(found)
 
+    def _in_range(self, predicted: Floats, rows: Encoded) -> Floats:
+        """With what the rows' groups add, and all arms lifted alike above any floor."""
+        outcomes = predicted + rows.offset[:, None] if self.schema.profiles else predicted
+        if (low := self.summary.measure.low) is None or self.schema.binary:
+            return outcomes
+        return np.asarray(outcomes + np.maximum(low - outcomes.min(axis=1, keepdims=True), 0))
+
+
+class _Unfamiliar(Exception):
+    pass
+
 
 def context_of(
-    study: Study,
+    enrolled: Enrolled,
     schema: Schema,
     *,
     model: str,
@@ -96,10 +168,12 @@ def context_of(
     warnings: Sequence[str],
     command: str,
 ) -> Context:
+    study = enrolled.study
     outcome, labels, known = schema.question.outcome, schema.labels, study.propensity is not None
     return Context(
         model=model,
-        rows=len(study),
+        rows=enrolled.rows,
+        copies=enrolled.copies,
         rows_dropped=rows_dropped,
         warnings=tuple(dict.fromkeys((*warnings, *outcome.cautions(study, labels)))),
         binary=study.binary,

@@ -16,19 +16,23 @@ _FLOOR = 1e-6
 _Member = Callable[[Floats], Floats]
 
 
-def cross_fit_chances(study: Study, folds: Ints, seed: int) -> Floats:
+def cross_fit_chances(study: Study, folds: Ints, seed: int, among: Ints | None = None) -> Floats:
     """(n, arms) out-of-fold probabilities of `study.t`, unclipped.
 
     The arms' shares, three logistic models and boosted trees are mixed so as to minimise the
     out-of-fold log loss. One slope then undoes the shrinkage that their penalties leave.
-    Large tables are fitted on a sample and predicted in chunks.
+    Large tables are fitted on a sample and predicted in chunks. With `among`, only those rows are
+    learnt from.
     """
     if study.arms == 1:
         return np.ones((len(study), 1))
     from threadpoolctl import threadpool_limits
 
     chunk = max(_MAX_CELLS // max(study.x.shape[1], 1), 2_000)
-    sample, rows = _sample(study, min(_MAX_ROWS, chunk), seed)
+    sample, rows = _sample(
+        study if among is None else study.take(among), min(_MAX_ROWS, chunk), seed
+    )
+    rows = rows if among is None else among[rows]
     shares = np.bincount(sample.t, sample.row_weights, study.arms) / len(sample)
     shares = np.maximum(shares, _FLOOR)
     inside = [folds[rows] == fold for fold in range(int(folds.max()) + 1)]

@@ -65,6 +65,9 @@ def _mean_outcome(study: Study, folds: Ints, seed: int) -> Floats:
         ridge = make_pipeline(StandardScaler(), RidgeCV(alphas=np.logspace(-1, 5, 7)))
         ridge.fit(seen.x, seen.y)
         trees = HistGradientBoostingRegressor(max_leaf_nodes=8, max_bins=64, random_state=seed)
+        if study.cluster is not None:
+            # Its own stopping rows would share clusters with its training rows.
+            trees.set_params(early_stopping=False)
         trees.fit(seen.x, seen.y)
         unseen = np.flatnonzero(folds == fold)
         for rows in np.array_split(unseen, len(unseen) // _CHUNK_ROWS + 1):

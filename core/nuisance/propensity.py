@@ -5,6 +5,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from ite.core.folds import make_folds
 from ite.core.nuisance.chances import cross_fit_chances
@@ -15,6 +16,10 @@ FOLDS = 5
 """For a study whose learner has no folds of its own."""
 
 _FLOOR = 0.01
+_NEAR_FLOOR = 1.5
+_SLIM = 0.05
+_LARGE_TAIL = 0.04
+_SURPRISING = 0.01
 
 
 def with_propensity(study: Study, seed: int, folds: Ints | int = FOLDS) -> Study:
@@ -44,12 +49,42 @@ class Propensity:
         pair = np.maximum(self.chances[:, 0] + self.chances[:, arm], 1e-300)
         return np.asarray(np.clip(self.chances[:, arm] / pair, clip, 1 - clip))
 
-    def clipped(self, t: Ints, *, known: bool) -> tuple[Self, NDArray[Any]]:
-        """Chances that are safe to divide by, and (n,) true where one was changed."""
-        # A fixed floor would clip nearly every row of a rare arm.
-        shares = np.bincount(t, minlength=self.chances.shape[1]) / len(t)
+    def clipped(self, shares: Floats, *, known: bool) -> tuple[Self, NDArray[Any]]:
+        """Chances that are safe to divide by, and (n, arms) true where one was raised.
+
+        `shares`, (arms,), are those of all rows: a fixed floor would clip most of a rare arm.
+        """
         floor = np.clip(shares / 10, 1e-9, 1e-9 if known else _FLOOR)
-        changed = np.asarray((self.chances < floor).any(axis=1))
-        if not changed.any():
-            return self, changed
-        return type(self)(np.clip(self.chances, floor, 1 - floor.min())), changed
+        raised = self.chances < floor
+        if not raised.any():
+            return self, raised
+        return type(self)(np.clip(self.chances, floor, 1 - floor.min())), raised
+
+    def slim(self, shares: Floats) -> NDArray[Any]:
+        """(n, arms) true where an arm was so unlikely that few rows speak for many."""
+        return np.asarray(self.chances < np.minimum(shares / 4, _SLIM))
+
+    def true_to_tails(
+        self, arm: Ints, weight: Floats, shares: Floats
+    ) -> tuple[Self, NDArray[Any] | None]:
+        """Lower the smallest chances to what the rows show, so that a floor buys no precision.
+
+        `arm`, (n,), is the one in which a row's outcome was seen, or -1. Also gives (n, arms) true
+        for rows in a tail where nobody had the arm, or None if there are none.
+        """
+        chances, unknown = self.chances, None
+        for index, share in enumerate(shares):
+            own = self.chances[:, index]
+            floored = own <= min(share / 10, _FLOOR) * _NEAR_FLOOR
+            for tail in (floored, ~floored & (own < min(share / 2, _SLIM))):
+                had = tail & (arm == index)
+                surprising = special.pdtr(had.sum(), own[tail].sum()) < _SURPRISING
+                if not (surprising or (tail is floored and tail.mean() > _LARGE_TAIL)):
+                    continue
+                if not had.any():
+                    unknown = np.zeros(chances.shape, dtype=bool) if unknown is None else unknown
+                    unknown[tail, index] = True
+                elif (covered := (weight[had] / own[had]).sum() / weight[tail].sum()) < 1:
+                    chances = chances.copy() if chances is self.chances else chances
+                    chances[tail, index] *= covered
+        return type(self)(chances), unknown

@@ -23,6 +23,7 @@ class Design(ABC):
     """Turns a study into scores. `roles` names further columns that it needs in `Study.extra`."""
 
     roles: ClassVar[tuple[str, ...]] = ()
+    reads_strata: ClassVar[bool] = False
 
     def check(self, outcome: Outcome) -> None:  # noqa: B027
         """Raise an `IteError` if this design makes no sense with that outcome."""

@@ -1,5 +1,7 @@
 """What a design hands to the statistics: its scores, and the results of its own checks."""
 
+from collections.abc import Mapping
+
 import attrs
 import numpy as np
 
@@ -49,6 +51,24 @@ class Sensitivity:
     interval: float
 
 
+@attrs.frozen
+class Loss:
+    """How many rows an arm began with, and how many of those have no outcome."""
+
+    arm: str
+    enrolled: int
+    lost: int
+
+
+@attrs.frozen(kw_only=True)
+class Attrition:
+    """The effect among rows with an outcome; and limits for that on all, whatever the lost had."""
+
+    complete_case: Estimate
+    low: float
+    high: float
+
+
 @attrs.frozen(kw_only=True)
 class Checks:
     """What a design says of one contrast. What it cannot give is left out of the report."""
@@ -58,6 +78,7 @@ class Checks:
     overlap: Overlap | None = None
     balance: tuple[Balance, ...] = ()
     sensitivity: Sensitivity | None = None
+    attrition: Attrition | None = None
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -65,6 +86,10 @@ class Evidence:
     """`checks` has an entry for each contrast, or none. `cautions` become warnings.
 
     `predictive` names columns that predict the outcome, the best first, for default subgroups.
+    `averaged` are the scores for averages and subgroups, where those are not for every row.
+    `notes` are sentences on what was done. `profiles` has, for each grouping that the learner was
+    told of, a (groups, arms) table: what a group adds to the outcome, then its share in each
+    treatment. Those shares follow the covariates in the model's x.
     """
 
     scores: Scores
@@ -73,6 +98,11 @@ class Evidence:
     predictive: tuple[str, ...] = ()
     control_mean: float | None = None
     share_clipped: float = 0.0
+    share_slim: float = 0.0
+    averaged: Scores | None = None
+    losses: tuple[Loss, ...] = ()
+    notes: tuple[str, ...] = ()
+    profiles: Mapping[str, Floats] = attrs.field(factory=dict)
 
 
 def histogram(values: Floats, weight: Floats, span: tuple[float, float] | None = None) -> Histogram:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import attrs
 
+from ite.core.question.support import Side
 from ite.core.question.words import Labels, Measure
 from ite.core.registry import interface
 from ite.core.study import Floats, Label, Study
@@ -48,6 +49,10 @@ class Outcome(ABC):
 
     def measure(self, labels: Labels) -> Measure:
         return Measure(name=labels.outcome, mean=f"the mean {labels.outcome}")
+
+    def margins(self, side: Side) -> tuple[float, float] | None:
+        """How far below and above one side's mean its 95% limits lie, if normal ones would fail."""
+        return None
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
         """Reasons to doubt a result, which lie in the outcome."""

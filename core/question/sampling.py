@@ -30,16 +30,23 @@ class Estimate:
 
 @attrs.frozen
 class Inference:
-    """An estimate with Student's t as its sampling distribution."""
+    """An estimate with Student's t as its sampling distribution.
+
+    `beyond` are further margins, below and above, for what the rows' own scatter cannot show.
+    """
 
     value: float
     se: float
     freedom: float
+    beyond: tuple[float, float] = (0.0, 0.0)
 
     @property
     def estimate(self) -> Estimate:
-        margin = critical_value(self.freedom) * self.se
-        return Estimate(self.value, self.se, self.value - margin, self.value + margin)
+        """Its `se` is the one that would give an interval this wide."""
+        multiplier = critical_value(self.freedom)
+        below, above = (float(np.hypot(multiplier * self.se, more)) for more in self.beyond)
+        se = (below + above) / 2 / multiplier if any(self.beyond) else self.se
+        return Estimate(self.value, se, self.value - below, self.value + above)
 
     @property
     def p_positive(self) -> float:
@@ -56,10 +63,14 @@ class Inference:
 
 @attrs.frozen(eq=False)
 class Sampling:
-    """How rows count: weight (n,), and cluster (n,) codes from 0, or None for independent rows."""
+    """How rows count: weight (n,), and cluster (n,) codes from 0, or None for independent rows.
+
+    `stretch`, (n,), restores errors that were made too small by fitting a mean to their group.
+    """
 
     weight: Floats = per_row()
     cluster: Ints | None = per_row(None)
+    stretch: Floats | None = per_row(None)
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -77,6 +88,13 @@ class Sampling:
         """(n,) values summed within each independent unit: the cluster, or the row."""
         return values if self.cluster is None else np.asarray(np.bincount(self.cluster, values))
 
+    def errors(self, values: Floats) -> Floats:
+        """The independent units' weighted errors, from the rows' (n,), which are overwritten."""
+        values *= self.weight
+        if self.stretch is not None:
+            values *= self.stretch
+        return self.totals(values)
+
     def mean(self, values: Floats) -> Inference:
         return self.ratio(values, 1.0)
 
@@ -91,8 +109,7 @@ class Sampling:
         value = float(self.weight @ top) / total
         # In place, since each of these arrays can be ten million long.
         errors = np.subtract(top, value * bottom, dtype=np.float64)
-        errors *= self.weight
-        squares, leverage = self.totals(errors), self.totals(mass)
+        squares, leverage = self.errors(errors), self.totals(mass)
         squares /= total
         squares *= squares
         leverage /= total

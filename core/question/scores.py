@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ite.core.question.sampling import Inference, Sampling
+from ite.core.question.sampling import TINY, Inference, Sampling
+from ite.core.question.support import Support
 from ite.core.rows import per_row, take_rows
 from ite.core.study import Floats, Ints
 
@@ -51,6 +52,7 @@ class Scores:
     arm (n,): the side that a row is on.   x (n, d): its covariates.
     folds (n,): which model predicted it; None when one model predicted every row.
     source (n,): its place in the study.
+    support: what lets intervals allow for thin data; without it they rest on the scatter alone.
 
     Methods take an `arm` from 1 to k, which is column `arm - 1` of the (n, k) arrays.
     """
@@ -67,6 +69,7 @@ class Scores:
     sampling: Sampling = per_row()
     ranking: Floats | None = per_row(None)
     folds: Ints | None = per_row(None)
+    support: Support | None = per_row(None)
 
     def __len__(self) -> int:
         return len(self.arm)
@@ -77,7 +80,24 @@ class Scores:
         return int(self.predicted.shape[1])
 
     def average(self, arm: int) -> Inference:
-        return self.sampling.ratio(self.numerator[:, arm - 1], self.denominator[:, arm - 1])
+        size = self.denominator[:, arm - 1]
+        found = self.sampling.ratio(self.numerator[:, arm - 1], size)
+        mix = np.eye(self.arms - 1)[arm - 1] / max(self.sampling.average(size), TINY)
+        return self.supported(found, mix)
+
+    def supported(self, found: Inference, mix: Floats) -> Inference:
+        """`found` is the mean of `mix * numerator` over all arms. Widen it if few rows speak."""
+        if self.support is None:
+            return found
+        return attrs.evolve(found, beyond=self.support.beyond(mix, self.sampling, found.freedom))
+
+    def informing(self, arm: int, side: int) -> NDArray[np.bool_]:
+        """(n,) the rows of arm `side` that say something of the contrast of `arm`."""
+        return np.asarray((self.arm == side) & (self.exposure[:, arm - 1] != 0))
+
+    @property
+    def rounding(self) -> float:
+        return rounding(self.predicted)
 
     def effects(self, arm: int) -> Floats:
         return self.predicted[:, arm].astype(np.float64) - self.predicted[:, 0]
@@ -124,3 +144,8 @@ class Scores:
         weight = kept.sampling.weight / chance[kept.arm]
         sampling = attrs.evolve(kept.sampling, weight=weight / weight.mean())
         return attrs.evolve(kept, sampling=sampling)
+
+
+def rounding(outcomes: Floats) -> float:
+    """How far apart equal predictions may lie, from single precision about their own centre."""
+    return 1e-5 * float(outcomes.std()) + 1e-13 * float(max(outcomes.max(), -outcomes.min()))

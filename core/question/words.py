@@ -50,8 +50,12 @@ class Assumption:
 
 @attrs.frozen(kw_only=True)
 class Premises:
-    """What a design takes on trust, in one `sentence` and one by one; and its `method`."""
+    """What a design takes on trust, in one `sentence` and one by one; and its `method`.
+
+    `population` says whom the averages are for, as in "among those who had it", if not for all.
+    """
 
     sentence: str
     assumptions: tuple[Assumption, ...] = ()
     method: str = ""
+    population: str = ""

@@ -51,7 +51,7 @@ def _sections(summary: Findings) -> list[Section]:
     policies = [tables.policy_table(summary), tables.rule_table(summary)]
     sections: list[Section] = [
         (wording.title(summary), [wording.scope(summary)]),
-        ("Average effect", [tables.average_table(summary)]),
+        ("Average effect", [tables.average_table(summary), tables.loss_table(summary)]),
         ("By subgroup", [tables.subgroup_table(summary, label) for label in arms]),
         ("Is the variation real?", [tables.ranking_table(summary, label) for label in arms]),
         ("Whom to treat", [wording.goal_sentence(summary), *policies] if policies[0].rows else []),

@@ -67,6 +67,8 @@ def listing(items: Sequence[str]) -> str:
 def condition_text(condition: Condition, features: Sequence[Feature]) -> str:
     feature, above = features[condition.feature], condition.above
     if feature.kind in ("level", "missing"):
+        if feature.other and not above:
+            return f"{feature.column} is {feature.other}"
         return f"{feature.column} is {'' if above else 'not '}{feature.level or 'missing'}"
     words = ("on or before", "after") if feature.kind == "date" else ("<=", ">")
     text = f"{feature.column} {words[above]} {feature.text(condition.threshold)}"

@@ -36,7 +36,7 @@ def average(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
     lines = []
     for label, found in summary.arms.items():
         lines.append(Line(wording.arm_name(summary, label)))
-        lines.append(Line("on everyone", found.average or found.ate))
+        lines.append(Line(summary.premises.population or "on everyone", found.average or found.ate))
         if found.att is not None:
             lines.append(Line("on those who had it", found.att))
         if found.unadjusted is not None:

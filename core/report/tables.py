@@ -19,29 +19,57 @@ class Table:
 def average_table(summary: Findings) -> Table:
     unit = wording.units(summary)
     rows: list[tuple[str, ...]] = []
+    enrolled = {each.arm: each.enrolled for each in summary.losses}
     for label, arm in summary.arms.items():
         span = "none" if arm.average is None else unit.span(arm.average)
         rows.append((wording.arm_name(summary, label), unit.change(arm.ate), span))
         if arm.att is not None:
-            name = f"  on the {arm.rows:,} who had it"
+            name = f"  on the {enrolled.get(label, arm.rows):,} who had it"
             rows.append((name, unit.change(arm.att.value), unit.span(arm.att)))
         if arm.unadjusted is not None:
             rows.append(("  raw difference, unadjusted", unit.change(arm.unadjusted), ""))
+        if (lost := arm.attrition) is not None:
+            complete, bounds = (
+                lost.complete_case,
+                f"{unit.change(lost.low)} to {unit.change(lost.high)}",
+            )
+            rows.append(("  complete cases only", unit.change(complete.value), unit.span(complete)))
+            rows.append(("  bounds, if lost outcomes were extreme", "", bounds))
     against = f"Against {wording.arm_name(summary, summary.control)}"
     return Table((against, unit.heading("Effect"), "95% interval"), rows)
+
+
+def loss_table(summary: Findings) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (
+            wording.arm_name(summary, each.arm),
+            _count(each.enrolled),
+            _count(each.lost),
+            share_text(each.lost / each.enrolled),
+        )
+        for each in summary.losses
+    ]
+    return Table(("Missing outcomes", "Enrolled", "Lost", "Share"), rows)
 
 
 def subgroup_table(summary: Findings, label: str) -> Table:
     unit = wording.units(summary)
     rows: list[tuple[str, ...]] = []
     for found in summary.arms[label].subgroups:
-        rows.append((found.column, "", "", ""))
+        rows.append((found.column, "", "", "", "", ""))
         rows += [
-            (f"  {g.label}", f"{g.rows:,}", unit.change(g.effect.value), unit.span(g.effect))
+            (
+                f"  {g.label}",
+                *map(_count, (g.rows, g.treated, g.controls)),
+                unit.change(g.effect.value),
+                unit.span(g.effect),
+            )
             for g in found.groups
         ]
     name = wording.arm_name(summary, label)
-    return Table((name, "Rows", unit.heading("Effect"), "95% interval"), rows)
+    return Table(
+        (name, "Rows", "Treated", "Controls", unit.heading("Effect"), "95% interval"), rows
+    )
 
 
 def ranking_table(summary: Findings, label: str) -> Table:
@@ -89,7 +117,8 @@ def rule_table(summary: Findings) -> Table:
         (
             " and ".join(condition_text(c, labels.features) for c in rule.conditions) or "everyone",
             share_text(rule.share),
-            wording.arm_name(summary, labels.arms[rule.arm]),
+            wording.arm_name(summary, labels.arms[rule.arm])
+            + f" to a random {share_text(rule.chance)}" * (rule.chance < 1),
         )
         for rule in summary.policy.tree
     ]
@@ -107,6 +136,10 @@ def candidate_table(summary: Findings) -> Table:
         for c in summary.candidates
     ]
     return Table(("Candidate", "Held-out error", "Share in outcomes", "Share in effects"), rows)
+
+
+def _count(rows: int | None) -> str:
+    return "" if rows is None else f"{rows:,}"
 
 
 def _plain(estimate: Estimate) -> tuple[str, str]:

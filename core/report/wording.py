@@ -36,8 +36,13 @@ def scope(summary: Findings) -> str:
     rows = f"{summary.rows:,}{' weighted' * summary.weighted} rows"
     if summary.clusters is not None:
         rows += f" in {summary.clusters:,} clusters"
-    if summary.rows_dropped:
-        rows += f" ({summary.rows_dropped:,} more dropped)"
+    lost = sum(each.lost for each in summary.losses)
+    remarks = [f"{summary.copies:,} of them copies"] * bool(summary.copies)
+    remarks += [f"{lost:,} more with no outcome"] * bool(lost)
+    if summary.rows_dropped > lost:
+        remarks.append(f"{summary.rows_dropped - lost:,} more dropped")
+    if remarks:
+        rows += f" ({', '.join(remarks)})"
     basis = {
         "out_of_fold": "judged out of fold",
         "new_rows": "judged on rows that it never saw",
@@ -61,6 +66,8 @@ def baseline_sentence(summary: Findings) -> str:
 def average_sentence(summary: Findings, label: str) -> str:
     arm, unit = summary.arms[label], units(summary)
     opening = f"Compared with {arm_name(summary, summary.control)}, {arm_name(summary, label)}"
+    if population := summary.premises.population:
+        opening = f"{population.capitalize()}, and {opening[0].lower()}{opening[1:]}"
     outcome = summary.measure.name
     if (average := arm.average) is None:
         return f"{opening} is predicted to change {outcome} by {unit.change(arm.ate)}{unit.suffix}."
@@ -110,7 +117,8 @@ def goal_sentence(summary: Findings) -> str:
         ]
     if goal.budget is not None:
         parts.append(f"at most {share_text(goal.budget)} of rows may be treated")
-    return f"This assumes that {listing(parts)}."
+    scope = " Policies are valued on all rows." * bool(summary.premises.population)
+    return f"This assumes that {listing(parts)}.{scope}"
 
 
 def policy_name(summary: Findings, value: PolicyValue) -> str:
@@ -152,11 +160,14 @@ def overlap_sentence(summary: Findings) -> str:
         return ""
     if summary.known_propensity:
         return "The chances of treatment were given, as in a trial, and none was clipped."
-    if not summary.share_clipped:
+    clipped, slim = summary.share_clipped, max(summary.share_slim, summary.share_clipped)
+    if not slim:
         return "Every row had a real chance of every arm: no propensity was clipped."
+    if not clipped:
+        return f"{share_text(slim)} of rows had only a slim chance of some arm; none was clipped."
     return (
-        f"{share_text(summary.share_clipped)} of rows had almost no chance of some arm; their "
-        "propensities were clipped."
+        f"{share_text(slim)} of rows had only a slim chance of some arm; the propensities of "
+        f"{share_text(clipped)} were clipped."
     )
 
 
@@ -189,7 +200,7 @@ def sensitivity_sentence(summary: Findings, label: str) -> str:
 
 
 def checks(summary: Findings) -> list[str]:
-    sentences = [overlap_sentence(summary), balance_sentence(summary)]
+    sentences = [*summary.notes, overlap_sentence(summary), balance_sentence(summary)]
     sentences += [sensitivity_sentence(summary, label) for label in summary.arms]
     return [sentence for sentence in sentences if sentence]
 

@@ -9,7 +9,7 @@ import numpy as np
 from ite.core.errors import unknown
 from ite.core.learner import Candidate, Fit, predict
 from ite.core.question.evidence import Checks, Evidence, histogram
-from ite.core.question.sampling import ALPHA
+from ite.core.question.sampling import ALPHA, MIN_CELL
 from ite.core.question.scores import Scores
 from ite.core.question.words import Labels
 from ite.core.stats.columns import by_column, group
@@ -35,9 +35,13 @@ def analyse(
     chosen = Policy(cutoff=Cutoff())
     if goal.budget is not None:
         final = predict(fit.model, rows.searched.x)
-        chosen = Policy(cutoff=policy.find_cutoff(final, rows.searched.sampling.weight, goal))
+        cutoff = policy.find_cutoff(final, rows.searched.sampling.weight, goal)
+        if cutoff.chance:
+            drawn = rows.searched.x[policy.choose(final, goal, cutoff)[1] == cutoff.chance]
+            cutoff = attrs.evolve(cutoff, alike=len(np.unique(drawn, axis=0)) < len(drawn) / 2)
+        chosen = Policy(cutoff=cutoff)
     if evidence.scores.folds is not None:
-        tree, by_tree = grow_tree(rows.searched, goal, rows.judged)
+        tree, by_tree = grow_tree(rows.searched, goal, rows.judged, len(context.labels.features))
         tree = mark_missing(tree, rows.searched.x, context.labels.features)
         by_model = policy.choose_out_of_fold(rows.judged, goal)
         values = policy.value_policies(rows.judged, goal, model=by_model, tree=by_tree)
@@ -69,8 +73,8 @@ def evaluate(
     return _findings(rows, context, "new_rows", chosen, trained.candidates, subgroups or [*planned])
 
 
-def recommend(findings: Findings, outcomes: Floats) -> Ints:
-    """(n, arms) predicted outcomes to (n,) arms. No row's arm depends on the other rows."""
+def recommend(findings: Findings, outcomes: Floats) -> tuple[Ints, Floats]:
+    """(n,) best arms, and each row's chance of its own, which is 0 or 1 unless it is in a tie."""
     return policy.choose(outcomes, findings.goal, findings.policy.cutoff)
 
 
@@ -93,12 +97,11 @@ class _Rows:
     evidence: Evidence
     judged: Scores
     searched: Scores
-    seed: int
 
     @classmethod
     def of(cls, evidence: Evidence, seed: int) -> "_Rows":
         scores = evidence.scores
-        return cls(evidence, scores.for_judging(seed), scores.for_searching(seed), seed)
+        return cls(evidence, scores.for_judging(seed), scores.for_searching(seed))
 
     def checks(self, arm: int) -> Checks:
         return self.evidence.checks[arm - 1] if self.evidence.checks else Checks()
@@ -115,11 +118,12 @@ def _findings(
     evidence, labels = rows.evidence, context.labels
     scores, cluster = evidence.scores, evidence.scores.sampling.cluster
     arms = [_describe(rows, arm) for arm in range(1, scores.arms)]
+    left_out: list[str] = []
     if basis != "in_sample":
         drivers = find_drivers(rows.searched, labels.features)
         arms = _add_inference(arms, rows, context, drivers)
         columns = tuple(dict.fromkeys(subgroups)) or _telling_columns(drivers, evidence.predictive)
-        arms = _add_subgroups(arms, scores, labels, columns)
+        arms, left_out = _add_subgroups(arms, evidence.averaged or scores, labels, columns)
     shown = {found.column for arm in arms for found in arm.subgroups}
     missing = [
         f"No effects by {column!r} are shown: they need out-of-fold predictions and groups with "
@@ -135,6 +139,9 @@ def _findings(
         basis=basis,
         clusters=None if cluster is None else int(np.count_nonzero(np.bincount(cluster))),
         share_clipped=evidence.share_clipped,
+        share_slim=evidence.share_slim,
+        losses=evidence.losses,
+        notes=(*evidence.notes, *left_out),
         control_mean=(
             scores.sampling.average(scores.baseline) if control_mean is None else control_mean
         ),
@@ -146,13 +153,16 @@ def _findings(
 def _describe(rows: _Rows, arm: int) -> Arm:
     """What can be said of an arm without out-of-fold predictions."""
     scores, judged, checks = rows.evidence.scores, rows.judged, rows.checks(arm)
+    size = (rows.evidence.averaged or scores).denominator[:, arm - 1]
+    lost = rows.evidence.losses[arm].lost if rows.evidence.losses else 0
     return Arm(
-        rows=int(np.count_nonzero(scores.arm == arm)),
-        ate=scores.sampling.average(scores.effects(arm)),
+        rows=int(np.count_nonzero(scores.arm == arm)) - lost,
+        ate=scores.sampling.ratio(size * scores.effects(arm), size).value,
         unadjusted=checks.unadjusted,
         effects=histogram(judged.effects(arm), judged.sampling.weight),
         overlap=checks.overlap,
         balance=checks.balance,
+        attrition=checks.attrition,
     )
 
 
@@ -166,9 +176,10 @@ def _add_inference(
     found = []
     for arm, (described, slope) in enumerate(zip(arms, slopes, strict=True), start=1):
         average = scores.average(arm)
-        estimate, ranking = average.estimate, None
+        averaged = rows.evidence.averaged
+        estimate, ranking = (averaged.average(arm) if averaged else average).estimate, None
         if slope is not None:
-            ranking = variation.judge_ranking(judged, arm, slope, sign=sign, seed=rows.seed)
+            ranking = variation.judge_ranking(judged, arm, slope, sign=sign)
         found.append(
             attrs.evolve(
                 described,
@@ -189,8 +200,9 @@ def _add_inference(
 
 def _add_subgroups(
     arms: list[Arm], scores: Scores, labels: Labels, columns: Sequence[str]
-) -> list[Arm]:
-    indices = by_column(labels.features)
+) -> tuple[list[Arm], list[str]]:
+    """The arms with their subgroups, and a sentence for each column that has a group left out."""
+    indices, left_out = by_column(labels.features), {}
     bins = int(np.clip(len(scores) // _ROWS_PER_SUBGROUP, 2, 4))
     found: list[list[Subgroups]] = [[] for _ in arms]
     for column in columns:
@@ -198,7 +210,17 @@ def _add_subgroups(
         for arm, kept in enumerate(found, start=1):
             if groups := averages.group_effects(scores, arm, grouping):
                 kept.append(Subgroups(column, groups))
-    return [attrs.evolve(a, subgroups=tuple(s)) for a, s in zip(arms, found, strict=True)]
+                sizes = np.bincount(grouping.codes, minlength=len(grouping.labels))
+                large = [
+                    name for name, n in zip(grouping.labels, sizes, strict=True) if n >= MIN_CELL
+                ]
+                if absent := [name for name in large if name not in {g.label for g in groups}]:
+                    left_out[column] = (
+                        f"By {column!r}, no effect is shown for {', '.join(map(repr, absent))}: "
+                        "too few rows there had one of the arms."
+                    )
+    arms = [attrs.evolve(a, subgroups=tuple(s)) for a, s in zip(arms, found, strict=True)]
+    return arms, list(left_out.values())
 
 
 def _telling_columns(

@@ -46,9 +46,7 @@ def cut_points(values: Floats, bins: int) -> Floats:
 def group(x: Floats, features: Sequence[Feature], indices: Sequence[int], bins: int) -> Grouping:
     """Group rows by one column: by level, or into `bins` ranges. Empty cells are a group."""
     codes = np.zeros(len(x), dtype=np.int16)
-    levels = [features[index].level for index in indices if features[index].kind == "level"]
-    # A column of two levels is encoded by one of them, so the other's name is not known here.
-    labels = [f"not {levels[0]}" if len(levels) == 1 else "any other"]
+    labels = [features[indices[0]].other or "any other"]
     for index in indices:
         if features[index].kind in ("number", "date"):
             values = np.ascontiguousarray(x[:, index])

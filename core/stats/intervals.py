@@ -16,7 +16,7 @@ from ite.core.study import Floats
 def row_error(scores: Scores, arm: int, average: Inference, missed: float) -> RowError:
     """The errors that all rows share: the mean prediction's, and that of variation `missed`."""
     offset = average.value - scores.sampling.average(scores.effects(arm))
-    level = float(np.hypot(average.se, offset))
+    level = float(np.hypot(average.estimate.se, offset))
     return RowError(level=level, missed=missed, freedom=average.freedom)
 
 

@@ -6,14 +6,18 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ite.core.errors import IteError, warn
+from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.question.design import Design, Question
 from ite.core.question.outcome import Outcome
 from ite.core.registry import INTERFACES, registry
 from ite.core.study import Study
 from ite.core.tables.covariates import Choice, choose
+from ite.core.tables.encoded import Encoded
+from ite.core.tables.enrolled import Enrolled
 from ite.core.tables.frames import find_columns
 from ite.core.tables.given import Given
+from ite.core.tables.rows.familiar import Familiar
+from ite.core.tables.rows.sketch import Sketch
 from ite.core.tables.schema import Schema
 
 
@@ -34,7 +38,13 @@ class Reading:
     columns: tuple[ColumnReading, ...]
 
 
-def build_study(
+def build_study(X: Any, y: Any, **options: Any) -> tuple[Study, Schema, Reading]:
+    """`read_training_table`, for those who want only the study of its rows."""
+    enrolled, schema, reading = read_training_table(X, y, **options)
+    return enrolled.study, schema, reading
+
+
+def read_training_table(
     X: Any,
     y: Any,
     *,
@@ -45,14 +55,16 @@ def build_study(
     keep: Iterable[object] = (),
     outcome_type: Outcome | str | None = None,
     design: Design | str = "arms",
+    ignored: Any = None,
     **roles: Any,
-) -> tuple[Study, Schema, Reading]:
+) -> tuple[Enrolled, Schema, Reading]:
     """Learn an encoding from a training table, and apply it.
 
     Rows with no treatment, no outcome or a weight of zero are left out and counted. `categorical`
     names columns to read as labels whatever they hold, and `keep` those that are covariates even
     if they look like identifiers. Either may give the columns of a bare array by position.
     `roles` are the weight, the cluster, the propensity and any that the question asks for.
+    `ignored` has any other columns of the same table.
     """
     rows = Given.of(X, y, treatment, roles)
     if not rows.frame.shape[1]:
@@ -61,10 +73,10 @@ def build_study(
             "required. Individual effects need at least one covariate."
         )
     chosen = _part("design", design)
-    arms = chosen.arms(rows.treatment, control)
+    arms = chosen.arms(rows.treatment.iloc[rows.seen], control)
     outcome = _part("outcome", outcome_type or _recognised(rows, positive))
     chosen.check(outcome)
-    outcome_labels = tuple(outcome.labels(rows.outcome, positive))
+    outcome_labels = tuple(outcome.labels(rows.outcome.iloc[rows.seen], positive))
     as_labels, kept = _named(rows, categorical), _named(rows, keep)
     choices = {
         name: _choice(rows, name, categorical=name in as_labels, keep=name in kept)
@@ -86,17 +98,24 @@ def build_study(
         named=rows.named,
         covariates=covariates,
         question=Question(outcome, chosen),
+        groupings=tuple(name for name, choice in choices.items() if _groups(rows, name, choice)),
     )
-    study = schema.study_of(rows)
-    schema = attrs.evolve(schema, roles=tuple(rows.remembered()))
+    enrolled = Enrolled.of(schema, rows, ignored)
+    study = enrolled.study
+    schema = attrs.evolve(
+        schema,
+        roles=tuple(rows.remembered()),
+        familiar=tuple(_familiar(schema, enrolled.encoded)),
+        sketch=Sketch.of(study),
+    )
     columns = [*_role_readings(rows, schema, study)]
     for name, choice in choices.items():
-        role = "covariate" if choice.covariate else "left out"
+        role = "covariate" if choice.covariate or choice.crowded else "left out"
         columns.append(ColumnReading(name, role, choice.kind, choice.note))
     return (
-        study,
+        enrolled,
         schema,
-        Reading(rows=len(study), rows_dropped=rows.dropped, columns=tuple(columns)),
+        Reading(rows=enrolled.rows, rows_dropped=rows.dropped, columns=tuple(columns)),
     )
 
 
@@ -109,8 +128,8 @@ def _part(kind: str, choice: Any) -> Any:
 
 
 def _recognised(rows: Given, positive: object) -> str:
-    kinds = reversed(registry().entries("outcome"))
-    return next(kind.name for kind in kinds if kind.value.recognises(rows.outcome, positive))
+    kinds, column = reversed(registry().entries("outcome")), rows.outcome.iloc[rows.seen]
+    return next(kind.name for kind in kinds if kind.value.recognises(column, positive))
 
 
 def _named(rows: Given, names: Iterable[object] | None) -> set[str]:
@@ -127,7 +146,35 @@ def _choice(rows: Given, name: str, *, categorical: bool, keep: bool) -> Choice:
             warn(f"Column {name!r} is the {role}, so it is left out of the covariates.")
             return Choice(None, role, f"the {role} cannot be a covariate")
     # Whoever passes a bare array has already chosen its columns.
-    return choose(column, categorical=categorical, keep=keep or not rows.named)
+    keep = keep or not rows.named
+    if "frequency" in rows.columns and not keep:
+        once = rows.frame[name].iloc[np.unique(rows.kept)]
+        with gathering_warnings(quiet=True):
+            identifies = choose(once, categorical=categorical, keep=False).kind == "identifier"
+        column = once if identifies else column
+    return choose(column, categorical=categorical, keep=keep)
+
+
+def _groups(rows: Given, name: str, choice: Choice) -> bool:
+    """Whether a column has very many levels, or is the clusters or the strata over again."""
+    for role in ("cluster", "strata") if choice.covariate else ():
+        if role in rows.columns:
+            columns = rows.frame[name].iloc[rows.kept], rows.columns[role]
+            if np.array_equal(*(column.factorize()[0] for column in columns)):
+                return True
+    return choice.crowded
+
+
+def _familiar(schema: Schema, encoded: Encoded) -> Iterator[Familiar]:
+    rare, start = {odd.familiar.name: float(odd.far.mean()) for odd in encoded.oddities}, 0
+    for covariate in schema.covariates:
+        if covariate.kind == "category":
+            # New rows have more levels that were too rare to keep than the training rows had.
+            share = rare.get(covariate.name, 0.0)
+            yield Familiar(name=covariate.name, share=min(2 * share, (1 + share) / 2))
+        else:
+            yield Familiar.of_numbers(covariate.name, encoded.x[:, start])
+        start += len(covariate.features)
 
 
 def _role_readings(rows: Given, schema: Schema, study: Study) -> Iterator[ColumnReading]:
@@ -139,9 +186,16 @@ def _role_readings(rows: Given, schema: Schema, study: Study) -> Iterator[Column
     for role, values in {"weight": study.weight, **study.extra}.items():
         if values is not None:
             yield ColumnReading(str(rows.columns[role].name), role, "number", _range(values))
-    if study.cluster is not None:
-        note = f"{study.cluster.max() + 1:,} clusters"
-        yield ColumnReading(str(rows.columns["cluster"].name), "cluster", "category", note)
+    for role, codes, name in (
+        ("cluster", study.cluster, "clusters"),
+        ("strata", study.strata, "strata"),
+    ):
+        if codes is not None:
+            note = f"{np.count_nonzero(np.bincount(codes)):,} {name}"
+            yield ColumnReading(str(rows.columns[role].name), role, "category", note)
+    if "frequency" in rows.columns:
+        note = f"{len(rows.outcome):,} people in all"
+        yield ColumnReading(str(rows.columns["frequency"].name), "frequency", "number", note)
     if study.propensity is not None:
         name = str(getattr(rows.roles["propensity"], "name", None) or "propensity")
         yield ColumnReading(name, "propensity", "number", _range(study.propensity[:, 1:]))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ite.core import limits
 from ite.core.errors import IteError, warn
@@ -17,6 +18,7 @@ from ite.core.tables.cells import Cells
 OTHER = "(other)"
 
 _FEW_VALUES = 10
+_MANY_LEVELS = 15
 _ROWS_TO_SPOT_IDENTIFIERS = 20
 _LARGEST = 1e15  # Sums of squares of larger numbers overflow a float32.
 _IDENTIFIER_NAME = re.compile(
@@ -102,28 +104,28 @@ class Levels:
     @property
     def features(self) -> tuple[Feature, ...]:
         slots = self._slots
-        return tuple(slots[1:] if len(slots) == 2 else slots)
+        return (attrs.evolve(slots[1], other=slots[0].level),) if len(slots) == 2 else tuple(slots)
 
-    def encode(self, column: pd.Series, out: Floats) -> None:
-        """Fill `out`, (n, features), which is all zeros."""
+    def encode(self, column: pd.Series, out: Floats) -> NDArray[np.bool_]:
+        """Fill `out`, (n, features), which is all zeros. Gives (n,) true for any other level."""
         cells, count = Cells.of(column), len(self._slots)
         empty = count - 1 if self.gaps else self.usual
         found = cells.among(self.levels)
         new = found < 0
-        # With a pool, rare levels are expected here, but not that they make up the whole column.
-        if new.any() and (not self.pooled or (new.all() and len(column) > limits.MIN_LEVEL_ROWS)):
-            stand_in = "missing" if self.gaps else repr(self.levels[self.usual])
-            warn(
-                f"Column {self.name!r} has levels that the model does not know, such as "
-                f"{str(cells.values[new.argmax()])[:60]!r}. They are read as "
-                f"{'rare levels' if self.pooled else stand_in}."
-            )
         found[new] = len(self.levels) if self.pooled else empty
         slots = cells.spread(found, empty)
         if count == 2:
             out[:, 0] = slots
         else:
             out[np.arange(len(slots)), slots] = 1
+        return cells.spread(new, False)
+
+    @property
+    def stand_in(self) -> str:
+        """What a level that the model does not know is read as."""
+        if self.pooled:
+            return "rare levels"
+        return "missing" if self.gaps else repr(self.levels[self.usual])
 
 
 Covariate = Numbers | Levels
@@ -131,11 +133,15 @@ Covariate = Numbers | Levels
 
 @attrs.frozen
 class Choice:
-    """How a column is read, or why it is left out where `covariate` is None."""
+    """How a column is read, or why it is left out where `covariate` is None.
+
+    `crowded` says that its levels are too many and too small for indicators to adjust for.
+    """
 
     covariate: Covariate | None
     kind: str
     note: str
+    crowded: bool = False
 
 
 def choose(column: pd.Series, *, categorical: bool, keep: bool) -> Choice:
@@ -286,6 +292,9 @@ def _levels(cells: Cells, *, keep: bool) -> Choice:
     kept = sorted(int(code) for code in commonest if counts[code] >= limits.MIN_LEVEL_ROWS)
     if len(labels) == 1 and not gaps:
         return Choice(None, "constant", "the same in every row")
+    crowded = len(labels) > _MANY_LEVELS and (len(kept) < len(labels) or rows < 100 * len(labels))
+    if not kept and crowded and rows >= 1.1 * len(labels):
+        return Choice(None, "category", f"{len(labels):,} levels, each of a few rows", crowded)
     if not kept:
         warn(f"No level of column {name!r} has {limits.MIN_LEVEL_ROWS} rows, so it is left out.")
         return Choice(None, "category", "every level is rare")
@@ -296,5 +305,7 @@ def _levels(cells: Cells, *, keep: bool) -> Choice:
     )
     listed = ", ".join(levels)
     notes = [listed if len(listed) <= 40 else f"{len(levels)} levels"]
-    notes += [f"{rare:,} rare pooled"] * (rare > 0) + [f"{gaps:,} missing"] * (gaps > 0)
-    return Choice(covariate, "category", ", ".join(notes))
+    notes += [f"{rare:,} rare {'screened as groups' if crowded else 'pooled'}"] * (rare > 0) + [
+        f"{gaps:,} missing"
+    ] * (gaps > 0)
+    return Choice(covariate, "category", ", ".join(notes), crowded)

@@ -5,13 +5,15 @@ from numbers import Real
 from typing import Any, Self
 
 import attrs
+import numpy as np
 import pandas as pd
 
-from ite.core.errors import IteError
+from ite.core.errors import IteError, warn
 from ite.core.tables import roles
+from ite.core.tables.cells import Cells, label_key
 from ite.core.tables.frames import as_column, as_frame
 
-COMMON_ROLES = ("weight", "cluster", "propensity")
+COMMON_ROLES = ("weight", "frequency", "cluster", "strata", "propensity")
 """Those that any question may be given. An outcome or a design may ask for more."""
 
 
@@ -30,7 +32,12 @@ class Role:
 
 @attrs.frozen(kw_only=True, eq=False)
 class Given:
-    """`treatment`, `outcome` and `columns`, by role, hold the kept rows; `roles` is as it came."""
+    """`treatment`, `outcome` and `columns`, by role, hold the enrolled rows; `roles` is as it came.
+
+    kept: those rows' places in `frame`, or a slice of all of it, which copies nothing.
+    seen: a mask of those that have an outcome, or likewise a slice.
+    dropped: how many rows of `frame` have no treatment, no outcome or no weight.
+    """
 
     frame: pd.DataFrame
     named: bool
@@ -39,7 +46,8 @@ class Given:
     columns: dict[str, pd.Series]
     roles: dict[str, Any]
     kept: Any
-    """A mask over `frame`, or a slice of all of it, which copies nothing."""
+    seen: Any
+    dropped: int
 
     @classmethod
     def of(cls, X: Any, y: Any, treatment: Any, others: Mapping[str, Any]) -> Self:
@@ -49,18 +57,28 @@ class Given:
         outcome = as_column(y, "outcome", frame)
         treatment = as_column(treatment, "treatment", frame)
         others = {role: values for role, values in others.items() if values is not None}
-        columns = {k: as_column(v, k, frame) for k, v in others.items() if k != "propensity"}
-        mask = roles.present(treatment) & roles.present(outcome)
-        if not mask.any():
+        apart = ("propensity", "strata")
+        columns = {k: as_column(v, k, frame) for k, v in others.items() if k not in apart}
+        if "strata" in others:
+            columns["strata"] = _crossed(others["strata"], frame)
+        treated, measured = roles.present(treatment), roles.present(outcome)
+        if not (treated & measured).any():
             raise IteError(
                 f"No row has both a treatment ({treatment.name!r}) and an outcome "
                 f"({outcome.name!r}). Check that these are the right columns."
             )
-        if (weight := columns.get("weight")) is not None:
-            mask[mask] = roles.weights(weight[mask]) > 0
-            if not mask.any():
-                raise IteError(f"The weight {weight.name!r} is zero in all rows. Give some weight.")
-        kept: Any = slice(None) if mask.all() else mask
+        mask, lost = treated & measured, treated & ~measured
+        if lost.any():
+            mask[lost] = _can_be_followed(lost, treatment, mask, columns, others, frame)
+        for role in {"weight", "frequency"} & columns.keys():
+            mask[mask] = roles.weights(columns[role][mask], role) > 0
+            if not (mask & measured).any():
+                raise IteError(
+                    f"The {role} {columns[role].name!r} is zero in all rows. Give some weight."
+                )
+        kept: Any = slice(None) if mask.all() else np.flatnonzero(mask)
+        if "frequency" in columns:
+            kept = np.repeat(np.flatnonzero(mask), roles.counts(columns["frequency"][mask]))
         return cls(
             frame=frame,
             named=named,
@@ -69,15 +87,16 @@ class Given:
             columns={role: column.iloc[kept] for role, column in columns.items()},
             roles=others,
             kept=kept,
+            seen=slice(None) if measured[kept].all() else measured[kept],
+            dropped=int(np.count_nonzero(~(mask & measured))),
         )
-
-    @property
-    def dropped(self) -> int:
-        return len(self.frame) - len(self.outcome)
 
     def remembered(self) -> Iterator[Role]:
         for role, given in self.roles.items():
-            for arm, values in given.items() if isinstance(given, Mapping) else [(None, given)]:
+            pieces: Any = given.items() if isinstance(given, Mapping) else [(None, given)]
+            if role == "strata" and isinstance(given, pd.DataFrame):
+                pieces = [(None, column) for _, column in given.items()]
+            for arm, values in pieces:
                 name = getattr(values, "name", None)
                 yield Role(
                     role=role,
@@ -85,3 +104,42 @@ class Given:
                     value=float(values) if isinstance(values, Real | str) else None,
                     arm=None if arm is None else str(arm),
                 )
+
+
+def _crossed(strata: Any, frame: pd.DataFrame) -> pd.Series:
+    """One column of strata; or several, whose every combination is one."""
+    if np.ndim(strata) != 2 or np.shape(strata)[1] == 1:
+        return as_column(strata, "strata", frame)
+    columns = [as_column(column, "strata", frame) for _, column in as_frame(strata)[0].items()]
+    codes = pd.DataFrame({i: Cells.of(column).merged()[1] for i, column in enumerate(columns)})
+    crossed = codes.groupby(list(codes)).ngroup().where((codes >= 0).all(axis=1))
+    name = ", ".join(str(column.name) for column in columns)
+    return pd.Series(crossed.to_numpy(), frame.index, name=name)
+
+
+def _can_be_followed(
+    lost: Any,
+    treatment: pd.Series,
+    complete: Any,
+    columns: Mapping[str, pd.Series],
+    others: Mapping[str, Any],
+    frame: pd.DataFrame,
+) -> Any:
+    """Which of the `lost` rows have all else that a study needs, and an arm that has outcomes."""
+    arms = set(map(label_key, treatment[complete].unique()))
+    cells = Cells.of(treatment[lost])
+    usable = cells.spread(np.array([label_key(value) in arms for value in cells.values]), False)
+    if not usable.all():
+        warn(
+            f"No row with the treatment {str(treatment[lost][~usable].iloc[0])[:60]!r} has an "
+            "outcome, so that arm is left out."
+        )
+    needed = list(columns.values())
+    chances: Any = others.get("propensity")
+    for values in chances.values() if isinstance(chances, Mapping) else [chances]:
+        if np.ndim(values):
+            needed += [column for _, column in pd.DataFrame(np.asarray(values)).items()]
+    for column in needed:
+        if len(column) == len(frame):
+            usable &= roles.present(column[lost])
+    return usable

@@ -106,14 +106,30 @@ def _control(labels: list[Label], name: object) -> int:
     return found[0]
 
 
-def weights(column: pd.Series) -> Floats:
+def weights(column: pd.Series, role: str = "weight") -> Floats:
     values = read.numbers(column)
     if (wrong := ~(values >= 0)).any():
         raise IteError(
-            f"The weight {column.name!r} is missing or negative in {read.place(column, wrong)}. "
-            "Give every row a weight of 0 or more."
+            f"The {role} {column.name!r} is missing or negative in {read.place(column, wrong)}. "
+            f"Give every row a {role} of 0 or more."
         )
     return values
+
+
+def counts(column: pd.Series) -> Ints:
+    """How many people each row of a table of counts stands for."""
+    values = weights(column, "frequency")
+    if (broken := values != np.floor(values)).any():
+        raise IteError(
+            f"The frequency {column.name!r} is not a whole number in {read.place(column, broken)}. "
+            "It counts people; for sampling weights, use --weight."
+        )
+    if values.sum() > limits.MAX_COUNTED_ROWS:
+        raise IteError(
+            f"The frequency {column.name!r} adds up to {values.sum():,.0f} people, and the limit "
+            f"is {limits.MAX_COUNTED_ROWS:,}. Use a random share of them."
+        )
+    return values.astype(np.int64)
 
 
 def complete_numbers(column: pd.Series, role: str) -> Floats:
@@ -126,7 +142,7 @@ def complete_numbers(column: pd.Series, role: str) -> Floats:
     return np.array(values)
 
 
-def clusters(column: pd.Series) -> Ints:
+def clusters(column: pd.Series, role: str = "cluster") -> Ints:
     if read.has_number_type(column):
         codes = pd.factorize(column)[0]
     else:
@@ -134,13 +150,13 @@ def clusters(column: pd.Series) -> Ints:
         codes = cells.spread(pd.factorize(cells.text)[0], -1)
     if (codes < 0).any():
         raise IteError(
-            f"The cluster {column.name!r} is missing in {read.place(column, codes < 0)}. Give "
-            "every row a cluster, one of its own if it belongs to none."
+            f"The {role} {column.name!r} is missing in {read.place(column, codes < 0)}. Give "
+            "every row a group, one of its own if it belongs to none."
         )
     if not codes.any():
         raise IteError(
-            f"The cluster {column.name!r} is the same in every row. Name a column that tells "
-            "groups apart, such as a school, or leave --cluster out."
+            f"The {role} {column.name!r} is the same in every row. Name a column that tells "
+            f"groups apart, such as a school, or leave --{role} out."
         )
     return np.asarray(codes)
 

@@ -7,15 +7,19 @@ import numpy as np
 import pandas as pd
 
 from ite.core import limits
-from ite.core.errors import IteError, unknown
+from ite.core.errors import IteError
 from ite.core.question.design import Question
 from ite.core.question.words import Labels
-from ite.core.study import Feature, Floats, Label, Study
+from ite.core.study import Feature, Floats, Label
 from ite.core.tables import roles, stored
 from ite.core.tables.cells import label_key
 from ite.core.tables.covariates import Covariate
+from ite.core.tables.encoded import Encoded, encode_and_compare
 from ite.core.tables.frames import as_frame, find_columns, match_column
-from ite.core.tables.given import COMMON_ROLES, Given, Role
+from ite.core.tables.given import Role
+from ite.core.tables.profiles import Profile
+from ite.core.tables.rows.familiar import Familiar
+from ite.core.tables.rows.sketch import Sketch
 
 
 @attrs.frozen(kw_only=True)
@@ -27,6 +31,8 @@ class Schema:
     columns: every column of the training X, in order; `covariates` are those in use.
     named: whether X had names of its own, and not the x0, x1... that a bare array is given.
     roles: where the weight, the cluster and any other role came from.
+    groupings: columns whose every level a design is told of; `profiles` are what it made of them.
+    familiar, sketch: to tell when new rows are unlike the training rows, or are those rows.
     """
 
     treatment: str
@@ -38,6 +44,10 @@ class Schema:
     covariates: tuple[Covariate, ...]
     question: Question
     roles: tuple[Role, ...] = ()
+    groupings: tuple[str, ...] = ()
+    profiles: tuple[Profile, ...] = ()
+    familiar: tuple[Familiar, ...] = ()
+    sketch: Sketch | None = None
 
     def __attrs_post_init__(self) -> None:
         used = [covariate.name for covariate in self.covariates]
@@ -48,8 +58,10 @@ class Schema:
             raise IteError("The number of arms or of outcome labels is out of range.")
         if len(set(self.columns)) != len(self.columns) or len(set(used)) != len(used):
             raise IteError("A column is listed twice.")
-        if not used or not set(used) <= set(self.columns):
+        if not used or not {*used, *self.groupings} <= set(self.columns):
             raise IteError("The covariates are not among the columns.")
+        if any(len(profile.usual) != len(self.arms) for profile in self.profiles):
+            raise IteError("The groups do not match the arms.")
         if len(self.features) > limits.MAX_FEATURES:
             raise IteError(
                 f"The covariates make {len(self.features):,} features, and the limit is "
@@ -74,6 +86,11 @@ class Schema:
         return tuple(feature for covariate in self.covariates for feature in covariate.features)
 
     @property
+    def inputs(self) -> int:
+        """How many columns the model reads: the features, and then the profiles' shares."""
+        return len(self.features) + len(self.profiles) * (len(self.arms) - 1)
+
+    @property
     def labels(self) -> Labels:
         positive = None if self.positive is None else str(self.positive)
         return Labels(self.treatment, self.outcome, self.arm_names, positive, self.features)
@@ -82,47 +99,36 @@ class Schema:
         return roles.position(label, self.arms, "arm")
 
     def encode(self, X: Any) -> Floats:
-        """(n, features) float32. Columns are matched by name, or by position if they have none."""
-        return self._encode(*as_frame(X), slice(None))
+        """(n, inputs) float32, with a warning if the rows are unlike the training rows."""
+        return self.encoded(X).warned().x
 
-    def study_of(self, given: Given) -> Study:
-        """The kept rows, in the training rows' encoding."""
-        outcome, columns = self.question.outcome, given.columns
-        wanted = self.question.roles
-        for role in given.roles.keys() - {*COMMON_ROLES, *wanted}:
-            raise unknown("role", role, (*COMMON_ROLES, *wanted))
-        for role in set(wanted) - columns.keys():
-            raise IteError(
-                f"This question needs a column for the role {role!r}. Name it with --role "
-                f"{role}=COL (in Python, roles=)."
+    def encoded(self, X: Any) -> Encoded:
+        """Columns are matched by name, or by position if they have none."""
+        return self.encode_rows(*as_frame(X), slice(None))
+
+    def encode_rows(self, frame: pd.DataFrame, named: bool, kept: Any) -> Encoded:
+        names = [covariate.name for covariate in self.covariates]
+        sources = dict(zip(names, self._sources(frame, named), strict=True))
+        rows, familiar = len(frame.index[kept]), {each.name: each for each in self.familiar}
+        x = np.zeros((rows, self.inputs), dtype=np.float32)
+        start, offset, oddities = 0, np.broadcast_to(0.0, rows), []
+        for covariate in self.covariates:
+            column, stop = (
+                frame[sources[covariate.name]].iloc[kept],
+                start + len(covariate.features),
             )
-        y = np.asarray(outcome.read(given.outcome, self.outcome_labels), dtype=np.float64)
-        if y.shape != given.outcome.shape or not np.isfinite(y).all():
-            raise IteError(f"{type(outcome).__name__} did not read a finite number for each row.")
-        if (propensity := given.roles.get("propensity")) is not None:
-            propensity = roles.propensities(propensity, self.arms, given.frame, given.kept)
-        return Study(
-            t=self.question.design.read(given.treatment, self.arms),
-            y=y,
-            arms=len(self.arms),
-            binary=self.binary,
-            weight=np.array(roles.weights(columns["weight"])) if "weight" in columns else None,
-            cluster=roles.clusters(columns["cluster"]) if "cluster" in columns else None,
-            propensity=propensity,
-            extra={role: roles.complete_numbers(columns[role], role) for role in wanted},
-            features=self.features,
-            x=self._encode(given.frame, given.named, given.kept),
-        )
-
-    def _encode(self, frame: pd.DataFrame, named: bool, kept: Any) -> Floats:
-        sources = self._sources(frame, named)
-        x = np.zeros((len(frame.index[kept]), len(self.features)), dtype=np.float32)
-        start = 0
-        for covariate, source in zip(self.covariates, sources, strict=True):
-            stop = start + len(covariate.features)
-            covariate.encode(frame[source].iloc[kept], x[:, start:stop])
+            odd = encode_and_compare(
+                covariate, familiar.get(covariate.name), column, x[:, start:stop]
+            )
+            oddities += [odd] if odd else []
             start = stop
-        return x
+        for profile in self.profiles:
+            source = sources.get(profile.name)
+            found = profile.look_up(None if source is None else frame[source].iloc[kept], rows)
+            x[:, start : start + len(self.arms) - 1] = found[:, 1:]
+            start, offset = start + len(self.arms) - 1, offset + found[:, 0]
+        others = frame.drop(columns=list(sources.values()))
+        return Encoded(x=x, offset=offset, oddities=oddities, others=others)
 
     def _sources(self, frame: pd.DataFrame, named: bool) -> list[str]:
         """The column of `frame` for each covariate."""

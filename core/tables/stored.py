@@ -26,6 +26,8 @@ def to_plain(value: Any) -> Any:
 def from_plain(kind: Any, data: Any, where: str) -> Any:
     if interface_of(kind):
         return codec.decode(data, kind)
+    if (optional := _optional_value(kind)) is not None:
+        return None if data is None else from_plain(optional, data, where)
     if kind == Covariate:
         kind = Levels if isinstance(data, dict) and data.get("kind") == "category" else Numbers
     if attrs.has(kind) and isinstance(data, dict):
@@ -40,6 +42,12 @@ def from_plain(kind: Any, data: Any, where: str) -> Any:
     elif _is(kind, data):
         return data
     raise IteError(f"The entry {where!r} is damaged.")
+
+
+def _optional_value(kind: Any) -> Any:
+    """The attrs class in `Class | None`."""
+    choices = get_args(kind)
+    return choices[0] if choices[1:] == (type(None),) and attrs.has(choices[0]) else None
 
 
 def _is(kind: Any, data: Any) -> bool:

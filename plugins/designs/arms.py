@@ -1,33 +1,58 @@
 """Separate arms, assigned at random or with no confounder missing."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
 
 import attrs
 import numpy as np
 
-from ite.core.errors import IteError
-from ite.core.learner import Fit, Learner, predict, train
+from ite.core.errors import IteError, unknown
+from ite.core.learner import Fit, Learner, train
 from ite.core.limits import MIN_ROWS_PER_ARM
-from ite.core.nuisance.propensity import FOLDS, Propensity, with_propensity
+from ite.core.nuisance.propensity import FOLDS
 from ite.core.question.design import Design
 from ite.core.question.evidence import Checks, Evidence
 from ite.core.question.outcome import Outcome
-from ite.core.question.sampling import Sampling
+from ite.core.question.sampling import Estimate
+from ite.core.question.scores import Scores
 from ite.core.question.words import Assumption, Labels, Premises
+from ite.core.rows import take_rows
 from ite.core.run import Run
-from ite.core.study import Ints, Label, Study
+from ite.core.study import Floats, Ints, Label, Study
 from ite.core.tables import roles
-from ite.plugins.designs import cautions, checks
+from ite.plugins.designs import attrition, cautions, checks
+from ite.plugins.designs.cohort import Cohort
 from ite.plugins.designs.leaks import associations
-from ite.plugins.designs.weighted import Weighted
+from ite.plugins.designs.weighted import Population, Weighted
+from ite.plugins.designs.within import describe
 
 if TYPE_CHECKING:
     from pandas import Series
 
 
+_POPULATIONS = {
+    "all": "",
+    "treated": "among those who had it",
+    "overlap": "among rows that could have had either",
+}
+
+
 @attrs.frozen(kw_only=True)
 class Arms(Design):
-    """Each arm against the control, where no confounder is missing. Scores are doubly robust."""
+    """Each arm against the control, where no confounder is missing. Scores are doubly robust.
+
+    `population` is whom averages are for: all rows, those who had each treatment, or rows in
+    proportion to how easily they could have had either arm.
+    """
+
+    reads_strata: ClassVar[bool] = True
+
+    population: Population = attrs.field(default="all")
+
+    @population.validator
+    def _is_known(self, _: object, value: str) -> None:
+        if value not in _POPULATIONS:
+            raise unknown("population", value, _POPULATIONS)
 
     def arms(self, column: "Series", control: object) -> tuple[Label, ...]:
         return roles.choose_arms(column, control)
@@ -38,20 +63,86 @@ class Arms(Design):
     def fit(
         self, study: Study, learner: Learner, outcome: Outcome, labels: Labels, run: Run
     ) -> tuple[Fit, Evidence]:
-        known, count = study.propensity is not None, learner.fold_count()
+        count = learner.fold_count()
         study = outcome.target(study, run.seed)
-        study = with_propensity(study, run.seed, count if count > 1 else FOLDS)
-        fit = train(learner, study, run)
-        held_out = fit.held_out is not None
-        return fit, weigh(study, fit, labels, run.seed, known=known, held_out=held_out)
+        cohort = Cohort.of(study, labels.features, count if count > 1 else FOLDS, run.seed)
+        _require_comparison(cohort, labels)
+        taught, x = cohort.for_learner()
+        fit = train(learner, taught, run)
+        evidence = self.weigh(cohort, fit, x, outcome, labels, run.seed, fit.held_out is not None)
+        return fit, attrs.evolve(evidence, profiles=cohort.within.profiles(cohort.study))
 
     def judge(
         self, study: Study, fit: Fit, outcome: Outcome, labels: Labels, seed: int
     ) -> Evidence:
         _require_every_arm(study, labels)
-        known = study.propensity is not None
-        study = with_propensity(outcome.target(study, seed), seed)
-        return weigh(study, fit, labels, seed, known=known, held_out=True)
+        cohort = Cohort.of(outcome.target(study, seed), labels.features, FOLDS, seed)
+        _require_comparison(cohort, labels)
+        return self.weigh(cohort, fit, cohort.study.x, outcome, labels, seed, True)
+
+    def weigh(
+        self,
+        cohort: Cohort,
+        fit: Fit,
+        x: Floats,
+        outcome: Outcome,
+        labels: Labels,
+        seed: int,
+        held_out: bool,
+    ) -> Evidence:
+        """Scores and checks. `held_out` says that the model never saw the rows that it predicts."""
+        table, measure = Weighted.of(cohort, fit, x, outcome.margins), outcome.measure(labels)
+        everyone, arms = self.population == "all", range(1, cohort.study.arms)
+        on_treated = _averages(table.scores("treated"))
+        scores = table.scores()
+        averaged = scores if everyone else table.scores(self.population)
+        sample = averaged.for_searching(seed)
+        assert sample.support is not None
+        searched, pull = table.like(sample), sample.support.pull
+        complete = searched if searched.seen.all() else take_rows(searched, searched.seen)
+        links = associations(complete.study, labels.features)
+        overlaps = [checks.overlap(table, arm) for arm in arms]
+        losses = attrition.losses(table, labels)
+        lost = attrition.attrition(table, measure, self.population) if losses else []
+        # Among clusters, levels differ between the arms by more than rows alone would.
+        groupings = [
+            name
+            for name in cohort.study.levels
+            if name in cohort.within.codes or cohort.study.cluster is None
+        ]
+        found = [
+            Checks(
+                unadjusted=table.observed_mean(arm) - table.observed_mean(0),
+                on_treated=on_treated[arm - 1],
+                overlap=overlaps[arm - 1],
+                balance=checks.balance(searched, pull[:, arm - 1], arm, labels.features, groupings),
+                sensitivity=checks.sensitivity(table, averaged, arm, everyone=everyone),
+                attrition=lost[arm - 1] if lost else None,
+            )
+            for arm in arms
+        ]
+        doubts = [
+            *cautions.leaks(complete, labels, links, held_out=held_out),
+            *cautions.assigned_whole(cohort.within.whole),
+            *(() if cohort.known else cautions.poor_overlap(table, self.population)),
+            *(attrition.unequal_loss(losses, lost, measure) if losses else ()),
+            *cautions.few_clusters(table),
+            *(cautions.thin_arms(labels, overlaps) if everyone else ()),
+        ]
+        for label, each, overlap in zip(labels.arms[1:], found, overlaps, strict=True):
+            doubts += cautions.imbalance(label, each.balance, overlap)
+        return Evidence(
+            scores=scores,
+            averaged=None if everyone else averaged,
+            checks=tuple(found),
+            cautions=tuple(doubts),
+            predictive=tuple(link.column for link in sorted(links, key=lambda a: -a.outcome)),
+            control_mean=table.observed_mean(0),
+            share_clipped=float(table.clipped.any(axis=1).mean()),
+            share_slim=float(table.slim.any(axis=1).mean()),
+            losses=losses,
+            notes=tuple(_notes(cohort, table)),
+        )
 
     def premises(self, labels: Labels, *, known_propensity: bool) -> Premises:
         if known_propensity:
@@ -72,63 +163,38 @@ class Arms(Design):
                 Assumption("Every kind of row could have had every arm."),
             ),
             method="Averages are doubly robust (AIPW).",
+            population=_POPULATIONS[self.population],
         )
 
 
-def weigh(
-    study: Study, fit: Fit, labels: Labels, seed: int, *, known: bool, held_out: bool
-) -> Evidence:
-    """Scores and checks for a study that has its propensity, `known` or fitted."""
-    if (fit.held_out is None) != (fit.folds is None):
-        raise IteError(
-            "The model returned held-out predictions without their folds, or the reverse. Its "
-            "`cross_fit` must set both `held_out` and `folds`."
+def _averages(scores: Scores) -> list[Estimate]:
+    return [scores.average(arm).estimate for arm in range(1, scores.arms)]
+
+
+def _notes(cohort: Cohort, table: Weighted) -> Iterator[str]:
+    for name, codes in cohort.within.codes.items():
+        count = np.count_nonzero(np.bincount(codes))
+        yield f"Arms are compared within the {count:,} {describe(name)}."
+    if (alone := np.count_nonzero(~table.compared.all(axis=1))) > 0:
+        yield (
+            f"{alone:,} rows are in groups that lack an arm. Their effect is taken to be like that "
+            "of similar rows in the other groups."
         )
-    outcomes = predict(fit.model, study.x) if fit.held_out is None else fit.held_out
-    if outcomes.shape != (len(study), study.arms) or not np.isfinite(outcomes).all():
-        raise IteError(
-            "The model did not predict a finite outcome for every row and arm, so nothing can be "
-            "concluded from it. Try a lower learning rate, or another model."
-        )
-    propensity, clipped = Propensity.of(study).clipped(study.t, known=known)
-    table = Weighted(
-        study=study,
-        outcomes=outcomes,
-        propensity=propensity,
-        sampling=Sampling.of(study),
-        ranking=fit.ranking,
-        folds=fit.folds,
-    )
-    scores, arms = table.scores(), range(1, study.arms)
-    sample = table.like(scores.for_searching(seed))
-    links = associations(sample, labels.features)
-    overlaps = [checks.overlap(table, arm) for arm in arms]
-    found = [
-        Checks(
-            unadjusted=table.observed_mean(arm) - table.observed_mean(0),
-            on_treated=table.on_treated(arm).estimate,
-            overlap=overlaps[arm - 1],
-            balance=checks.balance(sample, arm, labels.features),
-            sensitivity=checks.sensitivity(table, arm, scores.average(arm).estimate),
-        )
-        for arm in arms
-    ]
-    doubts = [
-        *cautions.leaks(table, labels, links, held_out=held_out),
-        *cautions.poor_overlap(float(clipped.mean())),
-        *cautions.few_clusters(table),
-        *cautions.thin_arms(labels, overlaps),
-    ]
-    for label, each, overlap in zip(labels.arms[1:], found, overlaps, strict=True):
-        doubts += cautions.imbalance(label, each.balance, overlap)
-    return Evidence(
-        scores=scores,
-        checks=tuple(found),
-        cautions=tuple(doubts),
-        predictive=tuple(link.column for link in sorted(links, key=lambda link: -link.outcome)),
-        control_mean=table.observed_mean(0),
-        share_clipped=float(clipped.mean()),
-    )
+    for name in cohort.study.levels:
+        if not (cohort.known or name in cohort.within.codes or name in cohort.within.whole):
+            yield f"No confounding by the {describe(name)} is seen, so rare ones may be pooled."
+
+
+def _require_comparison(cohort: Cohort, labels: Labels) -> None:
+    t, groupings = cohort.study.t, cohort.within.groups(cohort.seen * 1.0)
+    for arm, label in enumerate(labels.arms[1:], start=1):
+        both = np.all([g.has(t == arm) & g.has(t == 0) for g in groupings], axis=0) & cohort.seen
+        if groupings and min(np.count_nonzero(both & (t == side)) for side in (0, arm)) < 2:
+            raise IteError(
+                f"Hardly any of the {' and '.join(map(describe, cohort.within.codes))} hold both "
+                f"{label!r} and the control, so the two cannot be compared within them. If whole "
+                "groups were assigned, name them with --cluster and not with --strata."
+            )
 
 
 def _require_every_arm(study: Study, labels: Labels) -> None:

@@ -9,23 +9,41 @@ from ite.core.question.sampling import TINY
 from ite.core.question.words import Labels
 from ite.core.report.phrases import listing
 from ite.plugins.designs.leaks import Association, formula_columns
-from ite.plugins.designs.weighted import Weighted
+from ite.plugins.designs.weighted import Population, Weighted
 
 _DETERMINES = 0.85
 _DETERMINE_TOGETHER = 0.995
 _TOO_MANY_CLIPPED = 0.05
+_TOO_MANY_SLIM = 0.25
 _IMBALANCED = 0.1
 _FEW_CLUSTERS = 10
 _FEW_ROWS = 30
 _COLUMNS_NAMED = 5
 
 
-def poor_overlap(share_clipped: float) -> Iterator[str]:
-    if share_clipped > _TOO_MANY_CLIPPED:
+def poor_overlap(table: Weighted, population: Population) -> Iterator[str]:
+    """The treated need only a chance of the control, and the overlap population needs nothing."""
+    rows, arms = (table.study.t > 0, [0]) if population == "treated" else (slice(None), slice(None))
+    clipped, slim = (
+        flags[rows][:, arms].any(axis=1).mean() for flags in (table.clipped, table.slim)
+    )
+    if population == "overlap" or (clipped <= _TOO_MANY_CLIPPED and slim <= _TOO_MANY_SLIM):
+        return
+    remedy = "--population overlap, for rows that could have had either arm"
+    if population == "all" and table.slim[table.study.t > 0, 0].mean() < _TOO_MANY_CLIPPED:
+        remedy = f"--population treated, for those who had the treatment, or {remedy}"
+    yield (
+        f"Poor overlap: {slim:.0%} of {'treated ' * (population == 'treated')}rows had almost no "
+        "chance of one of the arms, so their effects rest on a few rows or are extrapolated, and "
+        f"the average cannot be known well. Ask what the data can answer: {remedy}."
+    )
+
+
+def assigned_whole(columns: Sequence[str]) -> Iterator[str]:
+    for column in columns:
         yield (
-            f"Poor overlap: {share_clipped:.0%} of rows had almost no chance of one of the "
-            "arms, so their effects are extrapolated and the intervals may be too narrow. Keep "
-            "only rows that could have received any arm."
+            f"Treatment hardly varies within the levels of {column!r}, so its effect cannot be "
+            f"told from theirs. If whole levels were assigned at random, pass --cluster {column}."
         )
 
 
@@ -47,7 +65,7 @@ def leaks(
             yield f"Column {link.column!r} nearly determines the {role}, {name!r}. {remedy}"
     if any(link.outcome > _DETERMINES for link in links):
         return
-    named = formula_columns(table, labels.features)
+    named = formula_columns(table.study, labels.features)
     if named or (held_out and _leaves_no_noise(table)):
         who = (
             f"Columns {listing([repr(column) for column in named])}" if named else "The covariates"
@@ -61,7 +79,7 @@ def leaks(
 def _leaves_no_noise(table: Weighted) -> bool:
     y, t = table.study.y, table.study.t
     within_arms = np.mean((y - (np.bincount(t, y) / np.bincount(t))[t]) ** 2)
-    left = np.mean(table.residual**2)
+    left = np.mean((table.residual + table.level) ** 2)
     return bool(within_arms > TINY and left < (1 - _DETERMINE_TOGETHER) * within_arms)
 
 

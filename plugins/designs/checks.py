@@ -5,34 +5,41 @@ from collections.abc import Sequence
 import numpy as np
 
 from ite.core.question.evidence import Balance, Overlap, Sensitivity, histogram
-from ite.core.question.sampling import MIN_CELL, TINY, Estimate, effective_rows
-from ite.core.study import Feature
+from ite.core.question.sampling import MIN_CELL, TINY, effective_rows
+from ite.core.question.scores import Scores
+from ite.core.study import Feature, Floats, Ints
 from ite.plugins.designs.weighted import Weighted
 
 _BALANCE_KEPT = 12
 
 
 def overlap(table: Weighted, arm: int) -> Overlap:
-    chance, weight = table.propensity.against_control(arm), table.sampling.weight
+    chance, weight = table.assigned.against_control(arm), table.sampling.weight
     treated, control = table.study.t == arm, table.study.t == 0
+    counted = weight * table.compared[:, arm - 1]
     return Overlap(
         treated=histogram(chance[treated], weight[treated], (0.0, 1.0)),
         control=histogram(chance[control], weight[control], (0.0, 1.0)),
-        effective_treated=effective_rows(weight[treated] / table.propensity.chances[treated, arm]),
-        effective_control=effective_rows(weight[control] / table.propensity.chances[control, 0]),
+        effective_treated=effective_rows(counted * table.inverse(arm)),
+        effective_control=effective_rows(counted * table.inverse(0)),
     )
 
 
-def balance(table: Weighted, arm: int, features: Sequence[Feature]) -> tuple[Balance, ...]:
-    """The least balanced features, before or after weighting by the inverse propensity."""
-    x = table.study.x
+def balance(
+    table: Weighted, pull: Floats, arm: int, features: Sequence[Feature], groupings: Sequence[str]
+) -> tuple[Balance, ...]:
+    """The least balanced features, before or after weighting by `pull`, (n,).
+
+    Each of the columns in `groupings` is also judged over all its levels at once.
+    """
+    x = table.study.x[:, : len(features)]
     before, after, variances = [], [], []
     for side in (arm, 0):
-        rows = table.study.t == side
+        rows = (table.study.t == side) & table.seen
         # Shifted, so that a constant column has a variance of exactly zero.
         values, weight = x[rows].astype(np.float64) - x[0], table.sampling.weight[rows]
         before.append(np.average(values, 0, weight))
-        after.append(np.average(values, 0, weight / table.propensity.chances[rows, side]))
+        after.append(np.average(values, 0, weight * (abs(pull[rows]) + TINY)))
         variances.append(np.average((values - before[-1]) ** 2, 0, weight))
     spread = np.sqrt((variances[0] + variances[1]) / 2)
     # A column that separates the arms has no spread within them; the gap is then capped at 10.
@@ -43,24 +50,37 @@ def balance(table: Weighted, arm: int, features: Sequence[Feature]) -> tuple[Bal
     worst_after = usable[np.argsort(-np.abs(weighted[usable]))][: _BALANCE_KEPT // 3]
     worst_before = usable[np.argsort(-np.abs(raw[usable]))]
     kept = list(dict.fromkeys([*worst_after, *worst_before]))[:_BALANCE_KEPT]
-    return tuple(
-        Balance(features[index].name, float(raw[index]), float(weighted[index]))
-        for index in sorted(kept, key=lambda index: -abs(raw[index]))
-    )
+    gaps = [Balance(features[i].name, float(raw[i]), float(weighted[i])) for i in kept]
+    sides = [(table.study.t == side) * table.seen * table.sampling.weight for side in (arm, 0)]
+    for name in groupings:
+        codes = table.study.levels[name]
+        weighed = [side * (abs(pull) + TINY) for side in sides]
+        gaps.append(Balance(f"{name}, all levels", _gap(codes, *sides), _gap(codes, *weighed)))
+    return tuple(sorted(gaps, key=lambda gap: -abs(gap.before)))
 
 
-def sensitivity(table: Weighted, arm: int, average: Estimate) -> Sensitivity:
+def _gap(codes: Ints, first: Floats, second: Floats) -> float:
+    """How far two weightings differ over all levels, in standard deviations, beyond chance."""
+    first, second = first / first.sum(), second / second.sum()
+    shares = np.bincount(codes, first + second) / 2 + TINY
+    noise = np.bincount(codes, first**2 + second**2) / shares
+    distance = (np.bincount(codes, first - second) ** 2 / shares).sum()
+    return float(max(distance - noise.sum() - 3 * np.sqrt(2 * noise @ noise), 0.0) ** 0.5)
+
+
+def sensitivity(table: Weighted, scores: Scores, arm: int, *, everyone: bool) -> Sensitivity:
     """Robustness values from the omitted-variable bound of Chernozhukov et al.
 
     A confounder that explains a share r of what is left in both the outcome and the treatment
     weights moves the average by at most sqrt(noise * leverage) * r / sqrt(1 - r).
     """
-    sampling, t = table.sampling, table.study.t
-    treated, control = 1 / table.propensity.chances[:, arm], 1 / table.propensity.chances[:, 0]
-    noise = sampling.average(table.residual**2)
-    plain = sampling.average((t == arm) * treated**2 + (t == 0) * control**2)
-    debiased = 2 * sampling.average(treated + control) - plain
-    reach = noise * (debiased if debiased > 0 else plain)
+    assert scores.support is not None
+    sampling, chances, average = table.sampling, table.reached.chances, scores.average(arm).estimate
+    noise = sampling.average(table.residual**2) / sampling.average(table.seen)
+    size = max(sampling.average(scores.denominator[:, arm - 1]), 1e-9)
+    plain = sampling.average(scores.support.pull[:, arm - 1] ** 2) / size**2
+    debiased = 2 * sampling.average(1 / chances[:, arm] + 1 / chances[:, 0]) - plain
+    reach = noise * (debiased if everyone and table.compared.all() and debiased > 0 else plain)
 
     def needed(shift: float) -> float:
         return 2 / (1 + (1 + 4 * reach / shift**2) ** 0.5) if shift**2 > 0 else 0.0

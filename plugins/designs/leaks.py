@@ -6,8 +6,7 @@ import attrs
 import numpy as np
 
 from ite.core.stats.columns import by_column, group
-from ite.core.study import Feature, Floats, Ints
-from ite.plugins.designs.weighted import Weighted
+from ite.core.study import Feature, Floats, Ints, Study
 
 _FORMULA_TERMS = 3
 _FORMULA_ROWS = 5_000
@@ -23,8 +22,7 @@ class Association:
     outcome: float
 
 
-def associations(table: Weighted, features: Sequence[Feature]) -> list[Association]:
-    study = table.study
+def associations(study: Study, features: Sequence[Feature]) -> list[Association]:
     bins = int(np.clip(len(study) // 20, 4, 32))
     found = []
     for column, indices in by_column(features).items():
@@ -34,10 +32,10 @@ def associations(table: Weighted, features: Sequence[Feature]) -> list[Associati
     return found
 
 
-def formula_columns(table: Weighted, features: Sequence[Feature]) -> list[str]:
+def formula_columns(study: Study, features: Sequence[Feature]) -> list[str]:
     """The few columns, if any, of which the outcome is all but a weighted sum: after - before."""
-    rows = np.linspace(0, len(table) - 1, min(len(table), _FORMULA_ROWS)).astype(np.intp)
-    x, left = table.study.x[rows].astype(np.float64), table.study.y[rows]
+    rows = np.linspace(0, len(study) - 1, min(len(study), _FORMULA_ROWS)).astype(np.intp)
+    x, left = study.x[rows, : len(features)].astype(np.float64), study.y[rows]
     x -= x.mean(axis=0)
     left = left - left.mean()
     total, floor = left @ left, 1e-9 * np.einsum("ij,ij->j", x, x) + 1e-300

@@ -1,53 +1,139 @@
-"""A study's rows beside their predictions and propensities, and the AIPW scores that they give."""
+"""A cohort beside its predictions and weights, and the doubly robust scores that they give."""
 
-from functools import cached_property
-from typing import Self
+from typing import Any, Literal, Self
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
+from ite.core.learner import Fit
+from ite.core.nuisance.groups import group_part
 from ite.core.nuisance.propensity import Propensity
-from ite.core.question.sampling import Inference, Sampling
+from ite.core.question.sampling import TINY, Sampling
 from ite.core.question.scores import Scores
+from ite.core.question.support import Margins, Support
 from ite.core.rows import per_row, take_rows
 from ite.core.study import Floats, Ints, Study
+from ite.plugins.designs.cohort import Cohort
+
+Population = Literal["all", "treated", "overlap"]
+# A group that lacks an arm by chance would expect fewer rows of it than this.
+_EXPECTED_ROWS = 5
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Weighted:
-    """Shapes: outcomes (n, arms); ranking (n, arms - 1); folds (n,). The propensity is clipped."""
+    """Shapes, for n enrolled rows and k treatments:
+
+    predicted (n, arms), ranking (n, k), folds (n,): as in `Scores`.
+    level (n,): what a row's groups add to all its predictions.
+    residual (n,): the outcome less its prediction under the arm received; 0 where not `seen`.
+    assigned, reached: the clipped chance of each arm; and of that with an outcome.
+    compared (n, k): whether a row's groups hold both sides of a contrast.
+    clipped, slim, unknown (n, arms): an arm's chance was raised; was small; has no row to show.
+    """
 
     study: Study = per_row()
-    outcomes: Floats = per_row()
-    propensity: Propensity = per_row()
+    seen: NDArray[Any] = per_row()
+    predicted: Floats = per_row()
+    ranking: Floats | None = per_row()
+    folds: Ints | None = per_row()
+    level: Floats = per_row()
+    residual: Floats = per_row()
+    assigned: Propensity = per_row()
+    reached: Propensity = per_row()
+    compared: NDArray[Any] = per_row()
+    clipped: NDArray[Any] = per_row()
+    slim: NDArray[Any] = per_row()
+    unknown: NDArray[Any] | None = per_row()
     sampling: Sampling = per_row()
-    ranking: Floats | None = per_row(None)
-    folds: Ints | None = per_row(None)
+    margins: Margins
+
+    @classmethod
+    def of(cls, cohort: Cohort, fit: Fit, x: Floats, margins: Margins) -> Self:
+        """`x` is what the model reads."""
+        study, seen, sampling = cohort.study, cohort.seen, Sampling.of(cohort.study)
+        predicted, ranking, folds = cohort.predictions(fit, x)
+        residual = (study.y - np.take_along_axis(predicted, study.t[:, None], 1)[:, 0]) * seen
+        shares = np.bincount(study.t[seen], minlength=study.arms) / len(study)
+        chances = cohort.assigned if cohort.retained is None else cohort.assigned * cohort.retained
+        level, compared = np.broadcast_to(0.0, len(study)), np.ones((len(study), study.arms), bool)
+        if groupings := cohort.within.groups(sampling.weight * seen):
+            level = group_part(residual, groupings)
+            residual = (residual - level) * seen
+            stretch, by_chance = np.ones(len(study)), np.zeros(chances.shape, dtype=bool)
+            for groups in groupings:
+                has = np.column_stack([groups.has(study.t == arm) for arm in range(study.arms)])
+                small = np.bincount(groups.codes)[groups.codes, None] * shares < _EXPECTED_ROWS
+                compared, by_chance = compared & has, by_chance | (~has & small)
+                leverage = groups.leverage(sampling)
+                stretch /= np.where(leverage < 0.999, 1 - leverage, 1.0) ** 0.5
+            sampling = attrs.evolve(sampling, stretch=stretch)
+            # A small group with one arm is no sign of poor overlap: the others speak for it.
+            chances = np.where(by_chance, shares, chances)
+        given = cohort.known and cohort.retained is None and not groupings
+        reached, clipped = Propensity(chances).clipped(shares, known=given)
+        unknown = None
+        if not given:
+            arm = np.where(seen, study.t, -1)
+            reached, unknown = reached.true_to_tails(arm, sampling.weight, shares)
+        assigned = reached
+        if cohort.retained is not None:
+            kept = np.maximum(cohort.retained, reached.chances)
+            assigned = Propensity(np.where(clipped, cohort.assigned, reached.chances / kept))
+        return cls(
+            study=attrs.evolve(study, x=x),
+            seen=seen,
+            predicted=predicted,
+            ranking=ranking,
+            folds=folds,
+            level=level,
+            residual=residual,
+            assigned=assigned,
+            reached=reached,
+            compared=compared[:, 1:] & compared[:, :1],
+            clipped=clipped,
+            slim=Propensity(chances).slim(shares),
+            unknown=unknown,
+            sampling=sampling,
+            margins=margins,
+        )
 
     def __len__(self) -> int:
         return len(self.study)
 
-    @cached_property
-    def residual(self) -> Floats:
-        """(n,) the outcome less its prediction under the arm received."""
-        return self.study.y - np.take_along_axis(self.outcomes, self.study.t[:, None], 1)[:, 0]
+    def inverse(self, arm: int) -> Floats:
+        """(n,) 1 over the chance of being seen in `arm`, for the rows that were; else 0."""
+        return np.asarray(((self.study.t == arm) & self.seen) / self.reached.chances[:, arm])
 
-    def scores(self) -> Scores:
-        t, chances = self.study.t, self.propensity.chances
-        shape = (len(self), self.study.arms - 1)
-        numerator, residual, exposure = (np.empty(shape, order="F") for _ in range(3))
-        control = (t == 0) * self.residual / chances[:, 0]
-        for arm in range(1, self.study.arms):
-            effect = self.outcomes[:, arm].astype(np.float64) - self.outcomes[:, 0]
-            numerator[:, arm - 1] = effect + (t == arm) * self.residual / chances[:, arm] - control
-            surprise = (t == arm) - self.propensity.against_control(arm)
-            exposure[:, arm - 1] = surprise * ((t == arm) | (t == 0))
-            residual[:, arm - 1] = self.residual + surprise * effect
+    def scores(self, population: Population = "all") -> Scores:
+        """A numerator is `size * effect + pull * residual`, and its denominator is `size`."""
+        t, shape = self.study.t, (len(self), self.study.arms - 1)
+        numerator, residual, exposure, pull = (np.empty(shape, order="F") for _ in range(4))
+        sizes = np.broadcast_to(1.0, shape) if population == "all" else np.empty(shape, order="F")
+        unknown = None if self.unknown is None else np.empty(shape)
+        for column, arm in enumerate(range(1, self.study.arms)):
+            compared, (size, tilt) = self.compared[:, column], self._population(population, arm)
+            lacking = np.zeros(len(self), dtype=bool)
+            if self.unknown is not None and unknown is not None:
+                lacking = self.unknown[:, arm] | self.unknown[:, 0]
+                unknown[:, column] = lacking * size
+            # Rows in groups with both sides stand for the others too.
+            covered = self.sampling.average(size * (compared | lacking))
+            scale = self.sampling.average(size) / max(covered, TINY)
+            pull[:, column] = (self.inverse(arm) - self.inverse(0)) * tilt * compared * scale
+            effect = self.predicted[:, arm].astype(np.float64) - self.predicted[:, 0]
+            numerator[:, column] = size * effect + pull[:, column] * self.residual
+            surprise = (t == arm) - self.reached.against_control(arm, 1e-12)
+            exposure[:, column] = surprise * (((t == arm) | (t == 0)) & self.seen & compared)
+            residual[:, column] = self.residual + surprise * effect
+            if population != "all":
+                sizes[:, column] = size
         return Scores(
             numerator=numerator,
-            denominator=np.broadcast_to(1.0, shape),
-            baseline=self.outcomes[:, 0] + control,
-            predicted=self.outcomes,
+            denominator=sizes,
+            baseline=self.predicted[:, 0] + self.level + self.inverse(0) * self.residual,
+            predicted=self.predicted,
             residual=residual,
             exposure=exposure,
             arm=t,
@@ -56,6 +142,14 @@ class Weighted:
             sampling=self.sampling,
             ranking=self.ranking,
             folds=self.folds,
+            support=Support(
+                pull=pull,
+                due=sizes,
+                residual=self.residual,
+                y=self.study.y,
+                unknown=unknown,
+                margins=self.margins,
+            ),
         )
 
     def like(self, sample: Scores) -> Self:
@@ -64,13 +158,17 @@ class Weighted:
             return self
         return attrs.evolve(take_rows(self, sample.source), sampling=sample.sampling)
 
-    def on_treated(self, arm: int) -> Inference:
-        """The average effect among the rows that received `arm`."""
-        t, chances = self.study.t, self.propensity.chances
-        surplus = self.study.y - self.outcomes[:, 0]
-        surplus *= (t == arm) - (t == 0) * chances[:, arm] / chances[:, 0]
-        return self.sampling.ratio(surplus, t == arm)
-
     def observed_mean(self, arm: int) -> float:
-        rows = self.study.t == arm
+        rows = (self.study.t == arm) & self.seen
         return self.sampling.take(rows).average(self.study.y[rows])
+
+    def _population(self, population: Population, arm: int) -> tuple[Floats, Floats | float]:
+        """(n,) how much each row counts, and the mean of that among rows with its covariates."""
+        t, chances = self.study.t, self.assigned.chances
+        if population == "treated":
+            return (t == arm) * 1.0, chances[:, arm]
+        if population == "overlap":
+            chance = self.assigned.against_control(arm)
+            size = ((t == arm) - chance) ** 2 * ((t == arm) | (t == 0)) * self.compared[:, arm - 1]
+            return size, chance * chances[:, 0]
+        return np.ones(len(self)), 1.0

@@ -7,8 +7,10 @@ import numpy as np
 
 from ite.core.errors import IteError, warn
 from ite.core.question.outcome import Outcome
-from ite.core.study import Floats, Label
+from ite.core.question.words import Labels
+from ite.core.study import Floats, Label, Study
 from ite.core.tables.cells import Cells, has_number_type, numbers
+from ite.plugins.outcomes.strays import stray_warning, strays
 
 if TYPE_CHECKING:
     from pandas import Series
@@ -42,3 +44,6 @@ class Number(Outcome):
 
     def read(self, column: "Series", labels: tuple[Label, ...]) -> Floats:
         return np.array(numbers(column))
+
+    def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
+        return stray_warning(study.y, strays(study.y), labels.outcome)

@@ -8,6 +8,8 @@ import numpy as np
 from ite.core import limits
 from ite.core.errors import IteError, warn
 from ite.core.question.outcome import Outcome
+from ite.core.question.sampling import critical_value, effective_rows
+from ite.core.question.support import Side
 from ite.core.question.words import Labels, Measure
 from ite.core.study import Floats, Label, Study
 from ite.core.tables import cells as read
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _NO_AND_YES = [("0", "1"), ("no", "yes"), ("n", "y"), ("negative", "positive")]
 _FEW_EVENTS = 10
+_AMPLE_EVENTS = 15
 
 
 @attrs.frozen(kw_only=True)
@@ -81,6 +84,16 @@ class YesNo(Outcome):
             low=0.0,
             high=1.0,
         )
+
+    def margins(self, side: Side) -> tuple[float, float] | None:
+        """Wilson's limits, where the rarer outcome is too rare to show its own variance."""
+        chance, rows = float(np.clip(side.weight @ side.y, 0, 1)), effective_rows(side.weight)
+        if min(chance, 1 - chance) * rows >= _AMPLE_EVENTS:
+            return None
+        pull = critical_value(np.inf) ** 2 / rows
+        centre = (chance + pull / 2) / (1 + pull)
+        half = np.sqrt(pull * (chance * (1 - chance) + pull / 4)) / (1 + pull)
+        return float(chance - centre + half), float(centre + half - chance)
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
         sizes, events = np.bincount(study.t), np.bincount(study.t, study.y)

@@ -3,6 +3,7 @@
 from statistics import NormalDist
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from dowhy.causal_estimator import CausalEstimate, CausalEstimator
 
@@ -14,6 +15,7 @@ from ite.core.tables.roles import positions, present
 __all__ = ["IteEstimator"]
 
 _NORMAL = NormalDist()
+_WEIGHT = "(weight)"
 
 
 class IteEstimator(CausalEstimator):  # type: ignore[misc]
@@ -45,7 +47,8 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
         # DoWhy's order comes from a set, and so differs between processes.
         wanted = {*estimand.get_adjustment_set(), *self._effect_modifier_names}
         self._covariates = [name for name in data.columns if name in wanted]
-        self._table, self._fit_params = data, fit_params
+        # DoWhy's bootstrap and tests copy this estimator, and fit the copy with no parameters.
+        self._table, self._fit_params = data, fit_params or getattr(self, "_fit_params", {})
         self._trained: tuple[object, Estimator] | None = None
         return self
 
@@ -64,12 +67,20 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
         self.update_input(treatment_value, control_value, target_units)
         effects = self.model_.effect(self._rows(data, target_units), T1=treatment_value)
         self._average = self._doubly_robust(target_units) if data is self._table else None
+        weights = None
+        if data is self._table and not isinstance(target_units, pd.DataFrame):
+            weights = self._columns(data).get("sample_weight")
+        if weights is not None:
+            numbered = data.assign(**{_WEIGHT: np.asarray(weights, dtype=float)})
+            weights = self._rows(numbered, target_units)[_WEIGHT]
         estimand = self._target_estimand
         estimate = CausalEstimate(
             data=data,
             treatment_name=estimand.treatment_variable,
             outcome_name=estimand.outcome_variable,
-            estimate=self._average.value if self._average else float(effects.mean()),
+            estimate=self._average.value
+            if self._average
+            else float(np.average(effects, weights=weights)),
             target_estimand=estimand,
             realized_estimand_expr=f"ite, adjusting for {', '.join(map(str, self._covariates))}",
             control_value=control_value,
@@ -82,13 +93,12 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
     def _model(self, control: object) -> Estimator:
         if self._trained is None or self._trained[0] != control:
             table, estimand = self._table, self._target_estimand
-            given = self._fit_params.items()
             model = Estimator(**{"keep": self._covariates, **self.init_params, "control": control})
             model.fit(
                 table[self._covariates],
                 table[estimand.outcome_variable[0]],
                 treatment=table[estimand.treatment_variable[0]],
-                **{key: table[value] if isinstance(value, str) else value for key, value in given},
+                **self._columns(table),
             )
             self._trained = (control, model)
         return self._trained[1]
@@ -115,12 +125,41 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
         arm = self.model_.summary().arms[label]
         return {"ate": arm.average, "att": arm.att}.get(target)
 
+    def _generate_bootstrap_estimates(
+        self, data: pd.DataFrame, num_bootstrap_simulations: int, sample_size_fraction: float
+    ) -> Any:
+        """A Bayesian bootstrap: each cluster, or else each row, gets a random weight.
+
+        DoWhy's own would draw single rows out of their clusters, and the same row twice.
+        """
+        params = self._columns(data)
+        clusters, weights = params.get("cluster"), params.get("sample_weight")
+        units = np.arange(len(data)) if clusters is None else pd.factorize(np.asarray(clusters))[0]
+        values = np.empty(num_bootstrap_simulations)
+        for index in range(num_bootstrap_simulations):
+            draws = np.random.gamma(sample_size_fraction, size=units.max() + 1)[units]
+            weight = draws if weights is None else draws * np.asarray(weights, dtype=float)
+            copy = self.get_new_estimator_object(self._target_estimand, confidence_intervals=False)
+            copy.fit(data, self._effect_modifier_names, **params | {"sample_weight": weight})
+            values[index] = copy.estimate_effect(
+                data, self._treatment_value, self._control_value, self._target_units
+            ).value
+        asked = {
+            "num_simulations": num_bootstrap_simulations,
+            "sample_size_fraction": sample_size_fraction,
+        }
+        return CausalEstimator.BootstrapEstimates(values, asked)
+
+    def _columns(self, table: pd.DataFrame) -> dict[str, Any]:
+        given = self._fit_params.items()
+        return {key: table[value] if isinstance(value, str) else value for key, value in given}
+
     def _inference(self) -> tuple[Estimate, NormalDist]:
         """The average, and the normal curve that gives its 95% interval."""
         if (average := self._average) is None:
             raise NotImplementedError  # DoWhy then uses its bootstrap.
-        spread = (average.high - average.value) / _NORMAL.inv_cdf(1 - ALPHA / 2)
-        return average, NormalDist(average.value, max(spread, 1e-300))
+        spread = (average.high - average.low) / 2 / _NORMAL.inv_cdf(1 - ALPHA / 2)
+        return average, NormalDist((average.low + average.high) / 2, max(spread, 1e-300))
 
     def _estimate_confidence_intervals(self, level: float, **_: Any) -> tuple[float, float]:
         curve = self._inference()[1]

@@ -18,6 +18,11 @@ def problems(summary: Findings) -> Iterator[str]:
         yield "its costs do not match its arms"
     if not (summary.measure.scale > 0 and summary.measure.span > 0):
         yield "its outcome has no scale"
+    losses = summary.losses
+    if losses and (
+        tuple(each.arm for each in losses) != labels or any(e.lost >= e.enrolled for e in losses)
+    ):
+        yield "its losses do not match its arms"
     yield from _in_policy(summary)
     for arm in summary.arms.values():
         yield from _in_arm(arm)
@@ -54,8 +59,8 @@ def _histograms(arm: Arm) -> list[Histogram]:
 
 
 def _shares(summary: Findings) -> Iterator[float]:
-    yield summary.share_clipped
-    yield from (rule.share for rule in summary.policy.tree)
+    yield from (summary.share_clipped, summary.share_slim, summary.policy.cutoff.chance)
+    yield from (share for rule in summary.policy.tree for share in (rule.share, rule.chance))
     for value in summary.policy.values:
         yield from value.shares
     for arm in summary.arms.values():

@@ -5,6 +5,7 @@ from typing import Literal
 import attrs
 
 from ite.core.learner import Candidate
+from ite.core.question.evidence import Loss
 from ite.core.question.words import Labels, Measure, Premises
 from ite.core.stats.findings.goal import Goal
 from ite.core.stats.findings.results import Arm, Policy
@@ -28,6 +29,7 @@ class Context:
     labels: Labels
     measure: Measure
     premises: Premises
+    copies: int = 0
 
 
 @attrs.frozen(kw_only=True)
@@ -45,6 +47,9 @@ class Findings(Context):
     control_mean: float
     policy: Policy
     candidates: tuple[Candidate, ...]
+    share_slim: float = 0.0
+    losses: tuple[Loss, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def control(self) -> str:

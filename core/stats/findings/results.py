@@ -4,15 +4,19 @@ from typing import Literal
 
 import attrs
 
-from ite.core.question.evidence import Balance, Histogram, Overlap, Sensitivity
+from ite.core.question.evidence import Attrition, Balance, Histogram, Overlap, Sensitivity
 from ite.core.question.sampling import ALPHA, Estimate
 
 
 @attrs.frozen
 class Group:
+    """`treated` and `controls` count the rows that inform the effect."""
+
     label: str
     rows: int
     effect: Estimate
+    treated: int | None = None
+    controls: int | None = None
 
 
 @attrs.frozen
@@ -84,6 +88,7 @@ class Arm:
     balance: tuple[Balance, ...]
     sensitivity: Sensitivity | None = None
     row_error: RowError | None = None
+    attrition: Attrition | None = None
 
     @property
     def average(self) -> Estimate | None:
@@ -101,11 +106,14 @@ class Cutoff:
     """Treat a row whose predicted net benefit exceeds `benefit`.
 
     Within `tolerance` of it, treat if `need`, how bad the untreated outcome is, is exceeded.
+    Of rows that tie in both, `chance` are treated; `alike` says that their covariates tied too.
     """
 
     benefit: float = 0.0
     tolerance: float = 0.0
     need: float | None = None
+    chance: float = 0.0
+    alike: bool = False
 
 
 @attrs.frozen
@@ -123,11 +131,15 @@ class Condition:
 
 @attrs.frozen
 class Rule:
-    """A leaf of the policy tree: the arm for rows that meet every condition."""
+    """A leaf of the policy tree: the arm for rows that meet every condition.
+
+    Under a budget only a share `chance` of them may get it, chosen at random.
+    """
 
     conditions: tuple[Condition, ...]
     arm: int
     share: float
+    chance: float = 1.0
 
 
 @attrs.frozen(kw_only=True)

@@ -17,9 +17,10 @@ def group_effects(scores: Scores, arm: int, grouping: Grouping) -> tuple[Group, 
     groups = []
     for code, label in enumerate(grouping.labels):
         group = scores.take(np.flatnonzero(grouping.codes == code))
-        sides = (group.arm == arm, group.arm == 0)
-        if len(group) < MIN_CELL or min(side.sum() for side in sides) < _MIN_PER_ARM:
+        sides = [group.informing(arm, side) for side in (arm, 0)]
+        counts = [int(side.sum()) for side in sides]
+        if len(group) < MIN_CELL or min(counts) < _MIN_PER_ARM:
             continue
         if all(np.count_nonzero(group.sampling.totals(side * 1.0)) > 1 for side in sides):
-            groups.append(Group(label, len(group), group.average(arm).estimate))
+            groups.append(Group(label, len(group), group.average(arm).estimate, *counts))
     return tuple(groups)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ite.core.question.scores import Scores
+from ite.core.question.sampling import Estimate
+from ite.core.question.scores import Scores, rounding
 from ite.core.stats.findings.goal import Goal
 from ite.core.stats.findings.results import Cutoff, PolicyValue
 from ite.core.study import Floats, Ints
@@ -29,15 +30,18 @@ def net_scores(scores: Scores, goal: Goal) -> Floats:
     return net
 
 
-def choose(outcomes: Floats, goal: Goal, cutoff: Cutoff) -> Ints:
-    """(n,) the best arm for each row that passes the cutoff, and the control for the rest."""
+def choose(outcomes: Floats, goal: Goal, cutoff: Cutoff) -> tuple[Ints, Floats]:
+    """(n,) each row's best arm, and its chance of getting that in place of the control."""
     net = net_benefits(outcomes, goal)
     margin = net.max(axis=1) - cutoff.benefit
-    treat = margin > cutoff.tolerance
+    chance = (margin > cutoff.tolerance) * 1.0
     if cutoff.need is not None:
-        need = -goal.sign * outcomes[:, 0].astype(np.float64)
-        treat |= (np.abs(margin) <= cutoff.tolerance) & (need > cutoff.need)
-    return np.where(treat, net.argmax(axis=1), 0)
+        tied = np.abs(margin) <= cutoff.tolerance
+        surplus = -goal.sign * outcomes[:, 0].astype(np.float64) - cutoff.need
+        chance[tied & (surplus > 0)] = 1
+        if cutoff.chance:
+            chance[tied & (np.abs(surplus) <= cutoff.tolerance)] = cutoff.chance
+    return net.argmax(axis=1), chance
 
 
 def find_cutoff(outcomes: Floats, weight: Floats, goal: Goal) -> Cutoff:
@@ -48,27 +52,31 @@ def find_cutoff(outcomes: Floats, weight: Floats, goal: Goal) -> Cutoff:
     allowed = goal.budget * weight.sum()
     level = _first_left_out(benefit, weight, allowed)
     # A model that finds no variation predicts one benefit for all, up to rounding.
-    tolerance = 1e-6 * float(np.abs(outcomes).max())
+    tolerance = rounding(outcomes)
     tied = np.abs(benefit - level) <= tolerance
     allowed -= weight[benefit - level > tolerance].sum()
-    need = _first_left_out(-goal.sign * outcomes[tied, 0], weight[tied], allowed)
-    return Cutoff(benefit=level, tolerance=tolerance, need=need)
+    needs, weight = -goal.sign * outcomes[tied, 0].astype(np.float64), weight[tied]
+    need = _first_left_out(needs, weight, allowed)
+    even = np.abs(needs - need) <= tolerance
+    allowed -= weight[needs - need > tolerance].sum()
+    chance = float(np.clip(allowed / weight[even].sum(), 0, 1)) if even.sum() > 1 else 0.0
+    return Cutoff(benefit=level, tolerance=tolerance, need=need, chance=chance)
 
 
-def choose_out_of_fold(scores: Scores, goal: Goal) -> Ints:
-    """(n,) recommendations by each fold's own model, each fold keeping to the budget."""
-    arms = np.zeros(len(scores), dtype=np.int16)
+def choose_out_of_fold(scores: Scores, goal: Goal) -> tuple[Ints, Floats]:
+    """`choose` by each fold's own model, each fold keeping to the budget."""
+    arms, chance = np.zeros(len(scores), dtype=np.int16), np.zeros(len(scores))
     for rows in scores.fold_rows():
         outcomes = scores.predicted[rows]
         cutoff = find_cutoff(outcomes, scores.sampling.weight[rows], goal)
-        arms[rows] = choose(outcomes, goal, cutoff)
-    return arms
+        arms[rows], chance[rows] = choose(outcomes, goal, cutoff)
+    return arms, chance
 
 
 def value_policies(
-    scores: Scores, goal: Goal, *, model: Ints, tree: Ints | None
+    scores: Scores, goal: Goal, *, model: tuple[Ints, Floats], tree: tuple[Ints, Floats] | None
 ) -> tuple[PolicyValue, ...]:
-    """Value the (n,) choices of the model and the tree, beside policies that ignore covariates."""
+    """Value what the model and the tree `choose`, beside policies that ignore covariates."""
     sampling, arms = scores.sampling, range(scores.arms)
     net = net_scores(scores, goal)
 
@@ -83,18 +91,24 @@ def value_policies(
     def value(kind: Any, chances: Any, arm: int | None = None, rival: Any = None) -> PolicyValue:
         outcome, gain = follow(chances)
         shares = tuple(sampling.average(c) if np.ndim(c) else float(c) for c in chances)
-        again = 0.0
+        again, mix = 0.0, goal.sign * np.stack(chances[1:], axis=-1)
         if rival is not None and scores.folds is not None:
             # Folds choose for each other, which can double the variance that is due to targeting.
             again = sampling.mean(gain - follow(shares)[1]).se
-        lead = None if rival is None else sampling.mean(gain - rival)
+
+        def judged(values: Floats, mix: Floats) -> Estimate:
+            return scores.supported(sampling.mean(values).with_error(again), mix).estimate
+
+        lead = None
+        if rival is not None:
+            lead = judged(gain - follow(rival)[1], mix - goal.sign * np.array(rival[1:]))
         return PolicyValue(
             kind=kind,
             arm=arm,
             shares=shares,
             outcome=sampling.mean(outcome).with_error(again).estimate,
-            gain=sampling.mean(gain).with_error(again).estimate,
-            advantage=None if lead is None else lead.with_error(again).estimate,
+            gain=judged(gain, mix),
+            advantage=lead,
         )
 
     everyone = np.eye(len(arms))
@@ -104,10 +118,10 @@ def value_policies(
     if goal.budget is not None and goal.budget < 1 and best:
         blanket = goal.budget * blanket + (1 - goal.budget) * everyone[0]
         values.append(value("random", blanket, best))
-    rival = follow(list(blanket))[1]
     for kind, choice in (("model", model), ("tree", tree)):
         if choice is not None:
-            values.append(value(kind, [choice == arm for arm in arms], rival=rival))
+            chances = [(choice[0] == arm) * choice[1] for arm in arms[1:]]
+            values.append(value(kind, [1 - sum(chances), *chances], rival=list(blanket)))
     return tuple(values)
 
 

@@ -49,13 +49,13 @@ def score_test(contrast: Contrast, residual: Floats, shape: Pattern) -> Score:
     """A two-sided test for the shape in the (m,) residual, with the variance under no link."""
     sampling = contrast.sampling
     regressor = contrast.centred(shape.values[contrast.rows])
-    terms = sampling.totals(sampling.weight * regressor * residual)
+    terms = sampling.errors(regressor * residual)
     information = sampling.totals(sampling.weight * regressor**2)
     noise, total = float(np.sqrt(terms @ terms)), float(information.sum())
     # Both arms together may hold just one value of a shape that varies in a third.
     if noise == 0 or total < 1e-12:
         return Score(0.0, 1.0, 0.0)
-    z = float(terms.sum()) / noise
+    z = float(sampling.weight @ (regressor * residual)) / noise
     p = float(2 * special.stdtr(max(effective_rows(information) - 1, 1), -abs(z)))
     return Score(z, p, noise / float(np.sqrt(total * (sampling.weight @ contrast.exposure**2))))
 

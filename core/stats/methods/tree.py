@@ -20,10 +20,15 @@ _SPLIT_PRICE = 1.0  # in standard errors of the average benefit
 _BUDGET_STEPS = 12
 
 
-def grow_tree(scores: Scores, goal: Goal, judged: Scores) -> tuple[tuple[Rule, ...], Ints]:
-    """The tree for all of `scores`, and (n,) arms for `judged` by trees without its fold."""
+def grow_tree(
+    scores: Scores, goal: Goal, judged: Scores, features: int
+) -> tuple[tuple[Rule, ...], tuple[Ints, Floats]]:
+    """The tree for all of `scores`, and `apply_tree` on `judged` by trees without its fold.
+
+    It asks only about the first `features` columns of x.
+    """
     assert scores.folds is not None and judged.folds is not None
-    x, weight = scores.x, scores.sampling.weight
+    x, weight = scores.x[:, :features], scores.sampling.weight
     if not x.shape[1]:
         x = np.zeros((len(x), 1))
     rewards = net_scores(scores, goal)
@@ -34,23 +39,24 @@ def grow_tree(scores: Scores, goal: Goal, judged: Scores) -> tuple[tuple[Rule, .
 
     def grow(rows: Ints) -> tuple[Rule, ...]:
         search = _Search.over(codes[:, rows], cuts, rewards[rows], weight[rows])
-        return search.best(0.0) if goal.budget is None else search.best_within(goal.budget)
+        return search.best(0.0)[0] if goal.budget is None else search.best_within(goal.budget)
 
-    held_out = np.zeros(len(judged), dtype=np.int16)
+    arms, chance = np.zeros(len(judged), dtype=np.int16), np.zeros(len(judged))
     for rows in judged.fold_rows():
         tree = grow(np.flatnonzero(scores.folds != judged.folds[rows[0]]))
-        held_out[rows] = apply_tree(tree, judged.x[rows])
-    return grow(np.arange(len(x))), held_out
+        arms[rows], chance[rows] = apply_tree(tree, judged.x[rows])
+    return grow(np.arange(len(x))), (arms, chance)
 
 
-def apply_tree(tree: Sequence[Rule], x: Floats) -> Ints:
-    arms = np.zeros(len(x), dtype=np.int16)
+def apply_tree(tree: Sequence[Rule], x: Floats) -> tuple[Ints, Floats]:
+    """(n,) each row's arm, and its chance of getting that in place of the control."""
+    arms, chance = np.zeros(len(x), dtype=np.int16), np.zeros(len(x))
     for rule in tree:
         met = np.ones(len(x), dtype=bool)
         for condition in rule.conditions:
             met &= (x[:, condition.feature] > condition.threshold) == condition.above
-        arms[met] = rule.arm
-    return arms
+        arms[met], chance[met] = rule.arm, rule.chance
+    return arms, chance
 
 
 def mark_missing(tree: Sequence[Rule], x: Floats, features: Sequence[Feature]) -> tuple[Rule, ...]:
@@ -102,8 +108,8 @@ class _Search:
         price = _SPLIT_PRICE * float(np.sqrt(np.square(centred).sum(axis=1).max()))
         return cls(features, cuts, sums, price + 1e-9 * float(np.abs(rewards).mean()))
 
-    def best(self, toll: float) -> tuple[Rule, ...]:
-        """The best tree when treating a row costs `toll` more."""
+    def best(self, toll: float) -> tuple[tuple[Rule, ...], list[float]]:
+        """The best tree when treating a row costs `toll` more, and each rule's own reward."""
         share, count = self.sums[..., -2], self.sums[..., -1]
         rewards = self.sums[..., :-2].copy()
         rewards[..., 1:] -= toll * share[..., None]
@@ -113,7 +119,7 @@ class _Search:
         # Of equal trees, prefer the one that asks no second question.
         branches = worth.sum(axis=1) - 1e-6 * self.price * ~empty.any(axis=1)
         root = np.unravel_index(branches.max(axis=(3, 4)).sum(axis=0).argmax(), worth.shape[2:4])
-        rules = []
+        rules, gains = [], []
         for side in (0, 1):
             child = np.unravel_index(branches[side][root].argmax(), worth.shape[4:])
             for twig in (0, 1):
@@ -128,25 +134,41 @@ class _Search:
                 # "age > 30 and age > 50" is just "age > 50".
                 shortest = tuple({(step.feature, step.above): step for step in path}.values())
                 rules.append(Rule(shortest, int(rewards[leaf].argmax()), float(share[leaf])))
-        return tuple(rules)
+                gains.append(float(self.sums[leaf][rules[-1].arm]))
+        return tuple(rules), gains
 
     def best_within(self, budget: float) -> tuple[Rule, ...]:
-        """Raise the toll until the tree treats no more than `budget`."""
+        """Raise the toll until the tree treats no more than `budget`, and keep the best one met.
+
+        A tree that treats more is cut down: its least rewarding leaves get what is left, by lot.
+        """
+
+        def cut_down(tree: tuple[Rule, ...], gains: list[float]) -> tuple[float, tuple[Rule, ...]]:
+            rules, left, worth = list(tree), budget, 0.0
+            for place in sorted(range(len(tree)), key=lambda i: -gains[i] / tree[i].share):
+                if (rule := tree[place]).arm:
+                    chance = 1.0 if rule.share <= left + 1e-9 else max(left, 0.0) / rule.share
+                    left, worth = left - chance * rule.share, worth + chance * gains[place]
+                    given = {"chance": chance} if chance > 1e-6 else {"arm": 0}
+                    rules[place] = attrs.evolve(rule, **given)
+            # A lottery shrinks a leaf's noise along with its reward.
+            spent = sum(rule.share for rule in tree if rule.arm)
+            price = self.price * min(budget / max(spent, 1e-9), 1.0)
+            return worth - price * (len(tree) - 1), tuple(rules)
 
         def fits(tree: tuple[Rule, ...]) -> bool:
             return sum(rule.share for rule in tree if rule.arm) <= budget + 1e-9
 
-        if fits(tree := self.best(0.0)):
-            return tree
-        tree = (Rule((), 0, 1.0),)
+        if fits((found := self.best(0.0))[0]):
+            return found[0]
+        met = [cut_down(*found)]
         low, high = 0.0, float(self.sums[..., :-2].max()) / _MIN_LEAF_SHARE
         for _ in range(_BUDGET_STEPS):
             toll = (low + high) / 2
-            if fits(trial := self.best(toll)):
-                tree, high = trial, toll
-            else:
-                low = toll
-        return tree
+            found = self.best(toll)
+            low, high = (low, toll) if fits(found[0]) else (toll, high)
+            met.append(cut_down(*found))
+        return max(met, key=lambda each: each[0])[1]
 
     def _condition(self, split: Sequence[np.intp], side: int) -> Condition:
         feature = int(self.features[split[0]])

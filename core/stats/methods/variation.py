@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from ite.core.question.sampling import MIN_CELL, Inference, holm
 from ite.core.question.scores import Scores
@@ -34,7 +35,7 @@ def calibration(scores: Scores, arm: int) -> Inference | None:
     contrast = scores.contrast(arm)
     deviation = _centred_in_folds(scores, arm)[contrast.rows]
     # Outcomes in single precision leave rounding noise in an effect that is meant to be constant.
-    if np.ptp(deviation) <= 1e-6 * max(scores.predicted.max(), -scores.predicted.min()):
+    if np.ptp(deviation) <= scores.rounding:
         return None
     regressor = contrast.centred(deviation)
     slope = contrast.sampling.ratio(regressor * contrast.unexplained(), regressor**2)
@@ -53,10 +54,11 @@ def p_values(
     return [min([p, *(d.p for d in found)]) for p, found in zip(adjusted, drivers, strict=True)]
 
 
-def judge_ranking(scores: Scores, arm: int, slope: Inference, *, sign: int, seed: int) -> Ranking:
+def judge_ranking(scores: Scores, arm: int, slope: Inference, *, sign: int) -> Ranking:
     """Effects by predicted quantile, and the curve and areas of Yadlowsky et al.'s RATE."""
     sampling, priority = scores.sampling, scores.priority(arm)
-    position = _positions(scores, priority, seed)
+    below, above = _places(scores, priority)
+    position = (below + above) / 2
 
     names = _QUANTILE_NAMES[int(np.clip(len(scores) // _ROWS_PER_QUANTILE, 2, 5))]
     codes = (position * len(names)).astype(np.int16)
@@ -66,7 +68,10 @@ def judge_ranking(scores: Scores, arm: int, slope: Inference, *, sign: int, seed
     size = scores.denominator[:, arm - 1]
     benefit = sign * (scores.numerator[:, arm - 1] - scores.average(arm).value * size)
     benefit /= sampling.average(size)
-    queue = 1 - position if sign > 0 else position
+    # A row's place in the queue runs from `front` to `back`, with all that are tied with it.
+    front, back = (1 - above, 1 - below) if sign > 0 else (below, above)
+    queue, tied = (front + back) / 2, back > front
+    length = np.where(tied, back - front, 1.0)
 
     def mean(values: NDArray[Any]) -> float:
         return sampling.average(values * size) / sampling.average(size)
@@ -76,15 +81,20 @@ def judge_ranking(scores: Scores, arm: int, slope: Inference, *, sign: int, seed
         return sampling.mean(benefit * centred).widened(_fold_inflation(scores))
 
     grid = [step / _CURVE_POINTS for step in range(1, _CURVE_POINTS + 1)]
-    shares = [share for share in grid if np.count_nonzero(queue <= share) >= MIN_CELL]
-    firsts = (queue <= share for share in shares)
+
+    def within(share: float) -> Floats:
+        return np.where(tied, np.clip((share - front) / length, 0, 1), queue <= share)
+
+    shares = [share for share in grid if within(share).sum() >= MIN_CELL]
+    firsts = map(within, shares)
+    mean_log = 1 - (special.xlogy(back, back) - special.xlogy(front, front)) / length
     return Ranking(
         slope=slope.estimate,
         quantiles=quantiles,
         predicted=tuple(sampling.take(rows).average(priority[rows]) for rows in members),
         shares=tuple(shares),
         toc=tuple(excess(first / mean(first)).estimate for first in firsts),
-        autoc=excess(-np.log(queue)).estimate,
+        autoc=excess(np.where(tied, mean_log, -np.log(queue))).estimate,
         qini=excess(-queue).estimate,
     )
 
@@ -105,12 +115,17 @@ def _centred_in_folds(scores: Scores, arm: int) -> Floats:
     return centred
 
 
-def _positions(scores: Scores, priority: Floats, seed: int) -> Floats:
-    """(n,) in (0, 1): the weighted share of a row's fold below it. Ties fall at random."""
-    rng = np.random.default_rng(seed)
-    position = np.empty(len(scores))
-    for rows in map(rng.permutation, scores.fold_rows()):
-        ordered = rows[np.argsort(priority[rows], kind="stable")]
+def _places(scores: Scores, priority: Floats) -> tuple[Floats, Floats]:
+    """(n,) in 0 to 1: the weighted shares of a row's fold below its ties, and up to their end.
+
+    A row that ties with none has its own middle as both.
+    """
+    below, above, rounding = np.empty(len(scores)), np.empty(len(scores)), scores.rounding
+    for rows in scores.fold_rows():
+        ordered = rows[np.argsort(priority[rows])]
+        ties = np.r_[0, np.cumsum(np.diff(priority[ordered]) > rounding / 10)]
         weight = scores.sampling.weight[ordered]
-        position[ordered] = (np.cumsum(weight) - weight / 2) / weight.sum()
-    return np.clip(position, 1e-12, 1 - 1e-12)
+        mass = np.bincount(ties, weight) / weight.sum()
+        middle, half = np.cumsum(mass) - mass / 2, mass / 2 * (np.bincount(ties) > 1)
+        below[ordered], above[ordered] = (middle - half)[ties], (middle + half)[ties]
+    return np.clip(below, 1e-12, 1 - 1e-12), np.clip(above, 1e-12, 1 - 1e-12)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import attrs
@@ -62,7 +63,7 @@ class Stack(Learner):
         models, predicted = self._train_candidates(study, folds, run)
         rows = attrs.evolve(study, x=study.x[:, :0])  # Taking rows then copies no covariates.
         blend = choose_blend(rows, predicted, folds)
-        held_out, ranking = _blend_held_out(rows, predicted, folds)
+        held_out, ranking, blends = _blend_held_out(rows, predicted, folds)
         kept = (item for item, used in zip(models.items(), blend.used, strict=True) if used)
         model = FittedStack(
             models=dict(kept),
@@ -75,7 +76,12 @@ class Stack(Learner):
             for name in self.candidates
         )
         return Fit(
-            model=model, held_out=held_out, ranking=ranking, folds=folds, candidates=candidates
+            model=model,
+            held_out=held_out,
+            ranking=ranking,
+            folds=folds,
+            candidates=candidates,
+            by_fold=partial(_by_fold, list(models.values()), blends),
         )
 
     def restore(self, state: State) -> Fitted:
@@ -124,18 +130,33 @@ def _attempt(learner: Learner, study: Study, folds: Ints, run: Run) -> tuple[Fit
     return fit.model, predicted
 
 
-def _blend_held_out(study: Study, predicted: Floats, folds: Ints) -> tuple[Floats, Floats]:
+def _blend_held_out(
+    study: Study, predicted: Floats, folds: Ints
+) -> tuple[Floats, Floats, dict[int, Blend]]:
     """`Fit.held_out` and `Fit.ranking`, each fold by a blend that was chosen on the others."""
     held_out, ranking = np.empty((len(study), study.arms)), np.empty((len(study), study.arms - 1))
-    for fold in np.unique(folds):
+    blends = {}
+    for fold in np.unique(folds).tolist():
         own, rest = folds == fold, folds != fold
-        blend = choose_blend(study.take(rest), predicted[:, rest], folds[rest])
-        held_out[own] = blend(predicted[:, own])
-        # Scaled back to a sum of 1; the outcome weights serve where nothing is left to scale.
-        shares = blend.effect_weights + 0.01 * blend.weights[:, None]
-        effects = effects_of(predicted[:, own])
-        ranking[own] = np.einsum("ck,cnk->nk", shares / shares.sum(axis=0), effects)
-    return held_out, ranking
+        blends[fold] = choose_blend(study.take(rest), predicted[:, rest], folds[rest])
+        held_out[own], ranking[own] = _blended(blends[fold], predicted[:, own])
+    return held_out, ranking, blends
+
+
+def _blended(blend: Blend, predicted: Floats) -> tuple[Floats, Floats]:
+    """Outcomes, and effects before shrinking, from the candidates' (c, n, arms) outcomes."""
+    # Scaled back to a sum of 1; the outcome weights serve where nothing is left to scale.
+    shares = blend.effect_weights + 0.01 * blend.weights[:, None]
+    ranking = np.einsum("ck,cnk->nk", shares / shares.sum(axis=0), effects_of(predicted))
+    return blend(predicted), ranking
+
+
+def _by_fold(
+    models: list[Fitted], blends: dict[int, Blend], x: Floats, fold: int
+) -> tuple[Floats, Floats]:
+    members = (model.members(x) for model in models)
+    own = [each[fold] if len(each) == len(blends) else each.mean(axis=0) for each in members]
+    return _blended(blends[fold], np.stack(own))
 
 
 def _entrants(names: list[str], study: Study, predicted: Floats, blend: Blend) -> list[Candidate]:

@@ -1,0 +1,84 @@
+"""Comparing arms within groups: sites, blocks, or the levels of a column that has very many.
+
+A model that never saw a row's group, or saw a few rows of it, cannot remove what the group adds to
+both treatment and outcome. Comparing within groups removes it exactly, whatever their size.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from ite.core.question.sampling import Sampling
+from ite.core.study import Floats, Ints
+
+_SWEEPS = 25
+_TINY = 1e-12
+
+
+@attrs.frozen(eq=False)
+class Groups:
+    """codes (n,) from 0, and the (n,) weights of the rows."""
+
+    codes: Ints
+    weight: Floats
+
+    def sums(self, values: NDArray[Any] | float = 1.0) -> Floats:
+        """(groups,) weighted sums of (n,) values."""
+        return np.asarray(np.bincount(self.codes, self.weight * values))
+
+    def means(self, values: NDArray[Any]) -> Floats:
+        return self.sums(values) / np.maximum(self.sums(), _TINY)
+
+    def has(self, rows: NDArray[Any]) -> NDArray[np.bool_]:
+        """(n,) whether a row's group holds any of the rows in the mask."""
+        return np.asarray((self.sums(rows) > 0)[self.codes])
+
+    def leverage(self, sampling: Sampling) -> Floats:
+        """(n,) the share of a row's group that is its own: itself, and its cluster."""
+        own = self.weight
+        if sampling.cluster is not None:
+            pairs = self.codes.astype(np.int64) * (sampling.cluster.max() + 1) + sampling.cluster
+            cells = np.unique(pairs, return_inverse=True)[1]
+            own = Groups(cells, self.weight).sums()[cells]
+        return own / np.maximum(self.sums(), _TINY)[self.codes]
+
+
+def group_part(values: Floats, groupings: Sequence[Groups]) -> Floats:
+    """(n,) the part of `values` that a constant for each group of each grouping explains."""
+    part = np.zeros(len(values))
+    for _ in range(1 if len(groupings) == 1 else _SWEEPS):
+        for groups in groupings:
+            part += groups.means(values - part)[groups.codes]
+    return part
+
+
+def chances_within(chances: Floats, t: Ints, groupings: Sequence[Groups]) -> Floats:
+    """(n, arms) chances, given the covariates and how many of a row's group had each arm.
+
+    `chances` must not have seen the groups. Their log is stretched by the slope that fits best:
+    within small groups, knowing the counts sharpens what the covariates say.
+    """
+    from scipy.optimize import minimize_scalar
+
+    logs = np.log(np.maximum(chances, 1e-6))
+    had = [[groups.sums(t == arm) for arm in range(chances.shape[1])] for groups in groupings]
+    weight = groupings[0].weight
+
+    def raked(slope: float) -> Floats:
+        found = np.asfortranarray(np.exp(slope * logs))
+        for _ in range(_SWEEPS):
+            for groups, counts in zip(groupings, had, strict=True):
+                for arm, count in enumerate(counts):
+                    expected = np.maximum(groups.sums(found[:, arm]), _TINY)
+                    found[:, arm] *= (count / expected)[groups.codes]
+                found /= np.maximum(found.sum(axis=1, keepdims=True), _TINY)
+        return found
+
+    def loss(slope: float) -> float:
+        own = raked(slope)[np.arange(len(t)), t]
+        return float(2 * (slope - 1) ** 2 - weight @ np.log(np.maximum(own, _TINY)))
+
+    return raked(minimize_scalar(loss, bounds=(0, 3), options={"xatol": 0.05}).x)

@@ -1,0 +1,1 @@
+"""Whole rows: which are copies, and which are unlike the training rows or among them."""

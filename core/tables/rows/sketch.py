@@ -1,0 +1,65 @@
+"""Telling whether a table holds the training rows, from sums that identify none of them."""
+
+from typing import Self
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from ite.core.study import Study
+from ite.core.tables.rows.hashing import Hashes, combined
+
+_ROWS_IN_A_SUM = 20
+_MOST_SUMS = 2048
+_CLEAR = 3.5  # standard errors
+_NOTABLE = 0.1
+
+
+@attrs.frozen(kw_only=True)
+class Sketch:
+    """`digest` knows the whole table, in any order. `sums` know a large part of it.
+
+    Each row adds +1 or -1, by its hash, to one of the sums, which holds twenty rows or more. Two
+    tables' sums go together as far as they share rows, but one row is lost in the noise.
+    """
+
+    rows: int
+    digest: str
+    sums: tuple[int, ...]
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        hashes = _hashes(study)
+        # Where rows agree by chance, new rows agree with them too.
+        distinct = len(pd.unique(hashes)) > 0.9 * len(study)
+        count = min(len(study) // _ROWS_IN_A_SUM, _MOST_SUMS) * distinct
+        return cls(
+            rows=len(study), digest=_digest(hashes), sums=tuple(_sums(hashes, count).tolist())
+        )
+
+    def shared(self, study: Study) -> float:
+        """About what share of the study's rows were trained on; 0 unless that is clear."""
+        hashes = _hashes(study)
+        if _digest(hashes) == self.digest:
+            return 1.0
+        ours, theirs = np.array(self.sums, dtype=float), _sums(hashes, len(self.sums))
+        common, error = ours @ theirs, np.sqrt(self.rows * len(study) / max(len(ours), 1))
+        share = min(common, self.rows) / len(study)
+        return float(min(share, 1.0)) if common > _CLEAR * error and share > _NOTABLE else 0.0
+
+
+def _hashes(study: Study) -> Hashes:
+    with np.errstate(over="ignore"):
+        columns = (*study.x[:, : len(study.features)].T, study.t, study.y.astype(np.float32))
+    return combined(columns, len(study))
+
+
+def _digest(hashes: Hashes) -> str:
+    return f"{int(hashes.sum()):016x}"
+
+
+def _sums(hashes: Hashes, count: int) -> np.ndarray:
+    if not count:
+        return np.zeros(0, dtype=np.int64)
+    places = ((hashes >> np.uint64(16)) % np.uint64(count)).astype(np.intp)
+    return np.bincount(places, np.where(hashes >> np.uint64(63), 1, -1), count).astype(np.int64)
