@@ -15,6 +15,7 @@ nav:
   - Analysing:
       - first-analysis.md
       - assumptions.md
+      - designs.md
       - choosing.md
       - tables.md
       - report.md
@@ -23,6 +24,7 @@ nav:
   - Extending:
       - composing.md
       - plugins.md
+      - questions.md
       - benchmarking.md
       - architecture.md
   - Methods and measurements:

@@ -14,6 +14,9 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Label = bool | int | float | str
 
+OTHER = "(other)"
+"""The level that stands for all the rare ones."""
+
 STRATA, CLUSTERS = "(strata)", "(clusters)"
 """Their names among groupings, where the others go by their columns' names."""
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 from scipy.special import expit, softmax
 
 from ite.core.learner import Fit, Fitted, Learner, train
@@ -16,7 +17,9 @@ from ite.core.stats import analysis
 from ite.core.stats.findings.findings import Context
 from ite.core.stats.findings.goal import Goal
 from ite.core.study import Feature, Floats, Study
-from ite.plugins.designs.arms import Arms, weigh
+from ite.plugins.designs.arms import Arms
+from ite.plugins.designs.cohort import Cohort
+from ite.plugins.designs.within import Within
 from ite.plugins.outcomes.number import Number
 from ite.plugins.outcomes.yes_no import YesNo
 
@@ -104,7 +107,18 @@ def context_for(study, labels, goal, known_propensity=False, model="lines", **ch
 
 def evidence_of(study, fit, labels=None, known=False):
     """The study's own propensity is used as if it had been fitted, unless it is `known`."""
-    return weigh(study, fit, labels or labels_for(study), 0, known=known, held_out=True)
+    labels = labels or labels_for(study)
+    within = Within(codes={}, offsets={}, columns=[], whole=())
+    cohort = Cohort(
+        study=study,
+        complete=len(study),
+        folds=fit.folds,
+        within=within,
+        assigned=study.propensity,
+        retained=None,
+        known=known,
+    )
+    return Arms().weigh(cohort, fit, study.x, outcome_of(study), labels, 0, True)
 
 
 def given(outcomes, folds=None):
@@ -135,3 +149,18 @@ def fit_and_analyse(
 
 def summarise(study, **options: Any) -> Summary:
     return fit_and_analyse(study, **options)[1]
+
+
+def people(rows, seed=0):
+    """A random stream, and a table of two covariates and a fair coin for `t`."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.standard_normal((rows, 2)).round(4), columns=["a", "b"])
+    return rng, table.assign(t=rng.integers(2, size=rows))
+
+
+def first_arm(model):
+    return next(iter(model.summary().arms.values()))
+
+
+def holds(estimate, truth):
+    return estimate.low < truth < estimate.high

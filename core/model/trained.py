@@ -177,7 +177,7 @@ def context_of(
         rows_dropped=rows_dropped,
         warnings=tuple(dict.fromkeys((*warnings, *outcome.cautions(study, labels)))),
         binary=study.binary,
-        weighted=study.weight is not None,
+        weighted=enrolled.weighted,
         known_propensity=known,
         goal=goal,
         command=command,

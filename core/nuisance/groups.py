@@ -55,6 +55,34 @@ def group_part(values: Floats, groupings: Sequence[Groups]) -> Floats:
     return part
 
 
+def group_levels(
+    residual: Floats, predicted: Floats, t: Ints, chances: Floats, groupings: Sequence[Groups]
+) -> tuple[Floats, Floats]:
+    """(n,) what groups add to the (n, arms) predictions: at best, and if no effect varies.
+
+    A row is part of its own group's level, so whatever that level takes on trust from the model
+    is not checked in full. It takes only as much of the predicted variation as the rows bear out.
+    """
+    weight = groupings[0].weight
+    varying = predicted - predicted[:, :1]
+    varying -= np.average(varying, axis=0, weights=weight)
+    own = varying[np.arange(len(t)), t]
+    level, trusted = group_part(residual, groupings), group_part(own, groupings)
+    surprise = weight * (
+        own - (chances * varying).sum(axis=1) / np.maximum(chances.sum(axis=1), _TINY)
+    )
+    information = float(surprise @ (own - trusted))
+    doubt = np.clip(-(surprise @ (residual - level)) / information, 0, 1) if information > 0 else 1
+    return level + doubt * trusted, level + trusted
+
+
+def stretch(groupings: Sequence[Groups], sampling: Sampling) -> Floats:
+    """(n,) the factor by which fitting each group's level has shrunk a row's error."""
+    leverages = (groups.leverage(sampling) for groups in groupings)
+    # A group inside one cluster has errors that cancel there, and loses nothing.
+    return np.asarray(np.prod([np.where(h < 0.999, 1 - h, 1.0) for h in leverages], axis=0) ** -0.5)
+
+
 def chances_within(chances: Floats, t: Ints, groupings: Sequence[Groups]) -> Floats:
     """(n, arms) chances, given the covariates and how many of a row's group had each arm.
 

@@ -18,7 +18,7 @@ FOLDS = 5
 _FLOOR = 0.01
 _NEAR_FLOOR = 1.5
 _SLIM = 0.05
-_LARGE_TAIL = 0.04
+_MANY_FLOORED, _MANY_SLIM = 0.04, 0.1
 _SURPRISING = 0.01
 
 
@@ -78,8 +78,10 @@ class Propensity:
             floored = own <= min(share / 10, _FLOOR) * _NEAR_FLOOR
             for tail in (floored, ~floored & (own < min(share / 2, _SLIM))):
                 had = tail & (arm == index)
-                surprising = special.pdtr(had.sum(), own[tail].sum()) < _SURPRISING
-                if not (surprising or (tail is floored and tail.mean() > _LARGE_TAIL)):
+                # A small tail can add little bias, and mending it from a few rows adds much noise.
+                if tail.mean() <= (_MANY_FLOORED if tail is floored else _MANY_SLIM):
+                    continue
+                if tail is not floored and special.pdtr(had.sum(), own[tail].sum()) > _SURPRISING:
                     continue
                 if not had.any():
                     unknown = np.zeros(chances.shape, dtype=bool) if unknown is None else unknown

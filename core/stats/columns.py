@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from ite.core.question.sampling import MIN_CELL
-from ite.core.study import Feature, Floats, Ints
+from ite.core.study import OTHER, Feature, Floats, Ints
 
 MAX_GROUPS = 12
 _ROWS_FOR_CUTS = 100_000
@@ -54,6 +54,8 @@ def group(x: Floats, features: Sequence[Feature], indices: Sequence[int], bins: 
             codes = np.searchsorted(cuts, values).astype(np.int16)
             labels = _range_labels(features[index], values, cuts)
     flags = [index for index in indices if features[index].kind in ("level", "missing")]
+    pools = len(flags) > MAX_GROUPS
+    flags = [index for index in flags if not (pools and features[index].level == OTHER)]
     sizes = {index: np.count_nonzero(x[:, index]) for index in flags}
     largest = sorted(flags, key=lambda index: -sizes[index])[: max(MAX_GROUPS, bins)]
     for index in sorted(largest):

@@ -184,7 +184,7 @@ def _role_readings(rows: Given, schema: Schema, study: Study) -> Iterator[Column
     kind, note = schema.question.outcome.describe(study.y, schema.outcome_labels)
     yield ColumnReading(schema.outcome, "outcome", kind, note)
     for role, values in {"weight": study.weight, **study.extra}.items():
-        if values is not None:
+        if values is not None and role in rows.columns:
             yield ColumnReading(str(rows.columns[role].name), role, "number", _range(values))
     for role, codes, name in (
         ("cluster", study.cluster, "clusters"),

@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 
 from ite.core import limits
 from ite.core.errors import IteError, warn
-from ite.core.study import Feature, Floats
+from ite.core.study import OTHER, Feature, Floats
 from ite.core.tables import cells as read
 from ite.core.tables.cells import Cells
-
-OTHER = "(other)"
 
 _FEW_VALUES = 10
 _MANY_LEVELS = 15

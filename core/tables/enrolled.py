@@ -32,6 +32,7 @@ class Enrolled:
     study: Study
     rows: int
     copies: int
+    weighted: bool
     levels: dict[str, list[Label]]
     encoded: Encoded
 
@@ -85,6 +86,7 @@ class Enrolled:
             study=study,
             rows=rows,
             copies=rows - len(study),
+            weighted="weight" in columns,
             levels={name: labels for name, (labels, _) in levels.items()},
             encoded=encoded,
         )

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from ite.core.errors import IteError
 from ite.core.folds import make_folds
 from ite.core.learner import CHUNK_ROWS, Fit, predict
-from ite.core.nuisance.groups import chances_within
+from ite.core.nuisance.groups import Groups, chances_within
 from ite.core.nuisance.propensity import Propensity, with_propensity
 from ite.core.nuisance.retention import folds_for_lost, retention
+from ite.core.nuisance.screening import assigned_whole
 from ite.core.rows import join_rows
 from ite.core.study import Feature, Floats, Ints, Study
 from ite.plugins.designs.within import Within
@@ -43,8 +44,7 @@ class Cohort:
         within = Within.choose(
             study, slice(None) if lost is None else np.arange(complete), features
         )
-        blind = attrs.evolve(study, x=study.x[:, within.columns]) if within.codes else study
-        assigned = Propensity.of(with_propensity(blind, seed, folds)).chances
+        assigned = Propensity.of(_with_propensity(study, within, folds, seed)).chances
         if within.codes:
             assigned = chances_within(assigned, study.t, within.groups(study.row_weights))
         seen = np.arange(len(study)) < complete
@@ -102,3 +102,14 @@ class Cohort:
             None if fit.ranking is None else np.concatenate([fit.ranking, ranking]),
             np.concatenate([fit.folds, folds]),
         )
+
+
+def _with_propensity(study: Study, within: Within, folds: Ints, seed: int) -> Study:
+    """By a model that cannot tell the groups apart, since their shares are matched afterwards."""
+    if not within.codes:
+        return with_propensity(study, seed, folds)
+    blind = attrs.evolve(study, x=study.x[:, within.columns])
+    if study.cluster is None or assigned_whole(Groups(study.cluster, study.row_weights), study):
+        return with_propensity(blind, seed, folds)
+    # Between whole clusters, their own shares would drown what the covariates say.
+    return with_propensity(attrs.evolve(blind, cluster=None), seed)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ite.core.learner import Fit
-from ite.core.nuisance.groups import group_part
+from ite.core.nuisance.groups import group_levels, stretch
 from ite.core.nuisance.propensity import Propensity
 from ite.core.question.sampling import TINY, Sampling
 from ite.core.question.scores import Scores
@@ -18,7 +18,7 @@ from ite.plugins.designs.cohort import Cohort
 
 Population = Literal["all", "treated", "overlap"]
 # A group that lacks an arm by chance would expect fewer rows of it than this.
-_EXPECTED_ROWS = 5
+_EXPECTED_ROWS = 8
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -26,7 +26,7 @@ class Weighted:
     """Shapes, for n enrolled rows and k treatments:
 
     predicted (n, arms), ranking (n, k), folds (n,): as in `Scores`.
-    level (n,): what a row's groups add to all its predictions.
+    level (n,): what a row's groups add to all its predictions; `flat` if no effect varies.
     residual (n,): the outcome less its prediction under the arm received; 0 where not `seen`.
     assigned, reached: the clipped chance of each arm; and of that with an outcome.
     compared (n, k): whether a row's groups hold both sides of a contrast.
@@ -39,6 +39,7 @@ class Weighted:
     ranking: Floats | None = per_row()
     folds: Ints | None = per_row()
     level: Floats = per_row()
+    flat: Floats = per_row()
     residual: Floats = per_row()
     assigned: Propensity = per_row()
     reached: Propensity = per_row()
@@ -57,20 +58,17 @@ class Weighted:
         residual = (study.y - np.take_along_axis(predicted, study.t[:, None], 1)[:, 0]) * seen
         shares = np.bincount(study.t[seen], minlength=study.arms) / len(study)
         chances = cohort.assigned if cohort.retained is None else cohort.assigned * cohort.retained
-        level, compared = np.broadcast_to(0.0, len(study)), np.ones((len(study), study.arms), bool)
+        level = flat = np.broadcast_to(0.0, len(study))
+        compared = np.ones((len(study), study.arms), dtype=bool)
         if groupings := cohort.within.groups(sampling.weight * seen):
-            level = group_part(residual, groupings)
+            level, flat = group_levels(residual, predicted, study.t, chances, groupings)
             residual = (residual - level) * seen
-            stretch, by_chance = np.ones(len(study)), np.zeros(chances.shape, dtype=bool)
+            sampling = attrs.evolve(sampling, stretch=stretch(groupings, sampling))
             for groups in groupings:
                 has = np.column_stack([groups.has(study.t == arm) for arm in range(study.arms)])
+                # A small group with one arm is no sign of poor overlap: the others speak for it.
                 small = np.bincount(groups.codes)[groups.codes, None] * shares < _EXPECTED_ROWS
-                compared, by_chance = compared & has, by_chance | (~has & small)
-                leverage = groups.leverage(sampling)
-                stretch /= np.where(leverage < 0.999, 1 - leverage, 1.0) ** 0.5
-            sampling = attrs.evolve(sampling, stretch=stretch)
-            # A small group with one arm is no sign of poor overlap: the others speak for it.
-            chances = np.where(by_chance, shares, chances)
+                compared, chances = compared & has, np.where(~has & small, shares, chances)
         given = cohort.known and cohort.retained is None and not groupings
         reached, clipped = Propensity(chances).clipped(shares, known=given)
         unknown = None
@@ -88,6 +86,7 @@ class Weighted:
             ranking=ranking,
             folds=folds,
             level=level,
+            flat=flat,
             residual=residual,
             assigned=assigned,
             reached=reached,
@@ -126,7 +125,7 @@ class Weighted:
             numerator[:, column] = size * effect + pull[:, column] * self.residual
             surprise = (t == arm) - self.reached.against_control(arm, 1e-12)
             exposure[:, column] = surprise * (((t == arm) | (t == 0)) & self.seen & compared)
-            residual[:, column] = self.residual + surprise * effect
+            residual[:, column] = self.residual + self.level - self.flat + surprise * effect
             if population != "all":
                 sizes[:, column] = size
         return Scores(

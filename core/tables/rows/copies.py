@@ -9,7 +9,7 @@ import pandas as pd
 
 from ite.core.errors import warn
 from ite.core.limits import MIN_ROWS_PER_ARM
-from ite.core.study import Ints, Study
+from ite.core.study import Floats, Ints, Study
 from ite.core.tables.rows.hashing import Hashes, combined, mixed
 
 # Rows are called copies only where chance explains less than this share of their agreement.
@@ -96,10 +96,12 @@ def _copied(study: Study, seen: Ints, whole: Hashes, kinds: Ints) -> np.ndarray:
 
     rarity = sum((np.log(sharing(each) + 0.5) for each in _columns(study, seen)), np.zeros(rows))
     order = np.lexsort((kinds, rarity))
-    expected, near = np.zeros(rows), np.zeros(rows, dtype=bool)
+    expected = np.cumsum(_next_door(study, seen, whole, size)[order])
+    near = np.zeros(rows, dtype=bool)
     for column in _columns(study, seen):
         same, misses = sharing(column), sharing(whole - column)
-        odds = same / np.maximum(rows - size - same, 1)
+        # Where values are often shared, one that is not was merely lucky.
+        odds = (same + np.average(same > 0, weights=1 / size)) / np.maximum(rows - size - same, 1)
         expected = np.maximum(expected, np.cumsum((misses * odds)[order]))
         near |= misses > 0
     matches = np.cumsum(size[order] - 1)
@@ -110,3 +112,19 @@ def _copied(study: Study, seen: Ints, whole: Hashes, kinds: Ints) -> np.ndarray:
     copied &= size > 1
     # A few heaps, such as all who reached a ceiling, are no sign of copying.
     return copied if len(np.unique(kinds[copied])) >= _FEWEST_ORIGINALS else copied & ~near
+
+
+def _next_door(study: Study, seen: Ints, whole: Hashes, size: Ints) -> Floats:
+    """(n,) how many rows agree but for having the next outcome up or down, if it is rounded.
+
+    Where the covariates pin the outcome down, this foresees matches that its overall spread hides.
+    """
+    outcome, salt = np.where(seen, study.y, np.inf), len(study.features)
+    values, ranks, counts = np.unique(outcome, return_inverse=True, return_counts=True)
+    tally, rest = pd.Series(whole).value_counts(), whole - mixed(outcome, salt)
+    found = np.zeros(len(whole))
+    for step in (-2, -1, 1, 2):
+        inside = (ranks + step >= 0) & (ranks + step < len(values))
+        others = rest[inside] + mixed(values[ranks[inside] + step], salt)
+        found[inside] += tally.reindex(others, fill_value=0).to_numpy() / 4
+    return np.asarray(found * np.average(counts[ranks] > size, weights=1 / size))

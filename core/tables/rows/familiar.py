@@ -44,8 +44,7 @@ class Familiar:
             float, np.quantile(values[:: len(values) // 1_000_000 + 1], [tail, 1 - tail])
         )
         span = (high - low) or (highest - lowest) or abs(high) or 1.0
-        step = 10.0 ** (math.floor(math.log10(span)) - 1)
-        low, high = (math.floor(low / step) - 1) * step, (math.ceil(high / step) + 1) * step
+        low, high = -_rounded_up(-low, span), _rounded_up(high, span)
 
         def past(distance: float) -> float:
             return float(
@@ -54,6 +53,12 @@ class Familiar:
 
         limits = (low - past(low - lowest), low, high, high + past(highest - high))
         return cls(name=name, share=0.5 / len(values), limits=limits)
+
+
+def _rounded_up(value: float, span: float) -> float:
+    """A little above `value`, to two digits of the span or, if finer, of the value itself."""
+    step = 10.0 ** (math.floor(math.log10(min(span, abs(value) or span))) - 1)
+    return (math.ceil(value / step) + 1) * step
 
 
 @attrs.frozen(kw_only=True, eq=False)

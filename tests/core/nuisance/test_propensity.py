@@ -60,10 +60,10 @@ def test_a_known_propensity_is_returned_untouched():
 
 def test_each_way_of_clipping_by_hand():
     propensity = Propensity(np.array([[0.001, 0.799, 0.2], [0.3, 0.1, 0.6]]))
-    t = np.array([0, 1, 2] * 10)
+    shares = np.full(3, 1 / 3)
 
     assert propensity.against_control(1) == pytest.approx([0.79900 / 0.8, 0.25])
     assert propensity.against_control(1, clip=0.02) == pytest.approx([0.98, 0.25])
-    floored, changed = propensity.clipped(t, known=False)
-    assert (floored.chances[0, 0], changed.tolist()) == (0.01, [True, False])
-    assert not propensity.clipped(t, known=True)[1].any()
+    floored, changed = propensity.clipped(shares, known=False)
+    assert (floored.chances[0, 0], changed.any(axis=1).tolist()) == (0.01, [True, False])
+    assert not propensity.clipped(shares, known=True)[1].any()

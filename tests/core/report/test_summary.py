@@ -78,7 +78,7 @@ def test_a_damaged_summary_is_refused_or_else_is_usable(junk):
             refused += 1
         else:
             assert "Verdict" in repr(summary)
-            assert recommend(summary, np.zeros((1, 2))).shape == (1,)
+            assert recommend(summary, np.zeros((1, 2)))[0].shape == (1,)
     assert refused > 50
 
 

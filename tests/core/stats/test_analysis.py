@@ -105,7 +105,9 @@ def test_the_outcomes_units_change_no_conclusion(factor):
     assert second.ate_low == pytest.approx(factor * first.ate_low, rel=1e-6)
     assert second.row_error.missed == pytest.approx(factor * first.row_error.missed, rel=1e-6)
     assert second.drivers[0].z == pytest.approx(first.drivers[0].z)
-    assert (apply_tree(scaled.policy.tree, study.x) == apply_tree(plain.policy.tree, study.x)).all()
+    assert (
+        apply_tree(scaled.policy.tree, study.x)[0] == apply_tree(plain.policy.tree, study.x)[0]
+    ).all()
 
 
 AWKWARD = {

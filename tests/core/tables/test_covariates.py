@@ -76,7 +76,7 @@ def test_levels_match_by_value_whatever_their_codes():
 
 def test_a_new_level_is_rare_or_else_missing_or_else_the_commonest():
     with_rare = build(["a", "b"] * 29 + ["y", "z"])[1]
-    assert encode(with_rare, ["new", "y"]) == [[0, 0, 1], [0, 0, 1]]
+    assert encode(with_rare, ["new"]) == encode(with_rare, ["y"]) == [[0, 0, 1]]
     with pytest.warns(IteWarning, match="read as missing"):
         assert encode(build(["a", "b", None])[1], ["new"]) == [[0, 0, 1]]
     with pytest.warns(IteWarning, match="read as 'b'"):
@@ -90,7 +90,7 @@ def test_a_rare_level_is_not_saved():
 def test_only_the_commonest_levels_get_a_column():
     study, _, reading = build([f"town {i % 150}" for i in range(900)])
     assert study.x.shape[1] == limits.MAX_KEPT_LEVELS + 2
-    assert "50 rare pooled" in reading.columns[2].note
+    assert "50 rare screened as groups" in reading.columns[2].note
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_variation_survives_single_precision(values):
 
 
 def test_limits_on_levels_and_features(monkeypatch):
-    with pytest.raises(IteError, match="limit is 10,000"):
+    with pytest.raises(IteError, match="limit is 100,000"):
         build([f"l{i}" for i in range(limits.MAX_LEVELS + 1)], categorical=["c"])
     monkeypatch.setattr(limits, "MAX_FEATURES", 3)
     with pytest.raises(IteError, match="make 4 features"):

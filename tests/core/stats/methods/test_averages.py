@@ -100,10 +100,12 @@ def test_subgroups_follow_levels_and_empty_cells():
     assert [group.rows for group in found.groups] == [high.sum(), (~high).sum()]
 
 
-def test_the_unnamed_level_of_two_is_called_by_what_it_is_not():
+def test_both_levels_of_one_feature_have_their_own_names():
     study = simulate()
     study = attrs.evolve(study, x=(study.x[:, :1] > 0).astype(np.float32))
-    labels = labels_for(study, features=(Feature(column="sex", kind="level", level="male"),))
+    labels = labels_for(
+        study, features=(Feature(column="sex", kind="level", level="male", other="female"),)
+    )
 
     (found,) = summarise(study, labels=labels).arms["low"].subgroups
-    assert [group.label for group in found.groups] == ["not male", "male"]
+    assert [group.label for group in found.groups] == ["female", "male"]

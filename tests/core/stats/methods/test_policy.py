@@ -16,6 +16,10 @@ from ite.core.study import Feature, Study
 OUTCOMES = np.array([[0.0, 3.0, 1.0], [0.0, 1.0, 1.5], [2.0, 1.0, 2.5], [1.0, 1.0, 1.0]])
 
 
+def chosen(outcomes, goal):
+    return np.multiply(*choose(outcomes, goal, find_cutoff(outcomes, np.ones(4), goal))).tolist()
+
+
 @pytest.mark.parametrize(
     ("goal", "expected"),
     [
@@ -28,23 +32,23 @@ OUTCOMES = np.array([[0.0, 3.0, 1.0], [0.0, 1.0, 1.5], [2.0, 1.0, 2.5], [1.0, 1.
     ],
 )
 def test_choices_by_hand(goal, expected):
-    assert choose(OUTCOMES, goal, find_cutoff(OUTCOMES, np.ones(4), goal)).tolist() == expected
+    assert chosen(OUTCOMES, goal) == expected
 
 
 def test_a_budget_goes_to_the_worst_off_when_all_benefit_alike():
     outcomes = np.array([3.0, 0.0, 2.0, 1.0])[:, None] + [0, 1]
     goal = Goal(budget=0.5)
 
-    assert choose(outcomes, goal, find_cutoff(outcomes, np.ones(4), goal)).tolist() == [0, 1, 0, 1]
+    assert chosen(outcomes, goal) == [0, 1, 0, 1]
 
 
 def test_a_budget_is_a_saved_threshold_that_one_row_can_be_held_to():
     model, summary = fit_and_analyse(simulate(rows=4000), goal=Goal(budget=0.2))
     outcomes = model.outcomes(simulate(1, rows=4000).x)
-    together = recommend(summary, outcomes)
+    together = recommend(summary, outcomes)[1]
 
     assert together.mean() == pytest.approx(0.2, abs=0.02)
-    assert [recommend(summary, row[None])[0] for row in outcomes[:50]] == together[:50].tolist()
+    assert [recommend(summary, row[None])[1][0] for row in outcomes[:50]] == together[:50].tolist()
 
 
 def test_a_budget_that_does_not_bind_treats_nobody_who_is_harmed():
@@ -77,18 +81,22 @@ def test_the_tree_finds_an_interaction_that_no_first_split_reveals():
     x = np.array(list(itertools.product([0, 1], repeat=3)) * 51, dtype=np.float32)
     helped = x[:, 0] != x[:, 2]
     evidence = noiseless(x, np.where(helped, 1.0, -1.0))
-    tree, held_out = grow_tree(evidence, Goal(), evidence)
+    tree, held_out = grow_tree(evidence, Goal(), evidence, 3)
 
-    assert (apply_tree(tree, x) == helped).all()
-    assert (held_out == helped).all()
+    assert (apply_tree(tree, x)[0] == helped).all()
+    assert (held_out[0] == helped).all()
 
 
 def test_the_tree_keeps_to_a_budget():
     x = np.repeat(np.arange(10, dtype=np.float32), 60)[:, None]
     evidence = noiseless(x, 1.0 + x[:, 0])
-    tree, _ = grow_tree(evidence, Goal(budget=0.35), evidence)
+    tree, _ = grow_tree(evidence, Goal(budget=0.35), evidence, 1)
 
-    assert (apply_tree(tree, x) == (x[:, 0] >= 7)).all()
+    treated = np.multiply(*apply_tree(tree, x))
+
+    # The best three tenths gain 2.7 a row, and half of the fourth would add 0.35.
+    assert treated.mean() <= 0.35 + 1e-9
+    assert np.mean(treated * (1 + x[:, 0])) >= 2.7
 
 
 def test_the_tree_asks_nothing_when_everyone_benefits():

@@ -100,7 +100,7 @@ def test_cross_fitting_doubles_the_variance_that_is_due_to_the_predictions():
     folded = attrs.evolve(scores, folds=np.zeros(1000, dtype=int))
     slopes = [calibration(each, 1) for each in (scores, folded)]
     fresh, own = (
-        judge_ranking(each, 1, slope, sign=1, seed=0)
+        judge_ranking(each, 1, slope, sign=1)
         for each, slope in zip((scores, folded), slopes, strict=True)
     )
 
