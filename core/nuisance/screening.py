@@ -12,7 +12,8 @@ _FITTED_CELLS = 4_000_000
 _CHUNK_ROWS = 100_000
 # With less of the treatment's variation inside the groups, they were assigned whole.
 _LEAST_WITHIN = 0.25
-_CLEAR = 2.3  # standard errors
+# In standard errors. Missing a confounder costs more than adjusting for a harmless column.
+_EACH, _TOGETHER, _CLEAR = 1.2, 3.3, 2.3
 _TINY = 1e-300
 
 
@@ -58,7 +59,8 @@ class Residuals:
         """Whether the groups differ in both treatment and outcome, or clearly bias a comparison."""
         outcome, within = _Spread.of(self.outcome, groups), self._within(groups)
         for treatment, inside in zip(self.treatment.T, within.T, strict=True):
-            if min(outcome.z, _Spread.of(treatment, groups).z) > _CLEAR:
+            scores = outcome.z, _Spread.of(treatment, groups).z
+            if min(scores) > _EACH and sum(scores) > _TOGETHER:
                 return True
             # Hausman's test: is the slope within the groups that between them?
             share = groups.sums(inside**2).sum() / max(groups.sums(treatment**2).sum(), _TINY)
