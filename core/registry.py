@@ -16,6 +16,7 @@ from ite.core.errors import IteError, unknown, warn
 OWN_PACKAGE = "itekit"
 
 KINDS = (
+    "input-stage",
     "representation",
     "head",
     "balancer",

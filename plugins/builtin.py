@@ -1,5 +1,6 @@
 """Registers everything built in, through the hook that other packages use."""
 
+from ite.core.network.inputs import Plain
 from ite.core.network.trainer.spec import Spec
 from ite.core.registry import Registry, hookimpl
 from ite.plugins.datasets import archives, questions, simulated
@@ -24,6 +25,7 @@ from ite.plugins.outcomes.yes_no import YesNo
 from ite.plugins.papers import abcei, der_cfr, rcfr, transtee
 from ite.plugins.parts import (
     balancers,
+    curves,
     embedding,
     group_lasso,
     heads,
@@ -39,6 +41,8 @@ from ite.plugins.presets import PRESETS
 
 _CLASSES: dict[str, type] = {
     "network": Spec,
+    "plain": Plain,
+    "curves": curves.Curves,
     "identity": representations.Identity,
     "mlp": representations.MLP,
     "variational": variational.Variational,
@@ -76,6 +80,7 @@ _CLASSES: dict[str, type] = {
     "link": index.Link,
     "group-lasso": group_lasso.GroupLasso,
     "adam": optimisers.Adam,
+    "adamw": optimisers.AdamW,
     "sgd": optimisers.SGD,
     "rmsprop": optimisers.RMSprop,
     "constant": optimisers.Constant,

@@ -14,7 +14,8 @@ from ite.core import limits
 from ite.core.errors import IteError
 from ite.core.network.batch import Batch, Latent, Pass
 from ite.core.network.context import Context
-from ite.core.network.layers import Allowance, Builder, Column
+from ite.core.network.inputs import INPUT_STAGE
+from ite.core.network.layers import Allowance, Builder, Column, Offsets
 from ite.core.network.parts import Head, TreatmentHead
 from ite.core.network.phases import covered
 from ite.core.network.wiring import Wiring
@@ -22,6 +23,9 @@ from ite.core.study import Study
 
 DIRECT = "(direct)"
 """Among the features, the columns that go straight to the outcome heads."""
+
+# Enough rows to tell a column with two values from one with more.
+_LOOKED_AT = 2000
 
 Noise = Callable[[Tensor], Tensor]
 """Standard normal draws that broadcast to the given (members, rows, width) tensor."""
@@ -32,7 +36,7 @@ class Shape:
     """What a network needs to know of a study in order to be built.
 
     `columns` describes the first inputs. Any others are plain numbers. After the `inputs` come
-    `direct` more, as in `Study`.
+    `direct` more, as in `Study`. `continuous` has the inputs with more than two values.
     """
 
     inputs: int
@@ -40,6 +44,7 @@ class Shape:
     binary: bool
     columns: tuple[Column, ...] = ()
     direct: int = 0
+    continuous: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -54,12 +59,16 @@ class Shape:
             )
             for name, own in positions.items()
         )
+        inputs = study.x.shape[1] - study.direct
+        x = study.x[:: len(study) // _LOOKED_AT + 1, :inputs]
+        between = (x > x.min(axis=0)) & (x < x.max(axis=0))
         return cls(
-            inputs=study.x.shape[1] - study.direct,
+            inputs=inputs,
             arms=study.arms,
             binary=study.binary,
             columns=columns,
             direct=study.direct,
+            continuous=tuple(np.flatnonzero(between.any(axis=0)).tolist()),
         )
 
     @property
@@ -69,6 +78,17 @@ class Shape:
 
 def _numbers(start: int, stop: int) -> tuple[Column, ...]:
     return tuple(Column(name=f"x{i}", positions=(i,)) for i in range(start, stop))
+
+
+def _widened(columns: Sequence[Column], sources: Sequence[int]) -> tuple[Column, ...]:
+    """With the positions of all the inputs that were made of each."""
+    made = defaultdict(list)
+    for position, source in enumerate(sources):
+        made[source].append(position)
+    return tuple(
+        attrs.evolve(column, positions=tuple(i for own in column.positions for i in made[own]))
+        for column in columns
+    )
 
 
 def generators(seeds: Sequence[int], *names: str) -> list[torch.Generator]:
@@ -85,6 +105,8 @@ class Network(nn.Module):
     is one matrix product. `groups` lists the names that each such module serves.
     """
 
+    _owners: Tensor
+
     def __init__(
         self, spec: Wiring, shape: Shape, seeds: Sequence[int], most: int = limits.MAX_PARAMETERS
     ) -> None:
@@ -93,15 +115,18 @@ class Network(nn.Module):
         self._allowance = Allowance(most)
         self.context = Context(seeds)
         self._columns = shape.columns + _numbers(len(shape.described), shape.inputs)
+        stage, builder = spec.input_stage, self.builder(seeds, INPUT_STAGE)
+        self.input_stage = stage.build(shape.inputs, builder)
+        sources = [*range(shape.inputs), *stage.added(builder)]
+        self.register_buffer("_owners", torch.tensor(sources, dtype=torch.long), persistent=False)
         self.groups = _equal_representations(spec)
         self.widths: dict[str, int] = {}
         self.representations = nn.ModuleList()
         for names in self.groups:
             part = spec.representations[names[0]]
-            inputs = self.widths[part.after] if part.after else shape.inputs
-            builder = self.builder(seeds, *names)
-            if part.after:
-                builder = attrs.evolve(builder, columns=_numbers(0, inputs))
+            inputs = self.widths[part.after] if part.after else len(sources)
+            columns = _numbers(0, inputs) if part.after else _widened(self._columns, sources)
+            builder = attrs.evolve(self.builder(seeds, *names), columns=columns)
             module = part.build(inputs, builder).eval()
             with torch.no_grad():
                 probe = module(torch.zeros(len(seeds) * len(names), 2, inputs))
@@ -112,6 +137,14 @@ class Network(nn.Module):
             head.build(self._inputs(name, head), self.builder(seeds, f"head {name}"))
             for name, head in spec.heads.items()
         )
+        self.offsets = None
+        # With a dose the arms are its intervals, and offsets between those would be jumps.
+        if spec.starts_constant and shape.arms > 1 and not shape.direct:
+            name = spec.outcome_head
+            inputs = torch.zeros(len(seeds), 2, self._inputs(name, spec.heads[name]))
+            with torch.no_grad():
+                channels = self.head(name).eval()(inputs, 0).shape[-1]
+            self.offsets = Offsets(len(seeds), shape.arms, channels)
 
     def builder(self, seeds: Sequence[int], *names: str) -> Builder:
         return Builder(
@@ -121,6 +154,7 @@ class Network(nn.Module):
             allowance=self._allowance,
             init=self.spec.training.init,
             columns=self._columns,
+            continuous=self.shape.continuous,
             context=self.context,
             direct=self.shape.direct,
         )
@@ -140,8 +174,18 @@ class Network(nn.Module):
                 results |= zip(names, _ungroup(summarise(matrices), len(names)), strict=True)
         return results
 
+    def by_covariate(self, values: Tensor) -> Tensor:
+        """Sum (members, inputs) over the inputs that the input stage made of each covariate."""
+        if len(self._owners) == self.shape.inputs:
+            return values
+        return values.new_zeros(len(values), self.shape.inputs).index_add(1, self._owners, values)
+
     def label(self, key: str) -> str:
         """A key of `state_dict` in the spec's own names, such as "confounders.0.weight"."""
+        if key.startswith("offsets."):
+            return f"{self.spec.outcome_head}.{key}"
+        if key.startswith("input_stage."):
+            return key.replace("input_stage", INPUT_STAGE, 1)
         kind, position, rest = key.split(".", 2)
         names = list(self.spec.heads) if kind == "heads" else [group[0] for group in self.groups]
         return f"{names[int(position)]}.{rest}"
@@ -154,6 +198,7 @@ class Network(nn.Module):
         latents: dict[str, Latent] = {}
         if self.shape.direct:
             x, features[DIRECT] = x.split([self.shape.inputs, self.shape.direct], dim=-1)
+        x = self.input_stage(x)
         for names, module in zip(self.groups, self.representations, strict=True):
             after, count = self.spec.representations[names[0]].after, len(names)
             source = features[after] if after else x
@@ -183,16 +228,7 @@ class Network(nn.Module):
                 propensities.append(module(_side_by_side(read)))
                 outputs[head_name] = propensities[-1]
                 continue
-            # Each row goes through its own arm's layers only.
-            names = dict.fromkeys((*self._sources(head), *head.arm_reads))
-            pieces = {name: features[name].split(batch.sizes, 1) for name in names}
-            by_arm = []
-            for arm in range(self.shape.arms):
-                self.context.arm = arm
-                read = [pieces[name][arm] for name in self._sources(head, arm)]
-                by_arm.append(module(_side_by_side(read), arm))
-            self.context.arm = None
-            outputs[head_name] = torch.cat(by_arm, dim=1)
+            outputs[head_name] = self._own_arms(features, head_name, batch.sizes)
         predicting = spec.outcome_head
         return Pass(
             network=self,
@@ -206,8 +242,34 @@ class Network(nn.Module):
             propensity=propensities[0] if propensities else None,
         )
 
-    def output(self, features: Mapping[str, Tensor], name: str, arm: int | None) -> Tensor:
-        """(members, rows, channels): a head's output for one arm, or a propensity head's logits."""
+    def outputs(self, features: Mapping[str, Tensor], name: str) -> list[Tensor]:
+        """An outcome head's (members, rows, channels) for each arm."""
+        control, *others = (self._raw(features, name, arm) for arm in range(self.shape.arms))
+        if (offsets := self._offsets(name)) is not None:
+            others = [offsets(control, own, arm) for arm, own in enumerate(others, start=1)]
+        return [control, *others]
+
+    def _own_arms(
+        self, features: Mapping[str, Tensor], name: str, sizes: tuple[int, ...]
+    ) -> Tensor:
+        """(members, rows, channels). A row skips the layers of treatments that it did not have."""
+        head, offsets = self.spec.heads[name], self._offsets(name)
+        sources = dict.fromkeys((*self._sources(head), *head.arm_reads))
+        pieces = {source: features[source].split(sizes, 1) for source in sources}
+        controls = () if offsets is None else self._raw(features, name, 0).split(sizes, 1)
+        by_arm = list(controls[:1])
+        for arm in range(len(by_arm), self.shape.arms):
+            self.context.arm = arm
+            own = self._raw({source: split[arm] for source, split in pieces.items()}, name, arm)
+            by_arm.append(own if offsets is None else offsets(controls[arm], own, arm))
+        self.context.arm = None
+        return torch.cat(by_arm, dim=1)
+
+    def _offsets(self, name: str) -> Offsets | None:
+        return self.offsets if name == self.spec.outcome_head else None
+
+    def _raw(self, features: Mapping[str, Tensor], name: str, arm: int | None) -> Tensor:
+        """(members, rows, channels): a head's module for one arm, or a propensity head's logits."""
         sources = self._sources(self.spec.heads[name], arm)
         read = _side_by_side([features[source] for source in sources])
         output: Tensor = self.head(name)(read) if arm is None else self.head(name)(read, arm)
@@ -215,13 +277,13 @@ class Network(nn.Module):
 
     def every_arm(self, features: Mapping[str, Tensor], name: str) -> Tensor:
         """(members, rows, arms): each arm's outcome by the head `name`, as a logit if yes/no."""
-        outputs = (self.output(features, name, arm) for arm in range(self.shape.arms))
+        outputs = self.outputs(features, name)
         return torch.stack([self._expected(name, output) for output in outputs], dim=-1)
 
     def predict(self, features: Mapping[str, Tensor], name: str) -> Tensor:
         """(members, rows, arms): each arm's outcome, or its probability, by the head `name`."""
         if isinstance(self.spec.heads[name], TreatmentHead):
-            return torch.softmax(self.output(features, name, None), dim=-1)
+            return torch.softmax(self._raw(features, name, None), dim=-1)
         outcomes = self.every_arm(features, name)
         return outcomes.sigmoid() if self.shape.binary else outcomes
 

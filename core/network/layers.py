@@ -15,8 +15,8 @@ from torch import Tensor, nn
 
 from ite.core.errors import IteError
 from ite.core.network.context import UNIFORM, Context
-from ite.core.network.training import Init
 
+Init = Literal["uniform", "normal", "glorot"]
 Activation = Literal["elu", "relu", "silu", "softplus", "tanh"]
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
@@ -83,6 +83,24 @@ class BatchNorm(nn.Module):
             self.mean.lerp_(mean.detach(), share)
             self.variance.lerp_(variance.detach(), share)
         return self.bias.addcmul(x - mean, self.gain * (variance + 1e-5).rsqrt())
+
+
+class Offsets(nn.Module):
+    """Each treatment's output as a departure from the control's, which starts at nothing.
+
+        output(arm) = control + constant + slope * control + gain * own(arm)
+
+    So effects vary only as the data insist, where two heads would start with unrelated errors.
+    A gain that starts at zero is ReZero's (Bachlechner et al. 2021).
+    """
+
+    def __init__(self, members: int, arms: int, channels: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(members, 1, arms - 1, 3, channels))
+
+    def forward(self, control: Tensor, own: Tensor, arm: int) -> Tensor:
+        constant, slope, gain = self.bias[:, :, arm - 1].unbind(2)
+        return (control + constant).addcmul(slope, control).addcmul(gain, own)
 
 
 class Adapter(nn.Module):
@@ -158,7 +176,7 @@ class Builder:
     `covariates`, (members, rows, d), is a scaled sample of the training rows, and `rows` is how
     many rows the study has. Representations and heads get neither, since they are also built when
     a model is loaded. With a dose, `direct` is 1: an outcome head's last input is then the dose,
-    from 0 to 1.
+    from 0 to 1. `continuous` has the positions of the covariates with more than two values.
     """
 
     arms: int
@@ -167,6 +185,7 @@ class Builder:
     allowance: Allowance
     init: Init = "uniform"
     columns: tuple[Column, ...] = ()
+    continuous: tuple[int, ...] = ()
     covariates: Tensor | None = None
     rows: int = 0
     direct: int = 0

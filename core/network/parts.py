@@ -91,6 +91,11 @@ class Head(Part, ABC):
             )
         return functional.mse_loss(_first(output), batch.y, reduction="none")
 
+    @property
+    def unbounded(self) -> bool:
+        """Whether `loss` takes any real number in every channel, as `constant_start` needs."""
+        return type(self).loss is Head.loss
+
     def expected_outcome(self, output: Tensor, *, binary: bool) -> Tensor:
         """(members, rows): the mean of `batch.y` that the output implies; if yes/no, its logit."""
         return output[..., 0]

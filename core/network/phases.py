@@ -46,10 +46,14 @@ class Phase:
 
 @attrs.frozen
 class Stage:
-    """Phases that take turns, in order. `number` counts from 1."""
+    """Phases that take turns, in order. `number` counts from 1.
+
+    In the `effect` stage, the predicting head's term is the R-loss of its effects.
+    """
 
     number: int
     phases: Mapping[str, Phase]
+    effect: bool = False
 
     def moves(self, phase: str, weight: str) -> bool:
         """Whether the phase moves the weight with a label such as "outcome.arms.0.2.bias"."""

@@ -2,13 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import attrs
 from torch import Tensor
 
 from ite.core import limits
 from ite.core.errors import IteError
+from ite.core.network.inputs import InputStage, X
+from ite.core.network.layers import Init
 from ite.core.options import named, option, secondary
 from ite.core.registry import INTERFACES, interface, registry
 
@@ -17,9 +19,6 @@ _MOST_BATCHES = 200
 # Distances between arms are quadratic in a batch's rows.
 _VALIDATION_BATCH = 700
 _MOST_VALIDATION_BATCHES = 30
-
-
-Init = Literal["uniform", "normal", "glorot"]
 
 
 @interface("optimiser")
@@ -64,15 +63,20 @@ class Training:
     """How a network is trained. The defaults suit a user's table; `docs/composing.md` has each."""
 
     folds: int = option(5, low=1, high=limits.MAX_FOLDS)
-    learning_rate: float = option(1e-3, low=1e-12, high=1e12, search=(1e-4, 1e-2))
-    optimiser: str | Optimiser = named("optimiser", "adam")  # noqa: RUF009
+    input_stage: str | InputStage = named("input-stage", "curves")  # noqa: RUF009
+    constant_start: bool = True
+    effect_stage: bool = True
+    learning_rate: float = option(5e-3, low=1e-12, high=1e12, search=(1e-3, 3e-2))
+    optimiser: str | Optimiser = named("optimiser", "adamw")  # noqa: RUF009
     schedule: str | Schedule = named("schedule", "constant")  # noqa: RUF009
     epochs: int = option(300, low=1, high=1e6)
     steps: int | None = option(None, low=1, high=1e8)
     batch_size: int | None = option(None, low=1, high=1e6)
     full_batch_below: int = option(0, high=1e6)
+    averaging: float = option(0.15, high=1)
     validation: float = option(0.2, high=0.9)
-    patience: int = option(20, low=1)
+    validate_on_folds: bool = True
+    patience: int | None = option(None, low=1)
     monitor: str = "outcome"
     weight_decay: float = option(0.0)
     clip: float | None = option(None, low=1e-12)
@@ -83,6 +87,15 @@ class Training:
     penalty_rows: int | None = option(None, low=1)
     replay: bool = secondary(True)
     cuda_graph: bool = False
+
+    @property
+    def chosen_input_stage(self) -> InputStage:
+        stage: InputStage = _chosen("input-stage", self.input_stage)
+        return stage
+
+    def validates_on(self, folds: int) -> bool:
+        """Whether members are watched on the folds that they leave out, and keep no rows back."""
+        return self.validate_on_folds and self.validation > 0 and folds > 1
 
     @property
     def chosen_optimiser(self) -> Optimiser:
@@ -121,6 +134,12 @@ class Plan:
     def epochs(self) -> int:
         return math.ceil(self.steps / self.batches)
 
+    def patience(self, training: Training, epoch: int) -> tuple[int, float]:
+        """The epochs to wait for a gain, and the least share of the loss that counts as one."""
+        if training.patience is not None:
+            return training.patience, 0.0
+        return max(math.ceil(X["wait"] / self.batches), 2, int(epoch * X["share"])), X["tol"] / self.batches
+
     def lasting(self, training: Training) -> Self:
         """This plan, for as long as `training` says."""
         return attrs.evolve(self, steps=training.steps or training.epochs * self.batches)
@@ -129,6 +148,8 @@ class Plan:
 def make_plan(training: Training, rows: int, folds: int) -> Plan:
     seen = rows * (1 - 1 / folds) if folds > 1 else rows
     train_rows, valid_rows = seen * (1 - training.validation), seen * training.validation
+    if training.validates_on(folds):
+        train_rows, valid_rows = seen, rows - seen
     size = training.batch_size or min(max(rows // 50, 128), 1024)
     needed = 1 if rows < training.full_batch_below else max(math.ceil(train_rows / size), 1)
     batches = min(needed, _MOST_BATCHES)

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import attrs
 
 from ite.core.errors import IteError, unknown
+from ite.core.network.inputs import INPUT_STAGE, InputStage, Plain
 from ite.core.network.parts import (
     Balancer,
     Head,
@@ -52,6 +53,20 @@ class Wiring:
         return min(allowed, key=get_args(OutcomeScale).index)
 
     @property
+    def input_stage(self) -> InputStage:
+        return Plain() if self._arms_apart else self.training.chosen_input_stage
+
+    @property
+    def starts_constant(self) -> bool:
+        allowed = self.heads[self.outcome_head].unbounded and not self._arms_apart
+        return self.training.constant_start and allowed
+
+    @property
+    def _arms_apart(self) -> bool:
+        """Arms that stop one by one can share no weights."""
+        return any(s.monitor == "each-arm" for s in (self.training, *self.phases.values()))
+
+    @property
     def attached(self) -> dict[str, Regularizer | Weighting | Balancer]:
         """The parts that serve training only, by the name of their type: "mmd", then "mmd-2"."""
         parts: dict[str, Regularizer | Weighting | Balancer] = {}
@@ -75,6 +90,15 @@ class Wiring:
         brought = (part.own_phases(name).items() for name, part in self.parts.items())
         own = self.phases or {"main": Phase()}
         return stages_of({k: v for phases in brought for k, v in phases if k not in own} | own)
+
+    @property
+    def effect_stage(self) -> Stage | None:
+        """The last stage again, on the effect's own loss; unless it trains on another already."""
+        last = self.stages[-1]
+        fits_outcome = any(last.sign(name, self.outcome_head) > 0 for name in last.phases)
+        if not (self.training.effect_stage and fits_outcome):
+            return None
+        return Stage(last.number + 1, last.phases, effect=True)
 
     def reads(self, head: Head, arm: int | None = None) -> tuple[str, ...]:
         """The representations that `head` reads for every arm, then its own for `arm` if given."""
@@ -104,7 +128,8 @@ class Wiring:
 
     def _trains_plainly(self) -> bool:
         training = self.training
-        usual = (training.optimiser, training.schedule) == ("adam", "constant")
+        names = training.input_stage, training.optimiser, training.schedule
+        usual = names == ("curves", "adamw", "constant")
         phased = self.phases or any(part.own_phases("part") for part in self._unnamed())
         return usual and training.monitor in WATCHES and not phased
 
@@ -167,13 +192,13 @@ class Wiring:
             )
 
     def _check_stage(self, stage: Stage) -> None:
-        parts = self.parts
+        parts = [*self.parts, INPUT_STAGE]
         losses = [name for name in parts if name not in self.representations]
         for name, phase in stage.phases.items():
             try:
                 training = phase.training(self.training)
-                training.chosen_optimiser, training.chosen_schedule  # noqa: B018
-                for given, known in ((phase.moves, list(parts)), (phase.lowers, losses)):
+                training.chosen_optimiser, training.chosen_schedule, self.input_stage  # noqa: B018
+                for given, known in ((phase.moves, parts), (phase.lowers, losses)):
                     for piece in given:
                         if (part := piece.removeprefix("-").partition(".")[0]) not in known:
                             raise unknown("part", part, known)

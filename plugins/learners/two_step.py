@@ -14,7 +14,7 @@ from ite.core.options import option
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners import saved
-from ite.plugins.learners.effects import arm_shares, with_effects
+from ite.core.blending.effects import arm_shares, with_effects
 from ite.plugins.learners.scikit import as_learner
 from ite.plugins.learners.trees import Trees
 

@@ -1,6 +1,7 @@
 """Optimisers, and schedules for their learning rates."""
 
 import math
+from itertools import compress
 from typing import ClassVar
 
 import attrs
@@ -53,6 +54,42 @@ class Adam(Optimiser):
             mean.lerp_(gradient, 1 - self.beta1)
             square.lerp_(gradient.square(), 1 - self.beta2)
             weight.sub_(size * mean / ((square / settled).sqrt() + self.eps))
+
+
+@attrs.frozen(kw_only=True)
+class AdamW(Optimiser):
+    """Adam with Loshchilov and Hutter's decay, and a higher rate for biases and gates.
+
+    Each step takes `shrink` times the rate off every matrix. Other weights keep their size, and
+    move at `vector_rate` times the rate. An L2 weight still joins the gradient, as in Adam.
+    """
+
+    slots: ClassVar[int] = 2
+
+    shrink: float = option(1.0, search=(0.03, 3.0))
+    vector_rate: float = option(3.0, low=1e-6)
+    beta1: float = option(0.9, high=0.9999, secondary=True)
+    beta2: float = option(0.999, high=0.999999, secondary=True)
+
+    def update(
+        self,
+        weights: list[Tensor],
+        gradients: list[Tensor],
+        state: list[list[Tensor]],
+        *,
+        step: Tensor,
+        rate: float | Tensor,
+        decay: float,
+    ) -> None:
+        if decay:
+            gradients = [g.add(w, alpha=decay) for g, w in zip(gradients, weights, strict=True)]
+        adam = Adam(beta1=self.beta1, beta2=self.beta2, decoupled=True)
+        matrices = [weight.ndim > 2 and weight.shape[1] > 1 for weight in weights]
+        vectors = [not matrix for matrix in matrices]
+        for chosen, factor, shrink in ((matrices, 1, self.shrink), (vectors, self.vector_rate, 0)):
+            own, slopes, *slots = (list(compress(each, chosen)) for each in (weights, gradients, *state))
+            if own:
+                adam.update(own, slopes, slots, step=step, rate=rate * factor, decay=shrink)
 
 
 @attrs.frozen(kw_only=True)

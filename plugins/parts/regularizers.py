@@ -35,7 +35,8 @@ class Orthogonality(Regularizer):
         by_name = forward.network.from_matrices(self._usage)
         if not by_name:
             return None
-        usage = torch.stack(list(by_name.values()))  # (representations, members, d)
+        # (representations, members, d)
+        usage = torch.stack([forward.network.by_covariate(own) for own in by_name.values()])
         cost = (usage[1:] * usage[:-1].cumsum(dim=0)).sum(dim=(0, 2))
         if self.form == "product":
             cost = cost + (usage.sum(dim=2) - 1).square().sum(dim=0)

@@ -58,6 +58,10 @@ class Gaussian(Head):
             return super().loss(output, batch, binary=binary)
         return _surprise(batch.y, output[..., 0], output[..., 1])
 
+    @property
+    def unbounded(self) -> bool:
+        return True
+
     def extra_channels(self, output: Tensor, centre: float, scale: float) -> Tensor:
         """The standard deviation, in the outcome's units. With a yes/no outcome it is untrained."""
         return scale * _scale(output[..., 1:])

@@ -24,7 +24,12 @@ class Feed:
     """Every batch holds each arm in proportion, so an arm is a slice and shapes are static."""
 
     def __init__(
-        self, members: Sequence[Member], plan: Plan, device: torch.device, stage: int = 1
+        self,
+        members: Sequence[Member],
+        plan: Plan,
+        device: torch.device,
+        stage: int = 1,
+        extra: Sequence[str] = (),
     ) -> None:
         self._plan, self._device = plan, device
         self._training = members[0].spec.training
@@ -37,9 +42,8 @@ class Feed:
         self._x = table.to(device) if fits_on(device, table.nbytes) else table
         self._y = np.concatenate([study.y for study in studies])
         self._weight = np.concatenate([study.row_weights for study in studies])
-        needs = dict.fromkeys(
-            name for head in members[0].spec.heads.values() for name in head.needs
-        )
+        heads = members[0].spec.heads.values()
+        needs = dict.fromkeys([*extra, *(name for head in heads for name in head.needs)])
         if lacking := [name for name in needs if name not in studies[0].extra]:
             raise IteError(
                 f"A head of this network needs the {lacking[0]!r} of each row, which this question "

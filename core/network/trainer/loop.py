@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import attrs
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ite.core.errors import IteError, warn
@@ -15,6 +16,9 @@ from ite.core.network.fitted import FittedNetwork
 from ite.core.network.history import Curves
 from ite.core.network.machine import fastest_products, resolve_device, tuned
 from ite.core.network.phases import Stage
+from ite.core.network.inputs import X
+from ite.core.network.trainer.averaging import Average
+from ite.core.network.trainer.effects import RESIDUALS
 from ite.core.network.trainer.capture import Captured, can_capture
 from ite.core.network.trainer.feed import Feed
 from ite.core.network.trainer.log import Log
@@ -36,7 +40,11 @@ class Finished:
     """One member's result, and how many epochs it ran."""
 
     model: FittedNetwork
-    epochs: int
+    reached: "_Reached"
+
+    @property
+    def epochs(self) -> int:
+        return self.reached.epochs
 
 
 @attrs.frozen
@@ -51,16 +59,23 @@ class _Reached:
         return sum(len(stage.training) for stage in self.curves)
 
 
-def train_members(members: Sequence[Member], plan: Plan, run: Run) -> list[Finished | IteError]:
-    """Train members side by side, as each would train alone. One that diverges gives its error."""
+def train_members(
+    members: Sequence[Member], plan: Plan, run: Run, after: Sequence[Finished] = ()
+) -> list[Finished | IteError]:
+    """Train members side by side, as each team would alone. One that diverges gives its error.
+
+    With `after`, they go on from there through the effect stage.
+    """
     device = torch.device(resolve_device(run.device))
     states: dict[int, _Reached | IteError] = {i: _Reached() for i in range(len(members))}
     stages, taught = members[0].spec.stages, False
+    if after and (effect_stage := members[0].spec.effect_stage):
+        stages, states = [effect_stage], {i: _restarted(f.reached) for i, f in enumerate(after)}
     with tuned(device, members[0].seed), torch.enable_grad():
         for stage in stages:
             # A member that ended the last stage early takes part again.
             if going := {i: state for i, state in states.items() if isinstance(state, _Reached)}:
-                loop = _Loop(members, going, stage, plan, device, final=stage is stages[-1])
+                loop = _Loop(members, going, stage, plan, device)
                 states |= loop.run(run)
                 taught |= loop.stepper.teaches
         if going and not taught:
@@ -69,7 +84,7 @@ def train_members(members: Sequence[Member], plan: Plan, run: Run) -> list[Finis
                 "phase. Add its loss to the `lowers` of a phase that moves it."
             )
         return [
-            state if isinstance(state, IteError) else _finished(members[i], state)
+            state if isinstance(state, IteError) else _finished(members[i], state, bool(after))
             for i, state in states.items()
         ]
 
@@ -84,16 +99,15 @@ class _Loop:
         stage: Stage,
         plan: Plan,
         device: torch.device,
-        *,
-        final: bool,
     ) -> None:
         members, spec = [everyone[i] for i in going], everyone[0].spec
         self._everyone, self._before, self._active = everyone, going, list(going)
         self._training = training = stage.training(spec.training, spec.outcome_head)
         self._plan = plan = plan if training == spec.training else plan.lasting(training)
         self._stage, self._cpu = stage, device.type == "cpu"
-        self._feed = Feed(members, plan, device, stage.number)
-        self._objective = objective = Objective(members, self._feed.sample(), plan.penalty_scale)
+        self._feed = Feed(members, plan, device, stage.number, RESIDUALS * stage.effect)
+        sample = self._feed.sample()
+        self._objective = objective = Objective(members, sample, plan.penalty_scale, stage.effect)
         objective.train()
         objective.network.context.draws = (stage.number - 1) << 40
         if earlier := [state.weights for state in going.values() if state.weights]:
@@ -101,8 +115,9 @@ class _Loop:
         self._weights_each = sum(p.numel() for p in objective.parameters()) // len(members)
         self.stepper = Stepper(objective, stage)
         self._stopping = (
-            Stopping(objective, stage, training, whole=not final) if training.validation else None
+            Stopping(objective, stage, training, members, plan) if training.validation else None
         )
+        self._average = Average(objective, training.averaging)
         self._results: dict[int, _Reached | IteError] = {}
         self._capture = training.cuda_graph and device.type == "cuda"
         if self._capture and not can_capture(members, plan):
@@ -120,6 +135,7 @@ class _Loop:
                     self.stepper.advance(steps / plan.steps)
                     self._step(batch)
                     steps += 1
+                    self._average.update(steps)
                 log.note(self.stepper.sums())
                 self.stepper.restart()
                 last = epoch == plan.epochs
@@ -136,6 +152,12 @@ class _Loop:
 
     def _review(self, log: Log, epoch: int, *, last: bool) -> None:
         """Retire the members that have diverged or finished, so that they cost nothing more."""
+        with self._average.in_place():
+            leaving = self._leaving(log, epoch, last=last)
+        if leaving.any():
+            self._keep(np.flatnonzero(~leaving).tolist())
+
+    def _leaving(self, log: Log, epoch: int, *, last: bool) -> NDArray[np.bool_]:
         finished = np.full(len(self._active), last)
         if self._stopping:
             scores, terms = self._stopping.validate(self._feed.validation(), epoch)
@@ -151,13 +173,12 @@ class _Loop:
                 if sound[position]
                 else _diverged(self._everyone[number], epoch)
             )
-        if leaving.any():
-            self._keep(np.flatnonzero(~leaving).tolist())
+        return leaving
 
     def _keep(self, positions: list[int]) -> None:
         self._active = [self._active[i] for i in positions]
         if positions:
-            for holder in (self._feed, self._objective, self.stepper, self._stopping):
+            for holder in (self._feed, self._objective, self.stepper, self._stopping, self._average):
                 if holder is not None:
                     holder.keep(positions)
             self._step = self._make_step()
@@ -172,7 +193,13 @@ class _Loop:
         )
 
 
-def _finished(member: Member, state: _Reached) -> Finished | IteError:
+def _restarted(state: _Reached) -> _Reached:
+    """With effects back at nothing, since the effect stage is given what their average leaves."""
+    keys = {"network.offsets.bias"} & state.weights.keys()
+    return attrs.evolve(state, weights=state.weights | {k: X["keep"] * state.weights[k] for k in keys})
+
+
+def _finished(member: Member, state: _Reached, after: bool) -> Finished | IteError:
     model = FittedNetwork(
         spec=member.spec,
         shape=Shape.of(member.study),
@@ -184,9 +211,9 @@ def _finished(member: Member, state: _Reached) -> Finished | IteError:
         scaling=member.scaling,
         curves=(state.curves,),
     )
-    if _ruined(model, member):
+    if not after and _ruined(model, member):
         return _diverged(member, state.epochs)
-    return Finished(model, state.epochs)
+    return Finished(model, state)
 
 
 def _diverged(member: Member, epoch: int) -> IteError:

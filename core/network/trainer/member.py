@@ -4,16 +4,23 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
+import torch
+from torch import Tensor
 
 from ite.core.errors import warn
 from ite.core.network.scaling import Scaling
 from ite.core.network.wiring import Wiring
 from ite.core.study import Ints, Study
 
+_SAMPLED = 4000
+
 
 @attrs.frozen(kw_only=True, eq=False)
 class Member:
-    """`train` and `valid` hold, for each arm, row numbers of `study`."""
+    """`train` and `valid` hold, for each arm, row numbers of `study`.
+
+    Members of one `team` are the folds of one fit, whose `valid` rows are those that they leave out.
+    """
 
     spec: Wiring
     study: Study
@@ -21,18 +28,32 @@ class Member:
     valid: tuple[Ints, ...]
     scaling: Scaling
     seed: int
+    team: int | None = None
+
+    def covariates(self) -> Tensor:
+        """(rows, d): a scaled sample of the training rows."""
+        rows = np.sort(np.concatenate(self.train))
+        x = torch.tensor(self.study.x[rows[:: len(rows) // _SAMPLED + 1]], dtype=torch.float32)
+        return self.scaling.covariates(x[None], self.spec.training)[0]
 
 
-def make_member(spec: Wiring, study: Study, seed: int, held_out: Ints | None = None) -> Member:
-    """Split the rows outside the (n,) mask `held_out` into training and validation, by arm."""
+def make_member(
+    spec: Wiring, study: Study, seed: int, held_out: Ints | None = None, team: int | None = None
+) -> Member:
+    """Split the rows outside the (n,) mask `held_out` into training and validation, by arm.
+
+    In a `team` they all train, and those inside it validate.
+    """
     rng = np.random.default_rng([seed, 0])
     usable = study.weight > 0 if study.weight is not None else np.ones(len(study), dtype=bool)
-    if held_out is not None:
+    if held_out is not None and team is None:
         usable &= held_out == 0
     arms = [np.flatnonzero(usable & (study.t == k)).astype(np.int32) for k in range(study.arms)]
     arms, share = [rng.permutation(rows) for rows in arms], spec.training.validation
     chosen = None
-    if study.cluster is not None and share:
+    if held_out is not None and team is not None:
+        chosen = [held_out[rows] != 0 for rows in arms]
+    elif study.cluster is not None and share:
         chosen = _whole_clusters(study.cluster, arms, share, rng)
     if chosen is None:
         counts = (min(int(np.ceil(len(rows) * share)), max(len(rows) - 1, 0)) for rows in arms)
@@ -46,6 +67,7 @@ def make_member(spec: Wiring, study: Study, seed: int, held_out: Ints | None = N
         valid=tuple(valid),
         scaling=Scaling.measure(study, np.concatenate(train), spec.training, spec.outcome_scale),
         seed=seed,
+        team=team,
     )
 
 

@@ -10,9 +10,11 @@ from torch import Tensor, nn
 from ite.core.errors import IteError
 from ite.core.network.assembly import Network, Shape
 from ite.core.network.batch import Batch, Pass
+from ite.core.network.inputs import INPUT_STAGE, X
 from ite.core.network.kernels.python_state import PythonState
 from ite.core.network.layers import Builder, replace_tensor
-from ite.core.network.parts import Balancer, Onlooker, TreatmentHead, Weighting
+from ite.core.network.parts import Balancer, Head, Onlooker, TreatmentHead, Weighting
+from ite.core.network.trainer.effects import r_loss
 from ite.core.network.trainer.member import Member
 from ite.core.network.trainer.variants import merge
 
@@ -41,10 +43,15 @@ class Objective(nn.Module):
 
     noise_level: Tensor
 
-    def __init__(self, members: Sequence[Member], sample: Batch, penalty_scale: float) -> None:
+    def __init__(
+        self, members: Sequence[Member], sample: Batch, penalty_scale: float, effect: bool = False
+    ) -> None:
         super().__init__()
         spec, seeds = members[0].spec, [member.seed for member in members]
         self.network = network = Network(spec, Shape.of(members[0].study), seeds)
+        self._input_stage, self._effect = spec.input_stage, effect
+        samples = (member.covariates()[:, : network.shape.inputs] for member in members)
+        self._input_stage.settle(network.input_stage, samples)
         self._names = list(spec.attached)
         rows = max(len(member.study) for member in members)
 
@@ -65,7 +72,7 @@ class Objective(nn.Module):
             )
         self.register_buffer("noise_level", torch.ones(len(members)))
         self.to(sample.x.device)
-        self._penalty_scale = penalty_scale
+        self._penalty_scale, self._rows = penalty_scale, rows
         self._specs = [member.spec for member in members]
         network.spec = merge(self._specs, sample.x.device)
 
@@ -144,16 +151,26 @@ class Objective(nn.Module):
             scale = 1.0 if isinstance(part, Weighting) else self._penalty_scale
             cost = part.penalty(forward, module)
             self._add(terms, name, cost, part.loss_terms(forward, module), scale)
+        cost = self._input_stage.penalty(self.network.input_stage, self._rows)
+        if cost is not None:
+            head = spec.heads[spec.outcome_head]
+            squared = self._effect or (type(head).loss is Head.loss and not forward.binary)
+            noise = forward.batch.mean(outcome.detach()) if squared else X["nll"]
+            self._add(terms, INPUT_STAGE, cost * noise)
         return Losses(terms, outcome)
 
     def _head_loss(self, name: str, forward: Pass, batch: Batch) -> tuple[Tensor, Tensor]:
         """The head's (members,) term, and its (members, rows) losses before any weight."""
         spec = self.network.spec
         head = spec.heads[name]
-        per_row = losses = head.loss(forward.outputs[name], forward.batch, binary=forward.binary)
-        if head.balance_arms:
-            shares = batch.arm_share[:, batch.t].clamp_min(1e-12)
-            losses = losses / (len(batch.sizes) * shares)
+        if self._effect and name == spec.outcome_head:
+            per_row = losses = r_loss(forward)
+        else:
+            output = forward.outputs[name]
+            per_row = losses = head.loss(output, forward.batch, binary=forward.binary)
+            if head.balance_arms:
+                shares = batch.arm_share[:, batch.t].clamp_min(1e-12)
+                losses = losses / (len(batch.sizes) * shares)
         loss = batch.mean(losses)
         if name == spec.outcome_head and spec.training.noise_scaled:
             loss = loss / self._running_root(loss)
@@ -199,7 +216,7 @@ class Objective(nn.Module):
         """Dividing by this makes the penalties follow the outcome's noise level."""
         if self.training:
             self.noise_level.lerp_(loss.detach(), 1 - _NOISE_MEMORY)
-        return self.noise_level.clamp_min(_LEAST_NOISE).sqrt()
+        return self.noise_level.clamp_min(_LEAST_NOISE) ** X["np"]
 
 
 def select(value: Tensor, members: int, positions: Sequence[int]) -> Tensor:

@@ -87,11 +87,12 @@ class _Job:
         weights = sum(p.numel() for p in network.parameters())
         return max(_MOST_WEIGHTS_TOGETHER // max(weights * self.size, 1), 1)
 
-    def members(self) -> list[Member]:
+    def members(self, number: int) -> list[Member]:
         if self.folds is None:
             return [make_member(self.spec, self.study, self.run.seed)]
+        team = number if self.spec.training.validates_on(self.size) else None
         return [
-            make_member(self.spec, self.study, self.run.child(fold).seed, self.folds == fold)
+            make_member(self.spec, self.study, self.run.child(fold).seed, self.folds == fold, team)
             for fold in range(self.size)
         ]
 
@@ -114,9 +115,34 @@ class _Job:
 
 
 def _train(jobs: list[_Job]) -> list[Fit | Exception]:
-    members = [member for job in jobs for member in job.members()]
-    results = iter(jobs[0].run.call(train_members, members, jobs[0].plan))
-    return [job.fit([next(results) for _ in range(job.size)]) for job in jobs]
+    from ite.core.network.trainer.effects import errors_of, for_effects
+    from ite.core.network.inputs import X
+    from ite.core.network.blended import BlendedNetwork
+    from ite.core.blending.weighing import choose_blend, Entrants
+    from ite.core.blending.effects import effects_of, with_effects, arm_shares
+    import time, pickle, os
+    (job,) = jobs
+    members = job.members(0)
+    t0 = time.process_time()
+    results = train_members(members, job.plan, job.run)
+    fit = job.fit(results)
+    X["t1"] = time.process_time() - t0
+    X["first"], X["second"] = fit, None
+    if job.spec.effect_stage is None or isinstance(fit, Exception):
+        return [fit]
+    X["results"] = members, results
+    study = job.study
+    errors = errors_of(study, fit.held_out)
+    unit = float(fit.model.scaling.y_scale.mean())
+    taught, average, factor = for_effects(study, fit.held_out, errors, unit)
+    scaled = lambda s: attrs.evolve(s, y_scale=0 * s.y_scale + factor * unit)
+    spec2 = job.spec.with_options(X.get("o2", {}))
+    second = job.fit(train_members([attrs.evolve(m, spec=spec2, study=taught, scaling=scaled(m.scaling)) for m in members], job.plan, job.run, results))
+    X["second"], X["average"], X["errors"] = second, average, errors
+    more = with_effects(fit.held_out, average + effects_of(second.held_out), arm_shares(study), binary=study.binary)
+    blend = choose_blend(study, Entrants(held_out=np.stack([fit.held_out, more]), direct=1, tamed=errors, rein=True), job.folds)
+    model = BlendedNetwork(**{f.name: getattr(fit.model, f.name) for f in attrs.fields(FittedNetwork)}, second=second.model, start=average, blend=blend)
+    return [attrs.evolve(fit, model=model)]
 
 
 def _or_raise(fit: Fit | Exception) -> Fit:

@@ -11,23 +11,33 @@ from torch import Tensor
 from ite.core.errors import IteError, unknown
 from ite.core.network.batch import Batch
 from ite.core.network.phases import WATCHES, Stage, covered
+from ite.core.network.trainer.member import Member
 from ite.core.network.trainer.objective import Losses, Objective, select
 from ite.core.network.trainer.stepper import replay_for, signed_sum
-from ite.core.network.training import Training
+from ite.core.network.training import Plan, Training
 from ite.core.study import Floats
 
 
 class Stopping:
     """Scores are (members, tracks). There is one track, or one an arm with `monitor="each-arm"`.
 
-    `best` has each member's weights at its epoch in `best_epoch`. With `whole` it has those that
-    only training uses too, for a later stage to go on from.
+    `best` has each member's weights at its epoch in `best_epoch`. A member of a team is judged by
+    its teammates' scores, so that the rows which it predicts have no say in when it stops.
     """
 
-    def __init__(self, objective: Objective, stage: Stage, training: Training, whole: bool) -> None:
+    def __init__(
+        self,
+        objective: Objective,
+        stage: Stage,
+        training: Training,
+        members: Sequence[Member],
+        plan: Plan,
+    ) -> None:
         self._objective, self._stage, self._training = objective, stage, training
-        state = objective.state_dict()
-        self.best = {k: v.clone() for k, v in state.items() if whole or k.startswith("network.")}
+        self._plan = plan
+        teams = np.array([-1 - i if m.team is None else m.team for i, m in enumerate(members)])
+        self._teammates = teams[:, None] == teams
+        self.best = {key: value.clone() for key, value in objective.state_dict().items()}
         each_arm = training.monitor == "each-arm"
         self._track = {
             key: _arm(objective.label(key)) if each_arm and key.startswith("network.") else 0
@@ -36,6 +46,7 @@ class Stopping:
         shape = (len(objective.noise_level), objective.network.shape.arms if each_arm else 1)
         self._lowest = np.full(shape, np.inf)
         self._waited = np.zeros(shape, dtype=int)
+        self._done = np.zeros(shape, dtype=bool)
         self.best_epoch = np.zeros(shape[0], dtype=int)
         self._gradients = False
         self._follow()
@@ -45,13 +56,14 @@ class Stopping:
         members, chosen = len(self._lowest), list(positions)
         self.best = {k: select(v, members, positions) for k, v in self.best.items()}
         self._lowest, self._waited = self._lowest[chosen], self._waited[chosen]
-        self.best_epoch = self.best_epoch[chosen]
+        self.best_epoch, self._done = self.best_epoch[chosen], self._done[chosen]
+        self._teammates = self._teammates[np.ix_(chosen, chosen)]
         self._follow()
 
     @property
     def out_of_patience(self) -> NDArray[np.bool_]:
-        """(members,)."""
-        return np.asarray((self._waited >= self._training.patience).all(axis=1))
+        """(members,). A team leaves together."""
+        return np.asarray(~(self._teammates & ~self._done.all(axis=1)).any(axis=1))
 
     def validate(self, batches: Sequence[Batch], epoch: int) -> tuple[Floats, dict[str, Floats]]:
         """Keep the weights that improved. Gives the scores, and the (members,) terms by name."""
@@ -61,15 +73,22 @@ class Stopping:
             results.append(values.clone())
         tracks = self._lowest.shape[1]
         means = torch.stack(results).mean(dim=0).cpu().numpy()
-        scores = means[:, :tracks]
-        better = (scores < self._lowest) | (self._training.monitor == "last")
-        improved = better & (self._waited < self._training.patience)
+        scores = self._pooled(means[:, :tracks])
+        gain = np.inf if self._training.monitor == "last" else self._lowest - scores
+        improved = (gain > 0) & ~self._done
+        patience, tolerance = self._plan.patience(self._training, epoch)
         self._lowest = np.where(improved, scores, self._lowest)
-        self._waited = np.where(improved, 0, self._waited + 1)
+        self._waited = np.where(improved & (gain > tolerance * abs(scores)), 0, self._waited + 1)
+        self._done |= self._waited >= patience
         self.best_epoch[improved.any(axis=1)] = epoch
         if improved.any():
             self._remember(improved)
-        return scores, dict(zip(names, means[:, tracks:].T, strict=True))
+        return means[:, :tracks], dict(zip(names, means[:, tracks:].T, strict=True))
+
+    def _pooled(self, scores: Floats) -> Floats:
+        others = self._teammates & ~np.eye(len(scores), dtype=bool)
+        pairs = zip(scores, others, strict=True)
+        return np.array([scores[mates].mean(axis=0) if mates.any() else own for own, mates in pairs])
 
     def _follow(self) -> None:
         self._replay = replay_for(self._objective)

@@ -12,8 +12,8 @@ from ite.core.learner import Fitted, Learner, State, predict, restore
 from ite.core.nuisance.propensity import Propensity
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
-from ite.plugins.learners.effects import effects_of
-from ite.plugins.learners.stack.weighing import CLIP, Errors
+from ite.core.blending.effects import effects_of
+from ite.core.blending.weighing import CLIP, Errors
 from ite.plugins.learners.surface.learner import Surface
 
 _NOISE_ROWS = 20_000

@@ -16,12 +16,12 @@ from ite.core.options import option
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners import saved
-from ite.plugins.learners.effects import arm_shares, effects_of, with_effects
+from ite.core.blending.effects import arm_shares, effects_of, with_effects
 from ite.plugins.learners.scikit import as_learner
-from ite.plugins.learners.stack.blend import Blend
+from ite.core.blending.blend import Blend
 from ite.plugins.learners.stack.direct import Direct, fit_direct, tamed_errors
 from ite.plugins.learners.stack.model import FittedStack
-from ite.plugins.learners.stack.weighing import Entrants, choose_blend, outcome_weights
+from ite.core.blending.weighing import Entrants, choose_blend, outcome_weights
 
 
 def _as_learners(candidates: Mapping[str, Any]) -> dict[str, Learner]:

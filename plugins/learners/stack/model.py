@@ -5,8 +5,8 @@ import numpy as np
 
 from ite.core.learner import Fitted, Rivals, State
 from ite.core.study import Floats
-from ite.plugins.learners.effects import with_effects
-from ite.plugins.learners.stack.blend import Blend
+from ite.core.blending.effects import with_effects
+from ite.core.blending.blend import Blend
 from ite.plugins.learners.stack.direct import Direct, in_step
 
 _CHUNK = 32_768

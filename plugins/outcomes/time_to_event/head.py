@@ -60,6 +60,10 @@ class Hazard(PerArm):
         logs = happened * functional.logsigmoid(output) + survived * functional.logsigmoid(-output)
         return -logs.sum(dim=-1)
 
+    @property
+    def unbounded(self) -> bool:
+        return True
+
     def expected_outcome(self, output: Tensor, *, binary: bool) -> Tensor:
         survival = functional.logsigmoid(-output).cumsum(dim=-1).exp()
         if self.measure_by == "survival":

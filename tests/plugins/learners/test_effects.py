@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ite.plugins.learners.effects import with_effects
+from ite.core.blending.effects import with_effects
 
 SHARES = np.array([0.75, 0.25])
 

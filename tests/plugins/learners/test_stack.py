@@ -11,7 +11,7 @@ from ite.core.folds import make_folds
 from ite.core.learner import Fitted, Learner, train
 from ite.core.run import Run
 from ite.plugins.learners.stack.learner import Stack
-from ite.plugins.learners.stack.weighing import Entrants, choose_blend, outcome_weights
+from ite.core.blending.weighing import Entrants, choose_blend, outcome_weights
 
 PLAIN = {"line": LinearRegression(), "mean": DummyRegressor(), "tree": DecisionTreeRegressor()}
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ite.core.nuisance.propensity import Propensity
 from ite.core.study import Floats, Ints, Study
-from ite.plugins.learners.effects import arm_shares, effects_of
-from ite.plugins.learners.stack.blend import Blend, reined
+from ite.core.blending.effects import arm_shares, effects_of
+from ite.core.blending.blend import Blend, reined
 
 CLIP = 0.02
 

@@ -10,7 +10,7 @@ from ite.core import limits
 from ite.core.learner import State
 from ite.core.study import Floats
 from ite.plugins.learners import saved
-from ite.plugins.learners.effects import effects_of, with_effects
+from ite.core.blending.effects import effects_of, with_effects
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -1,0 +1,1 @@
+"""Combining several models of the outcomes and the effects by their out-of-fold errors."""
