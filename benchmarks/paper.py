@@ -110,9 +110,9 @@ def found_effect(table: pd.DataFrame) -> tuple[int, bool]:
     return len(table), average.excludes_zero
 
 
-def by_rate(baseline: float, effect: float) -> Trial:
+def by_rate(baseline: float, effect: float, share: float = 0.5) -> Trial:
     def trial(rng: np.random.Generator) -> tuple[int, bool]:
-        table = assigned(rng, ite.plan(baseline=baseline, effect=effect).per_arm)
+        table = assigned(rng, ite.plan(baseline=baseline, effect=effect, share=share).per_arm)
         return found_effect(table.assign(y=rng.binomial(1, baseline + effect * table["t"])))
 
     return trial
@@ -123,12 +123,15 @@ def by_deviation(rng: np.random.Generator) -> tuple[int, bool]:
     return found_effect(table.assign(y=rng.normal(0.3 * table["t"])))
 
 
-def by_cluster(rng: np.random.Generator) -> tuple[int, bool]:
-    table = assigned(rng, ite.plan(sd=1, effect=0.3, cluster_size=20, icc=0.05).per_arm)
-    cluster = np.arange(len(table)) // 20
-    level = rng.normal(0, 0.05**0.5, len(table))[cluster]
-    y = rng.normal(0.3 * table["t"] + level, 0.95**0.5)
-    return found_effect(table.assign(y=y, cluster=cluster))
+def by_cluster(effect: float) -> Trial:
+    def trial(rng: np.random.Generator) -> tuple[int, bool]:
+        table = assigned(rng, ite.plan(sd=1, effect=effect, cluster_size=20, icc=0.05).per_arm)
+        cluster = np.arange(len(table)) // 20
+        level = rng.normal(0, 0.05**0.5, len(table))[cluster]
+        y = rng.normal(effect * table["t"] + level, 0.95**0.5)
+        return found_effect(table.assign(y=y, cluster=cluster))
+
+    return trial
 
 
 def telling(rng: np.random.Generator, sizes: tuple[int, ...], effect: Any = 0.0) -> pd.DataFrame:
@@ -157,8 +160,12 @@ def detectable_variation(rng: np.random.Generator) -> tuple[int, bool]:
 TRIALS: dict[str, Trial] = {
     "`--baseline 0.3 --effect 0.1`": by_rate(0.3, 0.1),
     "`--baseline 0.02 --effect 0.04`": by_rate(0.02, 0.04),
+    "`--baseline 0.02 --effect 0.04 --share 0.1`": by_rate(0.02, 0.04, 0.1),
+    "`--baseline 0.06 --effect -0.04 --share 0.1`": by_rate(0.06, -0.04, 0.1),
     "`--sd 1 --effect 0.3 --share 0.25`": by_deviation,
-    "`--sd 1 --effect 0.3 --cluster-size 20 --icc 0.05`": by_cluster,
+    "`--sd 1 --effect 0.3 --cluster-size 20 --icc 0.05`": by_cluster(0.3),
+    "`--sd 1 --effect 0.7 --cluster-size 20 --icc 0.05`": by_cluster(0.7),
+    "`--sd 1 --effect 1 --cluster-size 20 --icc 0.05`": by_cluster(1.0),
     "A pilot of 200 rows, whose covariates explain 57%": by_pilot,
     "An effect of `detectable`": detectable,
     "Variation of `detectable_variation`": detectable_variation,

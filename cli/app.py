@@ -5,14 +5,16 @@ import shlex
 import signal
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from ite.cli.commands import bench, catalogue, demo, fit, plan, report, tune, use
 from ite.cli.show.streams import tolerant_streams
-from ite.core.errors import IteError, IteWarning, gathering_warnings
+from ite.core.errors import IteError, IteMend, IteWarning, gathering_warnings
 
 app = typer.Typer(
     add_completion=False,
@@ -42,10 +44,20 @@ def overview(
     \b
     Examples:
       ite demo
-      ite fit trial.csv -t drug -y recovered -o model.ite --report report.html
+      ite fit trial.csv -t drug -y recovered -x age,sex -o model.ite --report report.html
       ite predict model.ite patients.csv -o effects.csv
       ite compose --reps 5 --balancer grl
     """
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Left to itself, the parser keeps the last of a flag's values and says nothing."""
+        given = Counter(self.make_parser(ctx).parse_args(args=list(args))[2])
+        for flag, count in given.items():
+            if count > 1 and not (flag.multiple or getattr(flag, "is_flag", True)):
+                raise IteError(f"{flag.opts[0]} is given {count} times. Give it once.")
+        return super().parse_args(ctx, args)
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -62,7 +74,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "bench": bench.bench,
 }
 for name, command in _COMMANDS.items():
-    app.command(name)(command)
+    app.command(name, cls=_Command)(command)
 
 
 @tolerant_streams()
@@ -97,10 +109,11 @@ def program() -> None:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    _complain("Warning", str(message))
+    _complain("Mended" if isinstance(message, IteMend) else "Warning", str(message))
 
 
 def _fail(message: str) -> None:
+    print(file=sys.stderr)
     _complain("Error", message)
     sys.exit(2)
 

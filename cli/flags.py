@@ -34,8 +34,8 @@ Covariates = Annotated[
     option(
         "-x",
         "--covariates",
-        metavar="COL,COL",
-        help="Columns measured before treatment. Default: all the others.",
+        metavar="COL,COL|all",
+        help="Columns measured before treatment. This or --drop is needed.",
     ),
 ]
 Drop = Annotated[
@@ -160,3 +160,19 @@ Scheduler = Annotated[
 Weighting = Annotated[
     list[str] | None, option("--weighting", metavar="NAME", help="Row weights to add.")
 ]
+
+
+Censored = Annotated[
+    str | None,
+    option("--censored", metavar="COL", help="In place of --event, where yes means no event."),
+]
+Missing = Annotated[
+    list[str] | None,
+    option("--missing", metavar="[COL=]CODE,...", help="Codes for unknown, such as 999, to empty."),
+]
+Accept = Annotated[
+    list[str] | None,
+    option("--accept", metavar="CHECK,CHECK", help="Overrule these, from `ite list check`."),
+]
+Higher = Annotated[bool, option("--higher-is-better", help="Aim for the highest outcome.")]
+Lower = Annotated[bool, option("--lower-is-better", help="Aim for the lowest outcome.")]

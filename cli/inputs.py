@@ -1,12 +1,15 @@
 """From a command's parsed flags to the model, the table and the run that they describe."""
 
+import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ite.core.errors import IteError
+from ite.core.errors import IteError, Notice
 from ite.core.model.progress import showing_progress
 from ite.core.model.resolve import Named, resolve
 from ite.core.network.machine import resolve_device
@@ -19,11 +22,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ite.core.model.problem import Problem
+    from ite.core.model.trained import Trained
     from ite.core.tables import ReadOptions
 
 Flags = Mapping[str, Any]
 """A command's parameters by name."""
 
+_COLUMNS_LISTED = 200
+_FILES = ("data", "model", "output", "report", "scores", "labels")
 _COMPOSING = ("reps", "representation", "head", "balancer", "regularizer", "weighting")
 
 
@@ -44,6 +50,48 @@ def costs(given: list[str] | None) -> str | dict[str, str] | None:
     if not all("=" in piece for piece in pieces):
         raise IteError("Give one cost for all treatments, or each as --cost ARM=NUMBER.")
     return {arm: cost for arm, _, cost in (piece.rpartition("=") for piece in pieces)}
+
+
+def direction(flags: Flags) -> bool | None:
+    """Whether higher is better, if that was said."""
+    if flags["higher"] and flags["lower"]:
+        raise IteError("Give --higher-is-better or --lower-is-better, and not both.")
+    return True if flags["higher"] else False if flags["lower"] else None
+
+
+def command_line(ctx: Any) -> str:
+    """The command as typed, less the folders of its files, which may name people."""
+    paths = [str(value) for name, value in ctx.params.items() if name in _FILES and value]
+    words = shlex.split(ctx.obj or "")
+    for place, word in enumerate(words):
+        flag = re.match(r"(--[a-z-]+=|-[a-z](?=.))?", word)[0]  # type: ignore[index]
+        if (path := Path(word[len(flag) :])) in map(Path, paths):
+            words[place] = flag + path.name
+    return shlex.join(words)
+
+
+def saved_model(flags: Flags) -> "Trained":
+    """The model file, with any direction, codes and overruled checks that the flags add."""
+    from ite.core.checks.running import check_names
+    from ite.core.model.file import load_model
+
+    trained = load_model(flags["model"])[0]
+    schema = attrs.evolve(
+        trained.schema,
+        missing=(*trained.schema.missing, *items(flags.get("missing"))),
+        accepted=check_names([*trained.schema.accepted, *items(flags.get("accept"))]),
+    )
+    trained = attrs.evolve(trained, schema=schema)
+    if (higher := direction(flags)) is None:
+        return trained
+    goal = attrs.evolve(trained.summary.goal, higher_is_better=higher)
+    if (turned := trained.aimed_at(goal)).summary.goal == goal:
+        return turned
+    if goal.budget is not None:
+        raise IteError(
+            "This older model file has a budget for its own direction only. Fit it again."
+        )
+    return trained.unjudged(goal)
 
 
 def composed(flags: Flags) -> Named | None:
@@ -96,11 +144,12 @@ def read_options(flags: Flags) -> "ReadOptions":
     return ReadOptions(**{name: flags[name] for name in attrs.fields_dict(ReadOptions)})
 
 
-def read_problem(flags: Flags, heard: Sequence[str] = (), **asked: Any) -> "Problem":
+def read_problem(ctx: Any, heard: Sequence[Notice] = (), **asked: Any) -> "Problem":
     """`heard` is a list that gathers warnings, and `asked` has further fields of the request."""
     from ite.core.model.problem import Problem, Request
     from ite.core.tables import find_columns, read_table
 
+    flags, typed = ctx.params, ctx.obj or "ite fit ..."
     labels = ["" if flags.get("dose") else flags["treatment"], flags["cluster"] or ""]
     labels += items([*(flags["categorical"] or ()), *(flags.get("strata") or ())])
     frame = read_table(flags["data"], read_options(flags), labels=labels)
@@ -109,12 +158,22 @@ def read_problem(flags: Flags, heard: Sequence[str] = (), **asked: Any) -> "Prob
         return find_columns(frame, items(flags[flag], frame.columns))
 
     outcome, roles, taken = role_columns(frame, flags, flags["treatment"], flags["outcome"])
-    chosen = named("covariates")
+    free = [name for name in frame.columns if name not in taken]
+    if not (flags["covariates"] or flags["drop"]):
+        raise _which_covariates(free, typed)
+    everything = [name.lower() for name in items(flags["covariates"])] == ["all"]
+    chosen = [] if everything and "all" not in free else named("covariates")
     for name in chosen:
-        if name in taken and taken[name] in ("treatment", "outcome", "event", "instrument"):
+        if name in taken and taken[name] in (
+            "treatment",
+            "outcome",
+            "event",
+            "censored",
+            "instrument",
+        ):
             raise IteError(f"Column {name!r} is the {taken[name]}. Take it out of -x.")
     dropped = named("drop")
-    covariates = chosen or [name for name in frame.columns if name not in taken]
+    covariates = chosen or free
     covariates = [name for name in dict.fromkeys(covariates) if name not in dropped]
     request = Request(
         outcome_type=flags.get("outcome_type"),
@@ -124,11 +183,25 @@ def read_problem(flags: Flags, heard: Sequence[str] = (), **asked: Any) -> "Prob
         positive=flags["positive"],
         categorical=[name for name in named("categorical") if name in covariates],
         keep=[name for name in chosen if name in covariates],
+        missing=items(flags["missing"]),
+        accept=items(flags["accept"]),
         subgroups=items(flags.get("by"), covariates),
         **asked,
     )
     ignored = frame[[name for name in frame.columns if name not in (*covariates, *taken)]]
     return Problem.read(frame[covariates], outcome, roles, request, tuple(heard), ignored)
+
+
+def _which_covariates(free: list[str], typed: str) -> IteError:
+    whole = len(free) <= _COLUMNS_LISTED and not any("," in name for name in free)
+    listed = ", ".join(free[:_COLUMNS_LISTED]) + ", ..." * (len(free) > _COLUMNS_LISTED)
+    return IteError(
+        "Which columns were known before treatment? One that was measured later can hide an "
+        f"effect, or invent one, and the table cannot show which those are. It has: {listed}.\n"
+        "Name the earlier ones with -x, or the later ones with --drop; -x all takes every one. "
+        "Take the later ones out of this command:\n"
+        f"  {typed} -x {shlex.quote(','.join(free)) if whole and free else 'all'}"
+    )
 
 
 def role_columns(
@@ -153,7 +226,7 @@ def role_columns(
 
     names = {"treatment": treatment, "weight": flags["weight"], "cluster": flags["cluster"]}
     names["frequency"] = flags.get("frequency")
-    names |= {role: flags[role] for role in ("event", "instrument") if flags.get(role)}
+    names |= {role: flags[role] for role in ("event", "censored", "instrument") if flags.get(role)}
     for pair in flags.get("role") or ():
         role, _, name = pair.partition("=")
         if not name or role in ("outcome", "propensity", "strata", *names):

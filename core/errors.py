@@ -17,23 +17,46 @@ class IteWarning(UserWarning):
     """Something that the user should know before trusting a result."""
 
 
-_listeners: ContextVar[tuple[tuple[list[str], bool], ...]] = ContextVar("listeners", default=())
+class IteMend(IteWarning):
+    """Something that the table showed to be wrong, and that was put right."""
 
 
-def warn(message: str) -> None:
+class Notice(str):
+    """A sentence for any reader, which a summary and its files may keep.
+
+    `advice` is for the analyst alone, so it may name flags and quote cells. With `mended`, the name
+    of a check, the sentence says what was put right and is no warning.
+    """
+
+    advice: str
+    mended: str
+
+    def __new__(cls, text: str, advice: str = "", mended: str = "") -> "Notice":
+        notice = super().__new__(cls, text)
+        notice.advice, notice.mended = advice, mended
+        return notice
+
+
+_listeners: ContextVar[tuple[tuple[list[Notice], bool], ...]] = ContextVar("listeners", default=())
+
+
+def warn(message: str, advice: str = "", *, mended: str = "") -> None:
+    """Say it once, unless a listener keeps it quiet."""
+    notice = message if isinstance(message, Notice) else Notice(message, advice, mended)
     for heard, quiet in reversed(_listeners.get()):
-        if message in heard:
+        if notice in heard:
             return
-        heard.append(message)
+        heard.append(notice)
         if quiet:
             return
-    warnings.warn(message, IteWarning, stacklevel=2)
+    kind = IteMend if notice.mended else IteWarning
+    warnings.warn(f"{notice} {notice.advice}".strip(), kind, stacklevel=2)
 
 
 @contextmanager
-def gathering_warnings(*, quiet: bool = False) -> Iterator[list[str]]:
+def gathering_warnings(*, quiet: bool = False) -> Iterator[list[Notice]]:
     """Yield a list that gains each distinct warning. With `quiet` they go no further."""
-    heard: list[str] = []
+    heard: list[Notice] = []
     token = _listeners.set((*_listeners.get(), (heard, quiet)))
     try:
         yield heard

@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from ite.core.checks.running import check_names
 from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.files import PathLike
 from ite.core.learner import Learner
@@ -21,7 +22,7 @@ from ite.core.model.labelling import described
 from ite.core.model.problem import Problem, Request
 from ite.core.model.progress import showing_progress
 from ite.core.model.resolve import resolve
-from ite.core.model.trained import Trained
+from ite.core.model.trained import Trained, emptied_where
 from ite.core.model.uses import explaining, judging
 from ite.core.model.uses.targeting import Targets
 from ite.core.network.history import Epoch
@@ -53,8 +54,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     dose: whether the treatment is an amount, such as a dose or a price.
     control, positive: the control arm's label, and the outcome's label that counts as yes.
     categorical, keep: columns to read as labels, and to keep though they look like identifiers.
-    higher_is_better, cost, budget: what `recommend` aims at. `cost`, in the outcome's units, is a
-        number or a mapping from arm to number; `budget` is the largest share of rows to treat.
+    missing: codes for "unknown", such as 999, as a list or by column. They become empty cells.
+    accept: names from `ite list check`, to overrule.
+    higher_is_better, cost, budget: what `recommend` aims at; it needs the first. `cost`, in the
+        outcome's units, is a number or a mapping from arm to number; `budget` is the largest share
+        of rows to treat.
     subgroups: columns by which the summary reports average effects; "age:50:65" gives cut points.
     title, labels: the report's heading; and a codebook of names, units and value labels, as a
         file, a DataFrame or a mapping. These and the goal can change without fitting again.
@@ -83,7 +87,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         positive: object = None,
         categorical: Iterable[object] = (),
         keep: Iterable[object] = (),
-        higher_is_better: bool = True,
+        missing: Any = None,
+        accept: Any = None,
+        higher_is_better: bool | None = None,
         cost: float | Mapping[Any, float] | None = None,
         budget: float | None = None,
         subgroups: Iterable[str] = (),
@@ -109,6 +115,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.positive = positive
         self.categorical = categorical
         self.keep = keep
+        self.missing = missing
+        self.accept = accept
         self.higher_is_better = higher_is_better
         self.cost = cost
         self.budget = budget
@@ -133,6 +141,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         strata: Any = None,
         propensity: Any = None,
         event: Any = None,
+        censored: Any = None,
         instrument: Any = None,
         roles: Mapping[str, Any] | None = None,
     ) -> Self:
@@ -141,6 +150,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         `frequency` counts the people that a row stands for, and `strata` are a trial's blocks.
         `propensity` is a trial's known chance of treatment: a number, a column, or a mapping from
         arm to either. With `event`, `y` is a time, at which the event happened or follow-up ended.
+        `censored` takes its place where yes means that there was no event.
         `instrument` is an offer that moves the treatment. `roles` has any further columns that
         the outcome or the design asks for.
         """
@@ -151,7 +161,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         asked["subgroups"] = [*np.atleast_1d(np.array(self.subgroups, dtype=object))]
         others = {"weight": sample_weight, "cluster": cluster, "propensity": propensity}
         others |= {"frequency": frequency, "strata": strata, "treatment": treatment}
-        others |= {"event": event, "instrument": instrument, **(roles or {})}
+        others |= {"event": event, "censored": censored, "instrument": instrument, **(roles or {})}
         with gathering_warnings():
             problem = Problem.read(X, y, others, Request(**asked))
             with showing_progress() if self.verbose else nullcontext() as progress:
@@ -172,7 +182,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 "This model has no outcome for each arm. Ask for `effect`; or, with a dose, say "
                 "which with doses=."
             )
-        rows = trained.schema.encoded(X).warned()
+        rows = trained.checked(X)
         return trained.outcomes(rows, None if doses is None else list(doses))
 
     def effect(self, X: Any, *, T0: object = None, T1: object = None) -> Floats:
@@ -185,7 +195,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if doses := self._doses(T0, T1):
             return np.diff(self.outcomes(X, doses=doses))[:, 0]
         baseline, arms = self._contrast(T0, T1)
-        outcomes = trained.outcomes(trained.schema.encoded(X).warned())
+        outcomes = trained.outcomes(trained.checked(X))
         return _columns([outcomes[:, arm] - outcomes[:, baseline] for arm in arms])
 
     def predict(self, X: Any, *, T0: object = None, T1: object = None) -> Floats:
@@ -197,18 +207,21 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> tuple[Floats, Floats]:
         """Lower and upper limits for the mean effect among people with each row's covariates."""
         trained = self._fitted()
-        x = trained.schema.encode(X)
+        x = (rows := trained.checked(X)).x
         if doses := self._doses(T0, T1):
             model, x = trained.at(x, doses)
             amounts = [np.asarray(dose, dtype=np.float64).ravel() for dose in doses]
-            return intervals.dose_interval(model, trained.summary, x, amounts, alpha)
-        baseline, arms = self._contrast(T0, T1)
-        limits = [
-            intervals.effect_interval(
-                trained.fitted, trained.summary, x, arm=arm, baseline=baseline, alpha=alpha
-            )
-            for arm in arms
-        ]
+            limits = [intervals.dose_interval(model, trained.summary, x, amounts, alpha)]
+        else:
+            baseline, arms = self._contrast(T0, T1)
+            limits = [
+                intervals.effect_interval(
+                    trained.fitted, trained.summary, x, arm=arm, baseline=baseline, alpha=alpha
+                )
+                for arm in arms
+            ]
+        for low, high in limits:
+            low[rows.wild], high[rows.wild] = -np.inf, np.inf
         return _columns([low for low, _ in limits]), _columns([high for _, high in limits])
 
     def recommend(self, X: Any) -> np.ndarray:
@@ -218,13 +231,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         its goal is changed, its budget is a cap on `X`, as in `target`.
         """
         trained, goal = self._aimed()
-        rows = trained.schema.encoded(X).warned()
+        goal.require_direction()
+        rows = trained.checked(X)
         if goal != trained.summary.goal:
             if goal.budget is not None:
-                return Targets.of(trained, [rows.x], goal, Budget(goal.budget)).recommended
+                return Targets.of(trained, [rows], goal, Budget(goal.budget)).recommended
             trained = trained.unjudged(goal)
         best = trained.best_doses(rows.x)
-        return np.asarray(self.arms_[trained.recommend(rows)] if best is None else best)
+        chosen = self.arms_[trained.recommend(rows)] if best is None else best
+        return np.asarray(emptied_where(rows.wild, chosen))
 
     def target(self, X: Any, budget: float | None = None, *, cost: Any = None) -> pd.DataFrame:
         """Each row's `rank`, `net_benefit` and `recommended` arm, in the order of `X`.
@@ -236,8 +251,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         schema, cost = trained.schema, self.cost if cost is None else cost
         goal = goal_of(schema, self.higher_is_better, cost, None)
         cap = None if budget is None else Budget.of(schema, budget)
-        rows = schema.encoded(X).warned()
-        return pd.DataFrame(Targets.of(trained, [rows.x], goal, cap).columns, rows.others.index)
+        rows = trained.checked(X)
+        return pd.DataFrame(Targets.of(trained, [rows], goal, cap).columns, rows.others.index)
 
     def explain(self, X: Any, *, T0: object = None, T1: object = None) -> pd.DataFrame:
         """The `average` effect and each covariate's share, which add up to a row's `effect`.
@@ -246,7 +261,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """
         trained, doses = self._fitted(), self._doses(T0, T1)
         baseline, arms = (0, [1]) if doses else self._contrast(T0, T1)
-        rows = trained.schema.encoded(X).warned()
+        rows = trained.checked(X)
         with showing_progress() if self.verbose else nullcontext() as progress:
             parts = explaining.explain(trained, rows.x, arms, baseline, doses, progress)
         tables = [
@@ -298,6 +313,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         strata: Any = None,
         propensity: Any = None,
         event: Any = None,
+        censored: Any = None,
         instrument: Any = None,
         roles: Mapping[str, Any] | None = None,
         score: Any = None,
@@ -314,7 +330,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """
         others = {"weight": sample_weight, "frequency": frequency, "cluster": cluster}
         others |= {"strata": strata, "propensity": propensity, "treatment": treatment}
-        others |= {"event": event, "instrument": instrument, **(roles or {})}
+        others |= {"event": event, "censored": censored, "instrument": instrument, **(roles or {})}
         trained, goal = self._aimed()
         goal, seed = with_cost(goal, trained.schema, cost), _seed(self.random_state)
         summary, audit = judging.evaluate(
@@ -331,6 +347,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         treatment: Any = None,
         sample_weight: Any = None,
         event: Any = None,
+        censored: Any = None,
         instrument: Any = None,
     ) -> float:
         """Minus the R-loss of the effects on unseen rows, so that higher is better."""
@@ -339,7 +356,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 "score needs treatment=. For a search or cross-validation to pass it on, call "
                 "sklearn.set_config(enable_metadata_routing=True) first."
             )
-        roles = {"weight": sample_weight, "event": event, "instrument": instrument}
+        roles = {
+            "weight": sample_weight,
+            "event": event,
+            "censored": censored,
+            "instrument": instrument,
+        }
         return -judging.loss(self._fitted(), X, y, roles | {"treatment": treatment})
 
     def const_marginal_effect(self, X: Any) -> Floats:
@@ -383,6 +405,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             dose=dose,
             control=schema.arms[0],
             positive=schema.positive,
+            missing=schema.missing or None,
+            accept=schema.accepted or None,
             higher_is_better=goal.higher_is_better,
             cost=cost,
             budget=goal.budget,
@@ -413,17 +437,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _fitted(self) -> Trained:
         if not hasattr(self, "_trained"):
             raise NotFittedError("This Estimator is not fitted yet. Call fit, or Estimator.load.")
+        if (accepted := check_names(self.accept)) != (schema := self._trained.schema).accepted:
+            schema = attrs.evolve(schema, accepted=accepted)
+            self._trained = attrs.evolve(self._trained, schema=schema)
         return self._trained
 
     def _aimed(self) -> tuple[Trained, Goal]:
         """The goal as it now stands, and the model, which follows that unless it was loaded."""
         trained = self._fitted()
-        with gathering_warnings(quiet=True) as heard:
-            goal = goal_of(trained.schema, self.higher_is_better, self.cost, self.budget)
-        if goal != trained.summary.goal:
-            for message in heard:
-                warn(message)
-            self._trained = trained.aimed_at(goal)
+        goal = goal_of(trained.schema, self.higher_is_better, self.cost, self.budget)
+        self._trained = trained.aimed_at(goal)
         return self._trained, goal
 
     def _described(self) -> Trained:
@@ -431,7 +454,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if goal != trained.summary.goal:
             warn(
                 "A loaded model has no rows to judge a new goal on, so its summary, and any file "
-                "saved from it, keep the direction, cost and budget of its fit. `target`, "
+                "saved from it, keep the goal of its fit. `target`, "
                 "`recommend` and `evaluate` use the new ones."
             )
         summary = described(trained.summary, trained.schema, self.title, self.labels)

@@ -14,6 +14,9 @@ MAX_PACKING = 100
 # Levels beyond these have no indicator of their own.
 MIN_LEVEL_ROWS = 5
 MAX_KEPT_LEVELS = 100
+# Among more levels than the first, one with fewer rows than the second could be a person.
+MANY_LEVELS = 15
+MIN_NAMED_ROWS = 20
 
 MAX_SPEC_BYTES = 1_000_000
 MAX_SPEC_DEPTH = 24

@@ -28,6 +28,7 @@ KINDS = (
     "metric",
     "outcome",
     "design",
+    "check",
     "model",
     "preset",
 )

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import attrs
 import numpy as np
 
-from ite.core.errors import IteError, gathering_warnings, warn
+from ite.core.errors import IteError, Notice, gathering_warnings, warn
 
 Progress = Callable[[str, int, int], None]
 Result = TypeVar("Result")
@@ -110,7 +110,9 @@ def _on_cluster(
         client.cancel(futures)
 
 
-def _in_worker(task: Callable[..., Result], arguments: tuple[Any, ...]) -> tuple[Result, list[str]]:
+def _in_worker(
+    task: Callable[..., Result], arguments: tuple[Any, ...]
+) -> tuple[Result, list[Notice]]:
     from threadpoolctl import threadpool_limits
 
     # joblib caps the threads of its own processes, but not those of Dask's worker threads.
@@ -119,7 +121,7 @@ def _in_worker(task: Callable[..., Result], arguments: tuple[Any, ...]) -> tuple
         return task(*arguments), heard
 
 
-def _from_worker(answer: tuple[Result, list[str]]) -> Result:
+def _from_worker(answer: tuple[Result, list[Notice]]) -> Result:
     for message in answer[1]:
         warn(message)
     return answer[0]

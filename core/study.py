@@ -12,6 +12,7 @@ from ite.core.rows import per_row, take_rows
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
 Label = bool | int | float | str
 
 OTHER = "(other)"
@@ -59,6 +60,7 @@ class Study:
     `features` describes the columns of x, if they came from a table.
     For designs: strata (n,) are the blocks of a trial; `levels` has (n,) codes for each column with
     more levels than x can tell apart; `lost` holds the rows that have no outcome, with y = 0.
+    `seen` marks the rows that have an outcome, and `rows` has each one's place in the table.
     The last `direct` columns of x belong to the treatment, as a dose does. A network gives them
     to its outcome heads as they are, and to nothing else.
     With `arms == 1` a study is a plain regression, as in a second stage.
@@ -76,6 +78,8 @@ class Study:
     features: tuple[Feature, ...] = ()
     strata: Ints | None = per_row(None)
     levels: Mapping[str, Ints] = per_row(attrs.Factory(dict))
+    seen: Mask | None = per_row(None)
+    rows: Ints | None = per_row(None)
     lost: "Study | None" = None
     direct: int = 0
 

@@ -2,6 +2,27 @@
 
 from ite.core.network.trainer.spec import Spec
 from ite.core.registry import Registry, hookimpl
+from ite.plugins.checks.clusters import Clusters
+from ite.plugins.checks.codes import Codes
+from ite.plugins.checks.control import Control
+from ite.plugins.checks.copies import Copies
+from ite.plugins.checks.defiers import Defiers
+from ite.plugins.checks.empty_cells import EmptyCells
+from ite.plugins.checks.event_coding import EventCoding
+from ite.plugins.checks.filler_time import FillerTime
+from ite.plugins.checks.immortal_time import ImmortalTime
+from ite.plugins.checks.late_entry import LateEntry
+from ite.plugins.checks.leak import Leak
+from ite.plugins.checks.levels import ConfoundingLevels
+from ite.plugins.checks.new_rows import DesignColumns, TrainingRows
+from ite.plugins.checks.outcome_kind import OutcomeKind
+from ite.plugins.checks.overlap import NoOverlap
+from ite.plugins.checks.panel import Panel
+from ite.plugins.checks.precision import Precision
+from ite.plugins.checks.randomisation import Randomisation
+from ite.plugins.checks.sample_ratio import SampleRatio
+from ite.plugins.checks.spells import Spells
+from ite.plugins.checks.units import OtherUnits
 from ite.plugins.datasets import archives, questions, simulated
 from ite.plugins.designs.arms import Arms
 from ite.plugins.designs.dose.design import Dose
@@ -96,6 +117,29 @@ _CLASSES: dict[str, type] = {
     "arms": Arms,
     "instrument": Instrument,
     "dose": Dose,
+    # Checks run in this order. The first reads the table afresh, which would undo other mends.
+    "clusters": Clusters,
+    "training-rows": TrainingRows,
+    "outcome-kind": OutcomeKind,
+    "copies": Copies,
+    "levels": ConfoundingLevels,
+    "control": Control,
+    "codes": Codes,
+    "empty-cells": EmptyCells,
+    "event-coding": EventCoding,
+    "filler-time": FillerTime,
+    "spells": Spells,
+    "late-entry": LateEntry,
+    "immortal-time": ImmortalTime,
+    "leak": Leak,
+    "randomisation": Randomisation,
+    "sample-ratio": SampleRatio,
+    "panel": Panel,
+    "overlap": NoOverlap,
+    "defiers": Defiers,
+    "units": OtherUnits,
+    "design-columns": DesignColumns,
+    "precision": Precision,
 }
 
 _TWO_STEP: dict[Method, str] = {

@@ -68,7 +68,7 @@ def demo(
     roles = ["-t", "qsmk", "-y", "wt82_71", "-x", _COVARIATES, "--labels", labels]
     note(_INTRODUCTION)
     for step in (
-        ["fit", data, *roles, "--lower-is-better", "-o", saved, "--report", report, *extras],
+        ["fit", data, *roles, "-o", saved, "--report", report, *extras],
         ["predict", saved, data, "-o", effects],
     ):
         words = [str(word) for word in step]

@@ -16,6 +16,8 @@ def fit(
     covariates: flags.Covariates = None,
     drop: flags.Drop = None,
     categorical: flags.Categorical = None,
+    missing: flags.Missing = None,
+    accept: flags.Accept = None,
     control: flags.Control = None,
     positive: flags.Positive = None,
     weight: flags.Weight = None,
@@ -25,6 +27,7 @@ def fit(
     propensity: flags.Propensity = None,
     population: flags.Population = "all",
     event: flags.Event = None,
+    censored: flags.Censored = None,
     horizon: flags.Horizon = None,
     measure: flags.Measure = None,
     instrument: flags.Instrument = None,
@@ -45,9 +48,8 @@ def fit(
         bool, flags.option("--dry-run", help="Show how the columns are read, and stop.")
     ] = False,
     by: flags.By = None,
-    lower_is_better: Annotated[
-        bool, flags.option("--lower-is-better", help="Recommend the arm with the lowest outcome.")
-    ] = False,
+    higher: flags.Higher = False,
+    lower: flags.Lower = False,
     cost: Annotated[
         list[str] | None,
         flags.option("--cost", metavar="[ARM=]N", help="Cost of treating, in the outcome's units."),
@@ -84,10 +86,10 @@ def fit(
 
     \b
     Examples:
-      ite fit trial.csv -t drug -y recovered --control placebo -o model.ite
+      ite fit trial.csv -t drug -y recovered -x age,sex --control placebo -o model.ite
       ite fit offers.xlsx -t offer -y spend -x age,region --cost 2 --report report.html
-      ite fit trial.csv -t drug -y years --event died --horizon 5
-      ite fit data.csv -t treatment -y outcome --reps 5 --balancer grl
+      ite fit trial.csv -t drug -y years --drop id --event died --horizon 5
+      ite fit data.csv -t treatment -y outcome -x all --reps 5 --balancer grl
     """
     import attrs
 
@@ -102,9 +104,9 @@ def fit(
     with gathering_warnings() as heard:
         chosen = inputs.chosen_model(ctx.params, "auto")
         problem = inputs.read_problem(
-            ctx.params,
+            ctx,
             heard,
-            higher_is_better=not lower_is_better,
+            higher_is_better=inputs.direction(ctx.params),
             cost=inputs.costs(cost),
             budget=budget,
             horizon=horizon,
@@ -114,13 +116,13 @@ def fit(
             labels=labels,
         )
     if dry_run and as_json:
-        print_json(attrs.asdict(problem.reading) | {"warnings": heard})
+        print_json(attrs.asdict(problem.reading) | {"warnings": [*heard]})
         return
     print_reading(problem.reading, stderr=not dry_run)
     if dry_run:
         return
     with inputs.running(ctx.params) as run:
-        trained = problem.fit(chosen, run, command=ctx.obj or "")
+        trained = problem.fit(chosen, run, command=inputs.command_line(ctx))
     save = output, lambda path: save_model(trained, path, {"seed": seed})
     audit = scores, lambda path: trained.audit().write(data, path, inputs.read_options(ctx.params))
     deliver(trained.summary, save, audit, report=report, as_json=as_json, full=full)

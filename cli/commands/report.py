@@ -3,10 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from ite.cli import flags
+from ite.core.errors import IteError
 
 
 def report(
+    ctx: typer.Context,
     model: flags.ModelFile,
     output: Annotated[
         Path | None,
@@ -16,6 +20,8 @@ def report(
     ] = None,
     title: flags.Title = None,
     labels: flags.Labels = None,
+    higher: flags.Higher = False,
+    lower: flags.Lower = False,
 ) -> None:
     """Write a saved model's report, or print it as text.
 
@@ -24,17 +30,25 @@ def report(
       ite report model.ite -o report.html
       ite report model.ite -o report.html --title "The spring mailing" --labels codebook.csv
     """
+    from ite.cli.inputs import saved_model
     from ite.cli.outputs import check_outputs
     from ite.cli.show.terminal import note, print_summary
-    from ite.core.model.file import load_model
     from ite.core.model.labelling import described
     from ite.core.report.page import write_report
 
     check_outputs({"report": output}, inputs=[model, labels])
-    trained, _ = load_model(model)
+    trained = saved_model(ctx.params)
+    if (
+        trained.summary.basis != "in_sample"
+        and trained.summary.policy
+        and not trained.summary.policies
+    ):
+        raise IteError(
+            "This older model file has policies for its own direction only. Fit it again."
+        )
     summary = described(trained.summary, trained.schema, title, labels)
     if output is None:
-        print_summary(summary, as_json=False, full=True)
+        print_summary(summary, as_json=False, full=True, warned=False)
         return
     write_report(summary, output)
     note(f"Wrote {output}")

@@ -32,6 +32,8 @@ def tune(
     covariates: flags.Covariates = None,
     drop: flags.Drop = None,
     categorical: flags.Categorical = None,
+    missing: flags.Missing = None,
+    accept: flags.Accept = None,
     control: flags.Control = None,
     positive: flags.Positive = None,
     weight: flags.Weight = None,
@@ -63,8 +65,8 @@ def tune(
 
     \b
     Examples:
-      ite tune data.csv -t treatment -y outcome --model snet+ -o tuned.toml
-      ite tune data.csv -t treatment -y outcome --model cfrnet --search mmd.weight=0.001:1
+      ite tune data.csv -t treatment -y outcome -x all --model snet+ -o tuned.toml
+      ite tune data.csv -t treatment -y outcome -x all -m cfrnet --search mmd.weight=0.001:1
     """
     from ite.cli import inputs
     from ite.cli.outputs import check_outputs
@@ -78,7 +80,7 @@ def tune(
     learner = inputs.chosen_model(ctx.params, None).learner
     ranges = dict(map(_range, inputs.items(search)))
     space = tuning.search_space(learner, ranges, parse_settings(settings or ()))
-    study = inputs.read_problem(ctx.params).study
+    study = inputs.read_problem(ctx).study
     store = Store(cache_folder() / "tune", fresh)
     with inputs.running(ctx.params, default_jobs=-1) as run:
         tried = tuning.tune(learner, study, space, trials, run, store)

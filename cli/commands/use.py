@@ -41,6 +41,10 @@ def predict(
     ] = None,
     budget: Budget = None,
     cost: Cost = None,
+    higher: flags.Higher = False,
+    lower: flags.Lower = False,
+    missing: flags.Missing = None,
+    accept: flags.Accept = None,
     explain: Annotated[
         bool, flags.option("--explain", help="Add each covariate's share of the effect.")
     ] = False,
@@ -61,15 +65,14 @@ def predict(
       ite predict model.ite patients.csv -o effects.csv --explain
       ite predict model.ite customers.csv -o list.xlsx --budget 5000 --cost 0.4
     """
-    from ite.cli.inputs import costs, items, read_options
+    from ite.cli.inputs import costs, items, read_options, saved_model
     from ite.cli.outputs import check_outputs
     from ite.cli.show.terminal import note
-    from ite.core.model.file import load_model
     from ite.core.model.progress import showing_progress
     from ite.core.model.uses.extending import Asked, extend
 
     check_outputs({"table": output}, inputs=[model, data])
-    trained, _ = load_model(model)
+    trained = saved_model(ctx.params)
     with showing_progress() if explain else nullcontext() as progress:
         asked = Asked(
             alpha=alpha,
@@ -100,6 +103,7 @@ def evaluate(
     strata: flags.Strata = None,
     propensity: flags.Propensity = None,
     event: flags.Event = None,
+    censored: flags.Censored = None,
     instrument: flags.Instrument = None,
     role: flags.Role = None,
     by: flags.By = None,
@@ -113,6 +117,10 @@ def evaluate(
     ] = None,
     budget: Budget = None,
     cost: Cost = None,
+    higher: flags.Higher = False,
+    lower: flags.Lower = False,
+    missing: flags.Missing = None,
+    accept: flags.Accept = None,
     scores: flags.ScoresFile = None,
     report: flags.Report = None,
     title: flags.Title = None,
@@ -139,14 +147,13 @@ def evaluate(
     from ite.cli import inputs
     from ite.cli.outputs import check_outputs, deliver
     from ite.core.errors import gathering_warnings
-    from ite.core.model.file import load_model
     from ite.core.model.goals import with_cost
     from ite.core.model.labelling import codebook_for, described
     from ite.core.model.uses import judging
     from ite.core.tables import read_table
 
     check_outputs({"report": report, "table": scores}, inputs=[model, data, labels])
-    trained, _ = load_model(model)
+    trained = inputs.saved_model(ctx.params)
     schema, options = trained.schema, inputs.read_options(ctx.params)
     with gathering_warnings() as heard:
         goal = with_cost(trained.summary.goal, schema, inputs.costs(cost))
@@ -168,7 +175,7 @@ def evaluate(
         rivals=inputs.items(score, frame.columns),
         subgroups=tuple(inputs.items(by, schema.columns)),
         warnings=tuple(heard),
-        command=ctx.obj or "",
+        command=inputs.command_line(ctx),
     )
     summary = described(summary, schema, title, codebook)
     save = scores, lambda path: audit.write(data, path, options, schema)

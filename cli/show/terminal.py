@@ -58,18 +58,23 @@ def print_reading(reading: "Reading", *, stderr: bool) -> None:
     print(f"{reading.rows:,} rows used{left_out}.\n", file=sys.stderr if stderr else sys.stdout)
 
 
-def print_summary(summary: "Summary", *, as_json: bool, full: bool = False) -> None:
+def print_summary(
+    summary: "Summary", *, as_json: bool, full: bool = False, warned: bool = True
+) -> None:
+    """`warned` says that the mends and warnings were told as they arose, and need no repeating."""
     from ite.core.errors import warn
     from ite.core.report import display
 
-    # On a screen the summary shows its warnings itself.
-    if as_json or not sys.stdout.isatty():
-        for message in summary.warnings:
-            warn(message)
+    for message in summary.warnings * warned:
+        warn(message)
     if as_json:
         print_json(summary.to_dict())
         return
     columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else display.WIDTH + 1
-    print(display.as_text(summary, full=full, width=min(max(columns - 1, 40), display.WIDTH)))
+    print(
+        display.as_text(
+            summary, full=full, warnings=not warned, width=min(max(columns - 1, 40), display.WIDTH)
+        )
+    )
     if not full:
         note("\nFor every table, add --full. For a page to pass on, add --report FILE.")

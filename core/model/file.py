@@ -6,6 +6,7 @@ import zipfile
 from importlib import metadata
 from typing import Any
 
+import attrs
 import numpy as np
 import safetensors.numpy
 
@@ -16,13 +17,16 @@ from ite.core.model.background import ROWS
 from ite.core.model.packing import Packer
 from ite.core.model.resolve import Named
 from ite.core.model.trained import Trained
+from ite.core.model.upgrade import FORMAT, upgrade
 from ite.core.registry import OWN_PACKAGE
 from ite.core.report.summary import Summary
 from ite.core.spec.toml import from_data, to_data
+from ite.core.stats.findings import codec
+from ite.core.stats.findings.consistency import problems
+from ite.core.stats.findings.findings import Advice
 from ite.core.stats.intervals import outcomes_with_intervals
 from ite.core.tables import Schema
 
-FORMAT = 1
 _MANIFEST = "manifest.json"
 _WEIGHTS = "weights.safetensors"
 
@@ -41,6 +45,7 @@ def save_model(trained: Trained, path: PathLike, settings: dict[str, Any] | None
         "spec": spec,
         "schema": trained.schema.to_dict(),
         "summary": trained.summary.to_dict(),
+        "advice": {way: codec.encode(each) for way, each in trained.all_advice().items()},
         "settings": settings or {},
         "state": state,
         "background": background,
@@ -98,6 +103,7 @@ def _read(archive: zipfile.ZipFile) -> tuple[Trained, dict[str, Any]]:
         raise IteError(
             f"It is in format {manifest['format']}, newer than this ite's {FORMAT}. Upgrade ite."
         )
+    manifest = upgrade(manifest)
     learner = from_data(manifest["spec"])
     files = {name: read(name) for name in manifest["sha256"]}
     for name, content in files.items():
@@ -110,7 +116,8 @@ def _read(archive: zipfile.ZipFile) -> tuple[Trained, dict[str, Any]]:
         fitted=schema.question.design.restore(learner, packer.unpack(manifest["state"])),
         schema=schema,
         summary=Summary.from_dict(manifest["summary"]),
-        background=packer.unpack(manifest.get("background")),
+        background=packer.unpack(manifest["background"]),
+        advice={way: codec.decode(each, Advice) for way, each in manifest["advice"].items()},
     )
     _try_out(trained)
     return trained, dict(manifest["settings"])
@@ -132,6 +139,10 @@ def _try_out(trained: Trained) -> None:
     schema = trained.schema
     if trained.summary.labels != schema.labels:
         raise ValueError("the summary and the columns disagree")
+    for way, advice in trained.advice.items():
+        goal = attrs.evolve(trained.summary.goal, higher_is_better=way == "higher")
+        if problem := next(problems(trained.summary.advised(goal, advice)), None):
+            raise ValueError(problem)
     if (rows := trained.background) is not None:
         shaped = rows.shape[1:] == (schema.inputs,) and 1 <= len(rows) <= ROWS
         if not (shaped and rows.dtype == np.float32 and np.isfinite(rows).all()):

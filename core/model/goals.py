@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import attrs
 
-from ite.core.errors import IteError, warn
+from ite.core.errors import IteError
 from ite.core.stats.findings.goal import Goal
 from ite.core.tables import Schema
 
@@ -38,7 +38,9 @@ class Budget:
 
 def goal_of(schema: Schema, higher_is_better: object, cost: Any, budget: Any) -> Goal:
     share = None if budget is None else _budget(schema, budget)
-    return Goal(bool(higher_is_better), costs_of(schema, cost), share)
+    return Goal(
+        None if higher_is_better is None else bool(higher_is_better), costs_of(schema, cost), share
+    )
 
 
 def costs_of(schema: Schema, cost: Any) -> tuple[float, ...] | None:
@@ -52,7 +54,7 @@ def costs_of(schema: Schema, cost: Any) -> tuple[float, ...] | None:
         costs = (0.0, *[number("cost", cost)] * (len(schema.arms) - 1))
     span = schema.question.outcome.measure(schema.labels).span
     if not is_dose(schema) and math.inf > max(costs) - costs[0] >= span:
-        warn(
+        raise IteError(
             f"A cost of {max(costs):g} is as large as any effect can be, {span:g}, so it never "
             "pays. A cost is in the outcome's units; for a chance, 0.01 is one percentage point."
         )

@@ -5,7 +5,9 @@ from typing import Any, Self
 
 import attrs
 
-from ite.core.errors import IteError, gathering_warnings
+from ite.core.checks.case import Case
+from ite.core.checks.running import after_training, before_training, check_names
+from ite.core.errors import IteError, Notice, gathering_warnings, unknown
 from ite.core.model.audit import Audit
 from ite.core.model.background import background_of
 from ite.core.model.goals import goal_of, number
@@ -22,8 +24,12 @@ from ite.core.stats import analysis
 from ite.core.stats.findings.goal import Goal
 from ite.core.study import Study
 from ite.core.tables import Reading, Schema
-from ite.core.tables.build import read_training_table
+from ite.core.tables.build import learn_schema, part_of
+from ite.core.tables.cells.labels import fold
+from ite.core.tables.codebooks import read_codebook
 from ite.core.tables.enrolled import Enrolled
+from ite.core.tables.given import Given
+from ite.core.tables.missing import missing_codes
 
 
 @attrs.frozen(kw_only=True)
@@ -40,7 +46,9 @@ class Request:
     positive: object = None
     categorical: Iterable[object] = ()
     keep: Iterable[object] = ()
-    higher_is_better: bool = True
+    missing: Any = None
+    accept: Any = None
+    higher_is_better: bool | None = None
     cost: Any = None
     budget: Any = None
     subgroups: Sequence[str] = ()
@@ -52,12 +60,13 @@ class Request:
 class Problem:
     """A table that has been read, and a request that has been checked against it."""
 
+    case: Case
     enrolled: Enrolled
     schema: Schema
     reading: Reading
     goal: Goal
     subgroups: tuple[str, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     title: str | None
     codebook: Codebook
 
@@ -68,30 +77,58 @@ class Problem:
         y: Any,
         roles: Mapping[str, Any],
         request: Request,
-        warnings: Sequence[str] = (),
+        warnings: Sequence[Notice] = (),
         ignored: Any = None,
     ) -> Self:
         """`roles` has the treatment, and any others. `warnings` are those raised so far.
 
         `ignored` has any columns of the same table that were not chosen.
         """
-        with gathering_warnings() as heard:
-            enrolled, schema, reading = read_training_table(
-                X,
-                y,
-                **roles,
-                outcome_type=_outcome(request, roles),
-                design=_design(request, roles),
-                ignored=ignored,
+        missing, accepted = missing_codes(request.missing), check_names(request.accept)
+        design, outcome = _design(request, roles), _outcome(request, roles)
+        stated = {name for name in ("control", "positive") if getattr(request, name) is not None}
+
+        def read(table: Given) -> Case:
+            schema, study, reading = learn_schema(
+                table,
+                outcome_type=outcome,
+                design=design,
                 control=request.control,
                 positive=request.positive,
                 categorical=request.categorical,
                 keep=request.keep,
             )
+            return Case(
+                table=table,
+                schema=attrs.evolve(schema, missing=missing, accepted=accepted),
+                study=study,
+                training=True,
+                read=read,
+                reading=reading,
+                stated=frozenset(stated),
+            )
+
+        with gathering_warnings() as heard:
+            table = Given.of(
+                X,
+                y,
+                roles.get("treatment"),
+                {role: values for role, values in roles.items() if role != "treatment"},
+                amounts="treatment" in part_of("design", design).roles,
+                unused=ignored,
+                missing=missing,
+                codebook=None if request.labels is None else read_codebook(request.labels),
+            )
+            _require_columns(table, missing)
+            case = before_training(read(table), accepted)
+            schema, reading = case.schema, case.reading
+            assert reading is not None
+            enrolled = Enrolled.of(schema, case.table, case.study)
             goal = goal_of(schema, request.higher_is_better, request.cost, request.budget)
             codebook = codebook_for(schema, request.labels)
         analysis.check_request(schema.labels, goal, request.subgroups)
         return cls(
+            case=case,
             enrolled=enrolled,
             schema=schema,
             reading=reading,
@@ -113,6 +150,7 @@ class Problem:
             fit, evidence = question.design.fit(
                 study, model.learner, question.outcome, schema.labels, run
             )
+            after_training(attrs.evolve(self.case, evidence=evidence), schema.accepted)
         context = context_of(
             self.enrolled,
             schema,
@@ -123,7 +161,7 @@ class Problem:
             command=command,
         )
         schema = attrs.evolve(schema, profiles=self.enrolled.profiles(evidence.profiles))
-        places, index = self.enrolled.places, self.enrolled.encoded.others.index
+        places, index = self.enrolled.places, self.enrolled.index
         training = Training(
             audit=Audit(evidence=evidence, schema=schema, places=places, index=index),
             fit=fit,
@@ -140,6 +178,14 @@ class Problem:
             background=background_of(schema, study.x, study.row_weights),
             training=training,
         )
+
+
+def _require_columns(table: Given, missing: Sequence[str]) -> None:
+    known = [*table.frame, *table.unused, table.treatment.name, table.outcome.name]
+    known += [column.name for column in table.columns.values()]
+    for name in filter(None, (code.rpartition("=")[0] for code in missing)):
+        if fold(name) not in map(fold, map(str, known)):
+            raise unknown("column in --missing", name, known)
 
 
 def _outcome(request: Request, roles: Mapping[str, Any]) -> Any:
@@ -176,5 +222,9 @@ def _design(request: Request, roles: Mapping[str, Any]) -> Any:
 def _asking_for(kind: str, roles: Mapping[str, Any]) -> str | None:
     """The name of the first outcome or design that needs further columns, all of them given."""
     given = {role for role, values in roles.items() if values is not None} - {"treatment"}
-    parts = registry().entries(kind)
-    return next((p.name for p in parts if p.value.roles and given >= set(p.value.roles)), None)
+    for part in registry().entries(kind):
+        if part.value.roles and {part.value.spellings.get(r, r) for r in given} >= {
+            *part.value.roles
+        }:
+            return part.name
+    return None

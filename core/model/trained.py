@@ -6,17 +6,18 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from ite.core.errors import IteError, warn
+from ite.core.checks.running import Overruled, on_new_rows
+from ite.core.errors import IteError, Notice, warn
 from ite.core.learner import Fit, Fitted
 from ite.core.model.audit import Audit
 from ite.core.model.labelling import described
 from ite.core.model.resolve import Named
 from ite.core.report.summary import Summary
 from ite.core.stats import analysis, intervals
-from ite.core.stats.findings.findings import Context, Findings
+from ite.core.stats.findings.findings import Advice, Context, Findings, Settled
 from ite.core.stats.findings.goal import Goal
 from ite.core.stats.findings.results import Cutoff, Policy
-from ite.core.study import Floats, Ints
+from ite.core.study import Floats, Ints, Mask
 from ite.core.tables import Schema
 from ite.core.tables.encoded import Encoded
 from ite.core.tables.enrolled import Enrolled
@@ -48,6 +49,7 @@ class Trained:
     """Everything that a model file holds; and, until it is saved, its `training`.
 
     `background` has the made-up rows that explanations start from. Older files lack it.
+    `advice` is for "higher" and "lower" being better, once the model has been loaded.
     """
 
     model: Named
@@ -55,6 +57,7 @@ class Trained:
     schema: Schema
     summary: Summary
     background: Floats | None = None
+    advice: dict[str, Advice] = attrs.field(factory=dict)
     training: Training | None = None
 
     @property
@@ -94,14 +97,47 @@ class Trained:
         return described(Summary.of(findings), self.schema, own.title, own.codebook)
 
     def aimed_at(self, goal: Goal) -> Self:
-        """As if it had been fitted with this goal. Without its `training`, it stays as it is."""
-        if goal == self.summary.goal or self.training is None:
+        """As if it had been fitted with this goal.
+
+        Without its `training`, it can only turn to another direction.
+        """
+        if goal == (own := self.summary.goal):
             return self
-        return attrs.evolve(self, summary=self.summary_of(self.training.findings(goal)))
+        if self.training is not None:
+            return attrs.evolve(self, summary=self.summary_of(self.training.findings(goal)))
+        own = attrs.evolve(own, higher_is_better=goal.higher_is_better)
+        if own.higher_is_better is None:
+            summary = attrs.evolve(self.summary, goal=own, policy=None, budgets=None)
+            return attrs.evolve(self, summary=summary, advice=self.all_advice())
+        if advice := self.advice.get("higher" if own.higher_is_better else "lower"):
+            return attrs.evolve(self, summary=self.summary.advised(own, advice))
+        return self
+
+    def all_advice(self) -> dict[str, Advice]:
+        """For each direction that can be had, so that a saved model can be given one later."""
+        found, own, training = dict(self.advice), self.summary, self.training
+        for way, higher in (("higher", True), ("lower", False)):
+            if own.goal.higher_is_better is higher and own.advice:
+                found[way] = own.advice
+            elif training is not None:
+                goal, evidence = (
+                    attrs.evolve(own.goal, higher_is_better=higher),
+                    training.audit.evidence,
+                )
+                found[way] = analysis.advise(
+                    evidence, training.fit, own.labels, goal, training.seed
+                )
+        return found
+
+    def checked(self, X: Any) -> Encoded:
+        """The rows, unless they are so unlike the training rows that a check stops them."""
+        rows = self.schema.encoded(X)
+        on_new_rows(rows.tally(), self.schema.accepted)
+        return rows
 
     def unjudged(self, goal: Goal) -> Self:
         """For recommending alone, by a goal with no budget, which needs no row to settle it."""
-        policy = Policy(cutoff=Cutoff())
+        policy = None if goal.higher_is_better is None else Policy(cutoff=Cutoff())
         return attrs.evolve(self, summary=attrs.evolve(self.summary, goal=goal, policy=policy))
 
     def outcomes(self, rows: Encoded, doses: Sequence[Any] | None = None) -> Floats:
@@ -128,7 +164,7 @@ class Trained:
         predicted = finite(self.fitted.outcomes(rows.x)) if predicted is None else predicted
         arms, chance = analysis.recommend(self.summary, predicted, self.fitted.take_up(rows.x))
         if (tied := np.flatnonzero((chance > 0) & (chance < 1))).size:
-            alike = self.summary.policy.cutoff.alike
+            alike = bool(self.summary.policy and self.summary.policy.cutoff.alike)
             chance[tied] = lots(rows.x[tied], rows.others.iloc[tied], alike=alike) < chance[tied]
         return np.where(chance > 0, arms, 0)
 
@@ -161,6 +197,8 @@ class Trained:
             names = (f"outcome_{dose}" for dose in doses)
             columns |= dict(zip(names, self.outcomes(rows, doses).T, strict=True))
         columns |= design.columns(self.fitted, x)
+        if self.summary.goal.higher_is_better is None:
+            return columns
         if (best := self.best_doses(x)) is not None:
             return columns | {"recommended": best}
         return columns | {"recommended": self.arm_labels[self.recommend(rows, outcomes)]}
@@ -185,21 +223,25 @@ def context_of(
     model: str,
     rows_dropped: int,
     goal: Goal,
-    warnings: Sequence[str],
+    warnings: Sequence[Notice],
     command: str,
 ) -> Context:
     study = enrolled.study
     outcome, labels, known = schema.question.outcome, schema.labels, study.propensity is not None
     premises = schema.question.premises(labels, known_propensity=known)
-    # Where arms are not groups of rows, a study's are the two sides of its scores.
-    sides = attrs.evolve(labels, arms=premises.sides[::-1]) if premises.names else labels
+    notices = list(dict.fromkeys(warnings))
     return Context(
         model=model,
         rows=enrolled.rows,
         copies=enrolled.copies,
         intake=enrolled.intake,
         rows_dropped=rows_dropped,
-        warnings=tuple(dict.fromkeys((*warnings, *outcome.cautions(study, sides)))),
+        warnings=tuple(str(each) for each in notices if not each.mended),
+        checks=tuple(
+            Settled(each.mended, "accepted" if isinstance(each, Overruled) else "mended", str(each))
+            for each in notices
+            if each.mended
+        ),
         binary=study.binary,
         weighted=enrolled.weighted,
         known_propensity=known,
@@ -209,6 +251,14 @@ def context_of(
         measure=outcome.measure(labels),
         premises=premises,
     )
+
+
+def emptied_where(wild: Mask, values: Any) -> Any:
+    """(n,) values, with none for the rows of which nothing is known."""
+    if not wild.any():
+        return values
+    numbers = np.asarray(values).dtype.kind == "f"
+    return np.where(wild, np.nan, values) if numbers else np.where(wild, None, values)
 
 
 def finite(outcomes: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Whether a grouping is worth comparing within, judged by a quick linear model."""
 
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -28,10 +28,11 @@ class Residuals:
     outcome: Floats
 
     @classmethod
-    def of(cls, study: Study, columns: list[int]) -> Self:
-        """Only these columns of x are read."""
+    def of(cls, study: Study, columns: list[int], assigned: Any = None) -> Self:
+        """Only these columns of x are read. `assigned`, (n,), has other arms than t, or amounts."""
+        t = (study.t if assigned is None else assigned)[:, None]
         y = (study.y - study.y.mean()) / (study.y.std() or 1)
-        left = np.column_stack([study.t[:, None] == np.arange(1, study.arms), y])
+        left = np.column_stack([t if t.dtype.kind == "f" else t == np.arange(1, study.arms), y])
         left -= np.average(left, axis=0, weights=study.row_weights)
         step = len(study) * len(columns) // _FITTED_CELLS + 1
         x, root = (
@@ -52,14 +53,14 @@ class Residuals:
         """(groups,) what each adds to the outcome, pooled towards nothing as its size warrants."""
         within = self._within(groups)
         outcome = self.outcome - self.treatment @ _slopes(within, self.outcome, groups.weight)
-        sizes, share = np.bincount(groups.codes), _Spread.of(outcome, groups).share
+        sizes, share = np.bincount(groups.codes), Spread.of(outcome, groups).share
         return groups.means(outcome) * sizes * share / np.maximum(1 + (sizes - 1) * share, _TINY)
 
     def confound(self, groups: Groups) -> bool:
         """Whether the groups differ in both treatment and outcome, or clearly bias a comparison."""
-        outcome, within = _Spread.of(self.outcome, groups), self._within(groups)
+        outcome, within = Spread.of(self.outcome, groups), self._within(groups)
         for treatment, inside in zip(self.treatment.T, within.T, strict=True):
-            scores = outcome.z, _Spread.of(treatment, groups).z
+            scores = outcome.z, Spread.of(treatment, groups).z
             if min(scores) > _EACH and sum(scores) > _TOGETHER:
                 return True
             # Hausman's test: is the slope within the groups that between them?
@@ -78,7 +79,7 @@ class Residuals:
             both = (pair > 0).all(axis=0)
             inside = (1 / pair[:, both]).sum(axis=0) @ mass[both] / max(mass[both].sum(), 1e-9) ** 2
             costs.append(inside / (1 / (pair @ mass)).sum() if both.any() else np.inf)
-        return float(max(costs) * (1 - min(_Spread.of(self.outcome, groups).share, 0.99)))
+        return float(max(costs) * (1 - min(Spread.of(self.outcome, groups).share, 0.99)))
 
     def _within(self, groups: Groups) -> Floats:
         return np.column_stack([each - group_part(each, [groups]) for each in self.treatment.T])
@@ -87,18 +88,18 @@ class Residuals:
 def assigned_whole(groups: Groups, study: Study) -> bool:
     """Whether treatment all but follows the groups, so that nothing is learnt within them."""
     arms = ((study.t == arm) * 1.0 for arm in range(study.arms))
-    return any(1 - _Spread.of(arm, groups).share < _LEAST_WITHIN for arm in arms)
+    return any(1 - Spread.of(arm, groups).share < _LEAST_WITHIN for arm in arms)
 
 
 @attrs.frozen
-class _Spread:
+class Spread:
     """The share of a variance that lies between groups, and its score against none."""
 
     share: float
     z: float
 
     @classmethod
-    def of(cls, values: Floats, groups: Groups) -> "_Spread":
+    def of(cls, values: Floats, groups: Groups) -> "Spread":
         weight = groups.weight
         values = values - np.average(values, weights=weight)
         variance = max(float(np.average(values**2, weights=weight)), _TINY)

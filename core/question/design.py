@@ -57,6 +57,10 @@ class Design(QuestionPart, ABC):
     def premises(self, labels: Labels, *, known_propensity: bool) -> Premises:
         """What must hold for the results to be effects."""
 
+    def assigned(self, study: Study) -> Floats | Ints:
+        """(n,) what must be as good as random: places among the arms, or else amounts."""
+        return study.t
+
     def restore(self, learner: Learner, state: State) -> Fitted:
         """Rebuild the model that `fit` made."""
         return restore(learner, state)
@@ -87,6 +91,10 @@ class Question:
     def roles(self) -> tuple[str, ...]:
         return (*self.outcome.roles, *self.design.roles)
 
+    @property
+    def spellings(self) -> dict[str, str]:
+        return {**self.outcome.spellings, **self.design.spellings}
+
     def premises(self, labels: Labels, *, known_propensity: bool) -> Premises:
         premises = self.design.premises(labels, known_propensity=known_propensity)
         more = self.outcome.assumptions(labels)
@@ -100,7 +108,9 @@ class Question:
         )
 
     def owner(self, role: str) -> QuestionPart:
-        return self.outcome if role in self.outcome.roles else self.design
+        return (
+            self.outcome if role in (*self.outcome.roles, *self.outcome.spellings) else self.design
+        )
 
     def adapt(self, learner: Learner) -> Learner:
         return self.design.adapt(self.outcome.adapt(learner))

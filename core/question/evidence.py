@@ -99,6 +99,8 @@ class Checks:
 class Evidence:
     """`checks` has an entry for each contrast, or none. `cautions` become warnings.
 
+    `thin` has `share_clipped` and `share_slim` for the population that averages are for.
+
     `predictive` names columns that predict the outcome, the best first, for default subgroups.
     `averaged` are the scores for averages and subgroups, where those are not for every row.
     `unseen` multiplies the allowance for missed variation in each row's interval.
@@ -115,6 +117,7 @@ class Evidence:
     control_mean: float | None = None
     share_clipped: float = 0.0
     share_slim: float = 0.0
+    thin: tuple[float, float] = (0.0, 0.0)
     averaged: Scores | None = None
     losses: tuple[Loss, ...] = ()
     notes: tuple[str, ...] = ()

@@ -38,7 +38,7 @@ class Outcome(QuestionPart, ABC):
 
     @classmethod
     def suspects(cls, column: "Series", others: Iterable["Series"]) -> str | None:
-        """A warning, if a column that is read as another kind looks like this one."""
+        """A reason to stop, if a column that is read as another kind looks like this one."""
         return None
 
     def labels(self, column: "Series", positive: object) -> tuple[Label, ...]:
@@ -60,6 +60,10 @@ class Outcome(QuestionPart, ABC):
     def measure(self, labels: Labels) -> Measure:
         return Measure(name=labels.outcome, mean=f"the mean {labels.outcome}")
 
+    def size(self, study: Study) -> float | None:
+        """A rough figure that grows with the outcome's unit, to show new rows that have another."""
+        return None
+
     def assumptions(self, labels: Labels) -> tuple[Assumption, ...]:
         """What it takes on trust, beside what the design does."""
         return ()
@@ -75,5 +79,5 @@ class Outcome(QuestionPart, ABC):
         return ()
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
-        """Reasons to doubt a result, which lie in the outcome."""
+        """Notes on what in the outcome makes a result wide."""
         return ()

@@ -4,17 +4,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import attrs
-import numpy as np
-from numpy.typing import NDArray
 
 from ite.core.learner import Learner
 from ite.core.question.words import Labels
-from ite.core.study import Floats, Study
+from ite.core.study import Floats, Mask, Study
 
 if TYPE_CHECKING:
     from pandas import Series
-
-Mask = NDArray[np.bool_]
 
 
 @attrs.frozen(kw_only=True)
@@ -24,15 +20,18 @@ class QuestionPart:
     A user who gives those columns, and names no part, gets this one. The role "treatment" is the
     treatment's own column, for a design that reads it as an amount.
 
+    `spellings` has other roles that may be given in place of one of those.
+
     `unseen` is above 1 where scores are so noisy that much variation in the effect escapes their
     tests. Rows' intervals allow for that many times as much of it.
     """
 
     roles: ClassVar[tuple[str, ...]] = ()
+    spellings: ClassVar[Mapping[str, str]] = {}
     unseen: ClassVar[float] = 1.0
 
     def settled(self, columns: Mapping[str, "Series"], positive: object) -> Self:
-        """This part with what it must remember of its roles' training columns, in its fields."""
+        """This part with what it must remember of its training columns, in its fields."""
         return self
 
     def read_role(self, role: str, column: "Series") -> Floats | None:

@@ -1,5 +1,6 @@
 """Standard errors that honour weights and clusters, for anything that is a ratio of sums."""
 
+import math
 from typing import Any, Self
 
 import attrs
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from ite.core.limits import MIN_LEVEL_ROWS
 from ite.core.rows import per_row, take_rows
 from ite.core.study import Floats, Ints, Study
 
@@ -169,3 +171,14 @@ def holm(p: Floats) -> Floats:
 def effective_rows(weight: Floats) -> float:
     """How many equally weighted rows would be as informative (Kish)."""
     return float(weight.sum() ** 2 / max(float(weight @ weight), TINY))
+
+
+def anonymous(value: float, values: Floats, spread: float, way: Any = round) -> float:
+    """A figure taken from (n,) `values`, rounded unless several rows share it.
+
+    It keeps two digits of `spread`. `way` may be `math.floor` or `math.ceil`.
+    """
+    if np.count_nonzero(values == value) >= MIN_LEVEL_ROWS or not 1e-300 < spread < math.inf:
+        return value
+    digits = 1 - math.floor(math.log10(spread))
+    return float(round(way(value * 10.0**digits) / 10.0**digits, digits))

@@ -4,6 +4,7 @@ An error is judged by the rows' scatter. Seven rows, or a hundred with no event,
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import attrs
 import numpy as np
@@ -12,7 +13,8 @@ from ite.core.question.sampling import TINY, Sampling, critical_value, effective
 from ite.core.rows import per_row
 from ite.core.study import Floats
 
-_FEW_UNITS = 12
+FEW_UNITS = 12
+_AMPLE_EVENTS = 15
 _FEW_HEAVY_UNITS = 4
 # Weights that add up to less than this share of their due leave the rest to the model.
 _SHORT = 0.6
@@ -90,7 +92,7 @@ class Support:
         errors = side.errors(residual - mean)
         variance = float(errors @ errors) * count / max(count - 1, 1e-9)
         margins = np.array(self.margins(Side(side.weight, y, variance, pooled)) or (0.0, 0.0))
-        if short or count < _FEW_UNITS or effective_rows(units**2) < _FEW_HEAVY_UNITS:
+        if short or count < FEW_UNITS or effective_rows(units**2) < _FEW_HEAVY_UNITS:
             own = critical_value(max(count - 1, 2)) * variance**0.5
             margins = np.maximum(margins, max(own, _Z * (noise / count) ** 0.5))
         if not short:
@@ -105,3 +107,14 @@ def _unit_variance(sampling: Sampling, residual: Floats) -> float:
     mass = sampling.totals(sampling.weight)
     means = sampling.errors(residual.copy())[mass > 0] / mass[mass > 0]
     return float(np.mean(means**2))
+
+
+def wilson(chance: Any, rows: float) -> tuple[Any, Any]:
+    """Wilson's margins below and above shares, where events are too few to show their variance.
+
+    Elsewhere they are 0. `chance` is one share or an array of them.
+    """
+    pull, few = _Z**2 / rows, np.minimum(chance, 1 - chance) * rows < _AMPLE_EVENTS
+    centre = (chance + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * (chance * (1 - chance) + pull / 4)) / (1 + pull)
+    return few * (chance - centre + half), few * (centre + half - chance)

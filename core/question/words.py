@@ -64,6 +64,7 @@ class Premises:
     `population` says whom the averages are for, as in "among those who had it", if not for all.
     `names` stand for the arms' labels in sentences, and `choices` for them in policies. `sides`
     head the counts of rows on each side of a contrast. `checked` lists what the design looks at.
+    `condition` is the chief assumption, after "only if"; a randomised trial has none.
     `references` are the sources of the method, cited in full.
     """
 
@@ -75,4 +76,5 @@ class Premises:
     choices: tuple[str, ...] = ()
     sides: tuple[str, str] = ("Treated", "Controls")
     checked: str = "overlap, balance and leaks"
+    condition: str = "the assumptions hold"
     references: tuple[str, ...] = ()

@@ -13,13 +13,16 @@ from ite.core.report.phrases import printable
 from ite.core.report.tables import effects
 from ite.core.report.words import answer, decision, names
 from ite.core.report.words.verdict import Verdict
+from ite.core.stats.findings.goal import HOW_TO_DIRECT
 
 WIDTH = 92
 _WIDEST_CELL = 60
 _MARGIN = 10
 
 
-def as_text(summary: Labelled, *, full: bool = False, width: int = WIDTH) -> str:
+def as_text(
+    summary: Labelled, *, full: bool = False, width: int = WIDTH, warnings: bool = True
+) -> str:
     """The verdict comes last, where a terminal leaves it in view."""
     parts = [[printable(names.title(summary)), *_wrapped(answer.scope(summary), width, "", "")]]
     if full:
@@ -32,6 +35,7 @@ def as_text(summary: Labelled, *, full: bool = False, width: int = WIDTH) -> str
     verdict = [
         line
         for name, text in _verdict(summary)
+        if warnings or name not in ("Warning", "Mended")
         for line in _wrapped(text, width, name.ljust(_MARGIN), " " * _MARGIN)
     ]
     return "\n\n".join("\n".join(lines) for lines in (*parts, verdict))
@@ -64,11 +68,14 @@ def _verdict(summary: Labelled) -> Iterator[tuple[str, str]]:
         yield "Varies?", " ".join(found.variation)
     if found.decision:
         yield "Decision", " ".join(found.decision.sentences)
+    elif summary.goal.higher_is_better is None and summary.basis != "in_sample":
+        yield "Decision", f"None is made until you say which way is better. {HOW_TO_DIRECT}"
     if found.worth:
         goal = summary.goal
         budget = decision.budget_sentence(summary) * (goal.budget is not None or bool(goal.costs))
-        yield "Worth", " ".join([*found.worth.details, budget])
+        yield "Worth", " ".join([*found.worth.details, budget]).strip()
     yield "Trust?", " ".join(found.trust.sentences)
+    yield from (("Mended", each.text) for each in summary.checks if each.ending == "mended")
     yield from (("Warning", warning) for warning in summary.warnings)
 
 

@@ -101,7 +101,7 @@ def _of_study(summary: Findings) -> dict[str, list[Row]]:
             _flat(value)
             | {"arm": None if value.arm is None else labels.arms[value.arm]}
             | {f"share_{arm}": share for arm, share in zip(labels.arms, value.shares, strict=True)}
-            for value in summary.policy.values
+            for value in summary.policies
         ],
         "rules": [
             {
@@ -110,7 +110,7 @@ def _of_study(summary: Findings) -> dict[str, list[Row]]:
             }
             | _flat(rule)
             | {"arm": labels.arms[rule.arm]}
-            for rule in summary.policy.tree
+            for rule in summary.tree
         ],
         "budgets": _rows(budgets.points) if budgets else [],
         "best_budget": [_flat(budgets.best) | {"enough": budgets.enough}] if budgets else [],

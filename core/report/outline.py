@@ -45,6 +45,8 @@ def _average(summary: Labelled) -> Iterator[Block]:
 
 
 def _policy(summary: Labelled) -> Iterator[Block]:
+    if summary.goal.higher_is_better is None:
+        yield "Nothing is advised, since this analysis was not told which way is better."
     if (choice := decision.Choice.of(summary)) is None:
         return
     yield decision.goal_sentence(summary)
@@ -111,7 +113,8 @@ def _ranking_plots(label: str) -> list[Plot]:
 def _checks(summary: Labelled) -> Iterator[Block]:
     sentences = [trust.overlap_sentence(summary), trust.balance_sentence(summary)]
     sentences += [text for label in summary.arms for text in trust.confounding(summary, label)]
-    yield Items([("", sentence) for sentence in (*summary.notes, *sentences) if sentence])
+    mended = [each.text for each in summary.checks if each.ending == "mended"]
+    yield Items([("", sentence) for sentence in (*mended, *summary.notes, *sentences) if sentence])
     plots = _by_arm(summary, _comparability)
     if summary.warnings:
         yield from plots

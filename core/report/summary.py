@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any, Self
 import attrs
 
 from ite.core.errors import IteError
-from ite.core.question.words import Labels
-from ite.core.registry import registry
 from ite.core.report import display, frames
 from ite.core.report.labelled import Labelled
 from ite.core.report.words.verdict import Verdict
@@ -47,7 +45,7 @@ class Summary(Labelled):
     @classmethod
     def from_dict(cls, data: Any) -> Self:
         """The summary that `to_dict` described. Anything malformed is an `IteError`."""
-        summary = codec.decode(_with_words(data), cls)
+        summary = codec.decode(data, cls)
         if problem := next(problems(summary), None):
             raise IteError(f"The summary is damaged: {problem}. Fit the model again.")
         # JSON does not promise to keep the order of keys.
@@ -59,17 +57,3 @@ class Summary(Labelled):
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
-
-
-def _with_words(data: Any) -> Any:
-    """A summary with no words of its own compares arms, on a number or a yes/no outcome."""
-    if not isinstance(data, dict) or "measure" in data:
-        return data
-    labels = codec.decode(data.get("labels"), Labels)
-    outcome = registry().get("outcome", "yes-no" if data.get("binary") else "number")()
-    design = registry().get("design", "arms")()
-    premises = design.premises(labels, known_propensity=bool(data.get("known_propensity")))
-    return data | {
-        "measure": codec.encode(outcome.measure(labels)),
-        "premises": codec.encode(premises),
-    }

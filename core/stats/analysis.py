@@ -13,7 +13,8 @@ from ite.core.question.scores import Scores
 from ite.core.question.words import Labels
 from ite.core.stats.acting.along import effects_along
 from ite.core.stats.acting.budgets import budget_curve
-from ite.core.stats.findings.findings import Basis, Context, Findings
+from ite.core.stats.findings.actions import Budgets
+from ite.core.stats.findings.findings import Advice, Basis, Context, Findings
 from ite.core.stats.findings.goal import Goal
 from ite.core.stats.findings.results import Arm, Cutoff, Driver, Policy
 from ite.core.stats.intervals import row_error
@@ -36,24 +37,25 @@ def analyse(
 ) -> Findings:
     """What the scores of the training rows say, with the policies that they suggest."""
     rows, goal = _Rows.of(evidence, seed), context.goal
-    chosen = Policy(cutoff=Cutoff())
-    if goal.budget is not None:
-        final, take_up = predict(fit.model, rows.searched.x), fit.model.take_up(rows.searched.x)
-        cutoff = policy.find_cutoff(final, rows.searched.sampling.weight, goal, take_up)
-        if cutoff.chance:
-            drawn = rows.searched.x[policy.choose(final, goal, cutoff, take_up)[1] == cutoff.chance]
-            cutoff = attrs.evolve(cutoff, alike=len(np.unique(drawn, axis=0)) < len(drawn) / 2)
-        chosen = Policy(cutoff=cutoff)
-    if evidence.scores.folds is not None:
-        tree, by_tree = grow_tree(rows.searched, goal, rows.judged, len(context.labels.features))
-        tree = mark_missing(tree, rows.searched.x, context.labels.features)
-        by_model = policy.choose_out_of_fold(rows.judged, goal)
-        values = policy.value_policies(rows.judged, goal, model=by_model, tree=by_tree)
-        chosen = attrs.evolve(chosen, tree=tree, values=values)
+    chosen = None if goal.higher_is_better is None else _policy(rows, fit, context.labels, goal)
     basis: Basis = "in_sample" if evidence.scores.folds is None else "out_of_fold"
     candidates = tuple(map(_finite, fit.candidates))
     splits = _splits(context.labels, subgroups)
     return _findings(rows, context, basis, chosen, candidates, splits, [s.column for s in splits])
+
+
+def advise(evidence: Evidence, fit: Fit, labels: Labels, goal: Goal, seed: int) -> Advice:
+    """What `analyse` would advise for this goal."""
+    rows = _Rows.of(evidence, seed)
+    judged, chosen = rows.judged, _policy(rows, fit, labels, goal)
+    arms = range(1, judged.arms)
+    if judged.folds is None:
+        return Advice(policy=chosen, budgets=None, rankings=(None,) * len(arms))
+    slopes = ((arm, variation.calibration(judged, arm)) for arm in arms)
+    rankings = [
+        variation.judge_ranking(judged, arm, s, sign=goal.sign) if s else None for arm, s in slopes
+    ]
+    return Advice(policy=chosen, budgets=_budgets(rows, goal), rankings=tuple(rankings))
 
 
 def evaluate(
@@ -66,25 +68,27 @@ def evaluate(
 ) -> Findings:
     """What the scores of new rows say of a model, and of its saved policies."""
     rows, saved = _Rows.of(evidence, seed), trained.policy
-    values = policy.value_policies(
-        rows.judged,
-        trained.goal,
-        model=recommend(trained, rows.judged.predicted, rows.judged.take_up),
-        tree=apply_tree(saved.tree, rows.judged.x) if saved.tree else None,
-    )
+    if saved is not None:
+        values = policy.value_policies(
+            rows.judged,
+            trained.goal,
+            model=recommend(trained, rows.judged.predicted, rows.judged.take_up),
+            tree=apply_tree(saved.tree, rows.judged.x) if saved.tree else None,
+        )
+        saved = attrs.evolve(saved, values=values)
     # The columns chosen in training are, for these rows, chosen in advance.
     arms, asked = trained.arms.values(), _splits(context.labels, subgroups)
     planned = dict.fromkeys(Split(s.column, s.cuts) for arm in arms for s in arm.subgroups)
     followed = [*(s.column for s in asked), *(a.column for arm in arms for a in arm.along)]
-    chosen = attrs.evolve(saved, values=values)
     splits = asked or [*planned]
-    return _findings(rows, context, "new_rows", chosen, trained.candidates, splits, followed)
+    return _findings(rows, context, "new_rows", saved, trained.candidates, splits, followed)
 
 
 def recommend(
     findings: Findings, outcomes: Floats, take_up: Floats | None = None
 ) -> tuple[Ints, Floats]:
     """(n,) best arms, and each row's chance of its own, which is 0 or 1 unless it is in a tie."""
+    assert findings.policy is not None, "there is no direction"
     return policy.choose(outcomes, findings.goal, findings.policy.cutoff, take_up)
 
 
@@ -123,11 +127,34 @@ class _Rows:
         return self.evidence.checks[arm - 1] if self.evidence.checks else Checks()
 
 
+def _policy(rows: _Rows, fit: Fit, labels: Labels, goal: Goal) -> Policy:
+    chosen = Policy(cutoff=Cutoff())
+    if goal.budget is not None:
+        final, take_up = predict(fit.model, rows.searched.x), fit.model.take_up(rows.searched.x)
+        cutoff = policy.find_cutoff(final, rows.searched.sampling.weight, goal, take_up)
+        if cutoff.chance:
+            drawn = rows.searched.x[policy.choose(final, goal, cutoff, take_up)[1] == cutoff.chance]
+            cutoff = attrs.evolve(cutoff, alike=len(np.unique(drawn, axis=0)) < len(drawn) / 2)
+        chosen = Policy(cutoff=cutoff)
+    if rows.judged.folds is None:
+        return chosen
+    tree, by_tree = grow_tree(rows.searched, goal, rows.judged, len(labels.features))
+    tree = mark_missing(tree, rows.searched.x, labels.features)
+    by_model = policy.choose_out_of_fold(rows.judged, goal)
+    values = policy.value_policies(rows.judged, goal, model=by_model, tree=by_tree)
+    return attrs.evolve(chosen, tree=tree, values=values)
+
+
+def _budgets(rows: _Rows, goal: Goal) -> Budgets | None:
+    doses = any(curve.doses for curve in rows.evidence.curves)
+    return None if doses or goal.higher_is_better is None else budget_curve(rows.judged, goal)
+
+
 def _findings(
     rows: _Rows,
     context: Context,
     basis: Basis,
-    chosen: Policy,
+    chosen: Policy | None,
     candidates: tuple[Candidate, ...],
     splits: Sequence[Split],
     followed: Sequence[str],
@@ -149,8 +176,7 @@ def _findings(
             arms[label] = contrasts.restated(arm, rows.averaged, index + 1, context)
         pairs = [*contrasts.pairs(rows.averaged, arms, context)]
         left_out += contrasts.omissions(arms, paired=bool(pairs))
-        if not any(curve.doses for curve in evidence.curves):
-            budgets = budget_curve(rows.judged, context.goal)
+        budgets = _budgets(rows, context.goal)
     given = {Split(found.column, found.cuts) for arm in arms.values() for found in arm.subgroups}
     missing = [
         f"No effects by {split.column!r} are shown: they need out-of-fold predictions and groups "
@@ -159,7 +185,7 @@ def _findings(
         if split not in given
     ]
     control_mean = evidence.control_mean
-    context = attrs.evolve(context, warnings=(*context.warnings, *evidence.cautions, *missing))
+    context = attrs.evolve(context, warnings=(*context.warnings, *missing))
     return Findings(
         **attrs.asdict(context, recurse=False),
         arms=arms,

@@ -7,12 +7,14 @@ from numbers import Real
 from typing import Any, Self
 
 import attrs
-from scipy import optimize, special
+from scipy import optimize
 
 from ite.core.errors import IteError, warn
 from ite.core.limits import MAX_ARMS, MIN_ROWS_PER_ARM
-from ite.core.question.sampling import ALPHA, POWER, critical_value
+from ite.core.question.sampling import ALPHA, POWER, TINY
+from ite.core.question.support import FEW_UNITS
 from ite.core.stats.findings.findings import Findings
+from ite.core.stats.power import binomial_power, student_power
 
 _MOST_ROWS = 1e15
 _FEW_ROWS, _FEW_CLUSTERS = 50, 30
@@ -92,18 +94,19 @@ def plan(
 
 @attrs.frozen(kw_only=True)
 class _Outline:
-    """A study of any size. Over its rows, `variances(effect)` are those of the estimate.
+    """A study of any size. Over its rows, `variance(effect)` is that of the estimate.
 
-    The first is what the test assumes, and the second the true one. `shares` are the arms'. A unit
-    of assignment has `cluster_size` rows. Effects lie within `reach`, and `scale` is a large one.
+    `shares` are the arms'. A unit of assignment has `cluster_size` rows. Effects lie within
+    `reach`, and `scale` is a large one. `rate` is the control's, where rows are plain yeses and
+    noes.
     """
 
-    variances: Callable[[float], tuple[float, float]]
+    variance: Callable[[float], float]
     shares: tuple[float, ...]
     reach: tuple[float, float]
     scale: float
     cluster_size: float | None
-    student: bool = True
+    rate: float | None = None
     rows: int | None = None
 
     @classmethod
@@ -125,7 +128,7 @@ class _Outline:
         if sd is not None:
             sd = _number("sd", sd, 1e-100, 1e100, "15")
             return cls(
-                variances=lambda _: (sd**2 * spread, sd**2 * spread),
+                variance=lambda _: sd**2 * spread,
                 shares=shares,
                 reach=(-math.inf, math.inf),
                 scale=sd,
@@ -133,17 +136,13 @@ class _Outline:
             )
         rate = _number("baseline", baseline, 1e-9, 1 - 1e-9, "0.1, for 10%")
 
-        def variances(effect: float) -> tuple[float, float]:
-            pooled = rate + effect * treated / (control + treated)
-            return pooled * (1 - pooled) * spread, inflation * _binomial(rate, effect, *shares[:2])
-
         return cls(
-            variances=variances,
+            variance=lambda effect: inflation * _binomial(rate, effect, *shares[:2]),
             shares=shares,
             reach=(-rate, 1 - rate),
             scale=1.0,
             cluster_size=cluster_size,
-            student=cluster_size is not None,
+            rate=rate if cluster_size is None else None,
         )
 
     @classmethod
@@ -165,20 +164,20 @@ class _Outline:
         chance, span = assigned and (pilot.binary or pilot.measure.chance_of), pilot.measure.span
         rate = min(max(pilot.control_mean, 0.5 / rows), 1 - 0.5 / rows)
 
-        def variances(effect: float) -> tuple[float, float]:
+        def variance(effect: float) -> float:
             found = [rows * (arm.ate_se or 0) ** 2 for arm in arms]
             for index, arm in enumerate(arms if chance else ()):
                 # A chance's noise depends on its size, which the effect sought changes.
                 sides = shares[0], shares[index + 1]
                 found[index] *= _binomial(rate, effect, *sides) / _binomial(rate, arm.ate, *sides)
-            return max(found), max(found)
+            return max(found)
 
         span = span if pilot.compares_groups else math.inf
         return cls(
-            variances=variances,
+            variance=variance,
             shares=shares,
             reach=(-rate, 1 - rate) if chance else (-span, span),
-            scale=variances(0.0)[0] ** 0.5,
+            scale=variance(0.0) ** 0.5,
             cluster_size=rows / pilot.clusters if pilot.clusters else None,
             rows=rows,
         )
@@ -202,11 +201,18 @@ class _Outline:
         return float(effect)
 
     def power(self, rows: float, effect: float, alpha: float) -> float:
-        assumed, true = self.variances(effect)
-        units = rows / (self.cluster_size or 1) - max(len(self.shares), 2)
-        freedom = max(units, 1) if self.student else math.inf
-        margin = abs(effect) * rows**0.5 - critical_value(freedom, alpha) * assumed**0.5
-        return float(special.stdtr(freedom, margin / true**0.5))
+        if self.rate is not None:
+            rates = self.rate, min(max(self.rate + effect, 0), 1)
+            if (
+                exact := binomial_power(rates, [rows * s for s in self.shares[:2]], alpha)
+            ) is not None:
+                return exact
+        units = rows / (self.cluster_size or 1)
+        fewest, freedom = units * min(self.shares or [0.5]), units - max(len(self.shares), 2)
+        # `fit` judges an arm of few units by their own scatter.
+        freedom = fewest - 1 if fewest < FEW_UNITS else freedom
+        shift = abs(effect) * (rows / max(self.variance(effect), TINY)) ** 0.5
+        return student_power(shift, max(freedom, 1), alpha)
 
     def needed(self, effect: float, power: float, alpha: float) -> int:
         """Rounded up to whole rows, or whole clusters, in each arm."""

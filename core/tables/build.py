@@ -1,10 +1,12 @@
 """Turning a training table into a `Study`, and saying how each column was read."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.question.design import Design, Question
@@ -13,11 +15,13 @@ from ite.core.registry import INTERFACES, registry
 from ite.core.study import Study
 from ite.core.tables.cells.column import keep_only, rows_of
 from ite.core.tables.cells.notes import Notes
-from ite.core.tables.covariates import Choice, Levels, choose
+from ite.core.tables.cells.values import numbers
+from ite.core.tables.covariates import Choice, Covariate, Levels, choose
 from ite.core.tables.encoded import Encoded
-from ite.core.tables.enrolled import Enrolled, check_roles
+from ite.core.tables.enrolled import Enrolled, check_roles, study_of
 from ite.core.tables.frames import find_columns
 from ite.core.tables.given import Given
+from ite.core.tables.identifiers import may_be_people, names_units
 from ite.core.tables.rows.familiar import Familiar
 from ite.core.tables.rows.sketch import Sketch
 from ite.core.tables.schema import Schema
@@ -40,47 +44,46 @@ class Reading:
     columns: tuple[ColumnReading, ...]
 
 
-def build_study(X: Any, y: Any, **options: Any) -> tuple[Study, Schema, Reading]:
-    """`read_training_table`, for those who want only the study of its rows."""
-    enrolled, schema, reading = read_training_table(X, y, **options)
-    return enrolled.study, schema, reading
+def build_study(X: Any, y: Any, *, treatment: Any, **options: Any) -> tuple[Study, Schema, Reading]:
+    """A table's study, with no check run on it. `options` are roles, or those of `learn_schema`."""
+    own = ("control", "positive", "categorical", "keep", "outcome_type", "design")
+    roles = {role: options.pop(role) for role in list(options) if role not in own}
+    amounts = "treatment" in part_of("design", options.get("design", "arms")).roles
+    rows = Given.of(X, y, treatment, roles, amounts=amounts)
+    schema, study, reading = learn_schema(rows, **options)
+    return Enrolled.of(schema, rows, study).study, schema, reading
 
 
-def read_training_table(
-    X: Any,
-    y: Any,
+def learn_schema(
+    rows: Given,
     *,
-    treatment: Any,
     control: object = None,
     positive: object = None,
     categorical: Iterable[object] = (),
     keep: Iterable[object] = (),
     outcome_type: Outcome | str | None = None,
     design: Design | str = "arms",
-    ignored: Any = None,
-    **roles: Any,
-) -> tuple[Enrolled, Schema, Reading]:
+) -> tuple[Schema, Study, Reading]:
     """Learn an encoding from a training table, and apply it.
 
-    Rows with no treatment, no outcome or a weight of zero are left out and counted. `categorical`
-    names columns to read as labels whatever they hold, and `keep` those that are covariates even
-    if they look like identifiers. Either may give the columns of a bare array by position.
-    `roles` are the weight, the cluster, the propensity and any that the question asks for.
-    `ignored` has any other columns of the same table.
+    `categorical` names columns to read as labels whatever they hold, and `keep` those that are
+    covariates even if they look like serial numbers. Either may give the columns of a bare array
+    by position.
     """
-    chosen = _part("design", design)
-    rows = Given.of(X, y, treatment, roles, amounts="treatment" in chosen.roles)
+    chosen = part_of("design", design)
     if not rows.frame.shape[1]:
         raise IteError(
             f"The table has 0 feature(s) (shape={rows.frame.shape}) while a minimum of 1 is "
             "required. Individual effects need at least one covariate."
         )
     arms = chosen.arms(rows_of(rows.treatment, rows.seen), control)
-    outcome = _part("outcome", outcome_type or _recognised(rows, positive))
+    outcome = part_of("outcome", outcome_type or _recognised(rows, positive))
     chosen.check(outcome)
     check_roles(Question(outcome, chosen), rows)
-    outcome, chosen = (p.settled(rows.of_roles(p.roles), positive) for p in (outcome, chosen))
-    _warn_of_other_kinds(rows, outcome, ignored)
+    outcome, chosen = (
+        part.settled(rows.of_roles((*part.roles, *part.spellings)), positive)
+        for part in (outcome, chosen)
+    )
     outcome_labels = tuple(outcome.labels(rows_of(rows.outcome, rows.seen), positive))
     as_labels, kept = _named(rows, categorical), _named(rows, keep)
     choices = {
@@ -105,30 +108,29 @@ def read_training_table(
         question=Question(outcome, chosen),
         groupings=tuple(name for name, choice in choices.items() if _groups(rows, name, choice)),
     )
-    enrolled = Enrolled.of(schema, rows, ignored)
-    study = enrolled.study
+    encoded = schema.encode_rows(rows.frame, rows.named, rows.kept)
+    study = study_of(schema, rows, encoded.x)
     notes, remembered = Notes.of(rows.frame), tuple(rows.remembered())
     used = {*schema.columns, schema.treatment, schema.outcome, *(r.column for r in remembered)}
+    complete = study if study.seen is None else study.take(study.seen)
     schema = attrs.evolve(
         schema,
         roles=remembered,
         read_options=notes.options,
         variable_labels={k: label for k, label in notes.variable_labels.items() if k in used},
-        familiar=tuple(_familiar(schema, enrolled.encoded)),
-        sketch=Sketch.of(study),
+        familiar=tuple(_familiar(schema, encoded)),
+        outcome_size=outcome.size(complete),
+        sketch=Sketch.of(complete),
     )
-    columns = [*_role_readings(rows, schema, study)]
+    columns = [*_role_readings(rows, schema, complete)]
     for name, choice in choices.items():
-        role = "covariate" if choice.covariate or choice.crowded else "left out"
+        role = "covariate" if choice.covariate else "grouping" if choice.crowded else "left out"
         columns.append(ColumnReading(name, role, choice.kind, choice.note))
-    return (
-        enrolled,
-        schema,
-        Reading(rows=enrolled.rows, rows_dropped=rows.dropped, columns=tuple(columns)),
-    )
+    reading = Reading(rows=len(complete), rows_dropped=rows.dropped, columns=tuple(columns))
+    return schema, study, reading
 
 
-def _part(kind: str, choice: Any) -> Any:
+def part_of(kind: str, choice: Any) -> Any:
     if isinstance(choice, str):
         return registry().get(kind, choice)()
     if not isinstance(choice, INTERFACES[kind]):
@@ -139,19 +141,6 @@ def _part(kind: str, choice: Any) -> Any:
 def _recognised(rows: Given, positive: object) -> str:
     kinds, column = reversed(registry().entries("outcome")), rows_of(rows.outcome, rows.seen)
     return next(kind.name for kind in kinds if kind.value.recognises(column, positive))
-
-
-def _warn_of_other_kinds(rows: Given, outcome: Outcome, ignored: Any) -> None:
-    tables = [table for table in (rows.frame, ignored) if table is not None]
-    column = rows_of(rows.outcome, rows.seen)
-    for kind in registry().entries("outcome"):
-        others = (
-            table[name].iloc[rows.kept].iloc[rows.seen]
-            for table in tables
-            for name in table.columns
-        )
-        if not isinstance(outcome, kind.value) and (doubt := kind.value.suspects(column, others)):
-            warn(doubt)
 
 
 def _named(rows: Given, names: Iterable[object] | None) -> set[str]:
@@ -165,7 +154,7 @@ def _choice(rows: Given, name: str, *, categorical: bool, keep: bool) -> Choice:
     column = rows_of(rows.frame, rows.kept, name)
     for role, other in (("treatment", rows.treatment), ("outcome", rows.outcome)):
         if name == other.name and column.equals(other):
-            warn(f"Column {name!r} is the {role}, so it is left out of the covariates.")
+            warn(f"Column {name!r} is the {role}, so it is no covariate.", mended="reading")
             return Choice(None, role, f"the {role} cannot be a covariate")
     # Whoever passes a bare array has already chosen its columns.
     keep = keep or not rows.named
@@ -175,12 +164,31 @@ def _choice(rows: Given, name: str, *, categorical: bool, keep: bool) -> Choice:
             identifies = choose(once, categorical=categorical, keep=False).kind == "identifier"
         column = once if identifies else column
     choice = choose(column, categorical=categorical, keep=keep)
+    if choice.covariate and _identifies(rows, column, choice.covariate):
+        warn(
+            f"Column {name!r} may identify people, so the model holds none of its labels. Where "
+            "its groups confound, rows are compared within them.",
+            mended="reading",
+        )
+        choice = Choice(None, "identifier", "its labels are not stored", not column.is_unique)
     # What encoding will ask for again is small; a column's distinct cells may not be.
     few = isinstance(choice.covariate, Levels) or choice.crowded
     keep_only(
         column, *(("cells", "levels") if few else ("numbers", "days") if choice.covariate else ())
     )
     return choice
+
+
+def _identifies(rows: Given, column: pd.Series, covariate: Covariate) -> bool:
+    labelled = isinstance(covariate, Levels)
+    if names_units(column.name, math.inf) and names_units(column.name, column.nunique()):
+        return labelled or (covariate.kind == "number" and not (numbers(column) % 1 > 0).any())
+    if not labelled:
+        return False
+    if getattr(rows.columns.get("cluster"), "name", None) == column.name:
+        return True
+    others = (rows.frame[name].iloc[rows.kept] for name in rows.frame if name != column.name)
+    return "frequency" not in rows.columns and may_be_people(column, others)
 
 
 def _groups(rows: Given, name: str, choice: Choice) -> bool:
@@ -194,7 +202,7 @@ def _groups(rows: Given, name: str, choice: Choice) -> bool:
 
 
 def _familiar(schema: Schema, encoded: Encoded) -> Iterator[Familiar]:
-    rare, start = {odd.familiar.name: float(odd.far.mean()) for odd in encoded.oddities}, 0
+    rare, start = {odd.familiar.name: float(odd.rows.mean()) for odd in encoded.oddities}, 0
     for covariate in schema.covariates:
         if covariate.kind == "category":
             # New rows have more levels that were too rare to keep than the training rows had.
@@ -219,12 +227,15 @@ def _role_readings(rows: Given, schema: Schema, study: Study) -> Iterator[Column
     if study.weight is not None and "weight" in rows.columns:
         extra = {"weight": ("number", _range(study.weight))} | extra
     for role, (kind, note) in extra.items():
+        role = next(
+            (k for k, v in question.spellings.items() if v == role and k in rows.columns), role
+        )
         yield ColumnReading(str(rows.columns[role].name), role, kind, note)
     for role, codes, name in (
         ("cluster", study.cluster, "clusters"),
         ("strata", study.strata, "strata"),
     ):
-        if codes is not None:
+        if codes is not None and role in rows.columns:
             note = f"{np.count_nonzero(np.bincount(codes)):,} {name}"
             yield ColumnReading(str(rows.columns[role].name), role, "category", note)
     if "frequency" in rows.columns:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ite.core import limits
 from ite.core.errors import IteError, warn
+from ite.core.question.sampling import anonymous
 from ite.core.study import OTHER, Feature, Floats
 from ite.core.tables import cells as read
 from ite.core.tables.cells import Cells
@@ -18,7 +19,6 @@ from ite.core.tables.cells.values import like_dates, measured, why_not_numbers
 from ite.core.tables.frames import named_as_identifier
 
 _FEW_VALUES = 10
-_MANY_LEVELS = 15
 _ROWS_TO_SPOT_IDENTIFIERS = 20
 _LARGEST = 1e15  # Sums of squares of larger numbers overflow a float32.
 
@@ -53,8 +53,8 @@ class Numbers:
             value = Feature(column=shifted if self.unit == 1 else f"({shifted}) / {self.unit:g}")
         return (value, Feature(column=self.name, kind="missing")) if self.gaps else (value,)
 
-    def encode(self, column: pd.Series, out: Floats) -> None:
-        """Fill `out`, (n, features)."""
+    def encode(self, column: pd.Series, out: Floats) -> NDArray[np.bool_]:
+        """Fill `out`, (n, features). Gives (n,) true for the gaps."""
         if self.kind == "date":
             values = read.days(column, self.date_order)[0]
         else:
@@ -66,8 +66,6 @@ class Numbers:
                 )
         empty = np.isnan(values)
         if empty.any():
-            if empty.all() and len(values) >= _ROWS_TO_SPOT_IDENTIFIERS:
-                warn(f"Column {self.name!r} is empty, so its training median stands in for it.")
             values = np.where(empty, self.fill, values)
         if (self.offset, self.unit) != (0, 1):
             with np.errstate(over="ignore"):
@@ -80,6 +78,7 @@ class Numbers:
         out[:, 0] = values
         if self.gaps:
             out[:, 1] = empty
+        return np.asarray(empty)
 
 
 @attrs.frozen(kw_only=True)
@@ -166,13 +165,7 @@ def choose(column: pd.Series, *, categorical: bool, keep: bool) -> Choice:
         if isinstance(column.dtype, pd.CategoricalDtype):
             return _levels(column, keep=keep)
         padded, (values, unit) = cells.matching(r"0[0-9]+"), measured(column)
-        choice = _numbers(column, values, keep=keep, padded=bool(padded.any()), written_in=unit)
-        if padded.any() and choice.covariate:
-            warn(
-                f"Column {column.name!r} is read as numbers, though it has "
-                f"{cells.example(padded)}. If these are codes, name it in --categorical."
-            )
-        return choice
+        return _numbers(column, values, keep=keep, padded=bool(padded.any()), written_in=unit)
     if _mostly(cells, like := cells.like_numbers):
         # Bands such as "< 1 year" and "10+ years" do not make the years between them many.
         many = (like.sum() if cells.quantities.unit else len(like)) > _FEW_VALUES
@@ -184,8 +177,9 @@ def choose(column: pd.Series, *, categorical: bool, keep: bool) -> Choice:
             words = np.isnan(cells.quantities.values)
             fault = f"has {cells.example(words)}" if words.any() else why_not_numbers(cells)
             warn(
-                f"Column {column.name!r} looks like numbers, but {fault}. It is read as "
-                "categories: mend the cell, or confirm this with --categorical."
+                f"Column {column.name!r} is read as categories, since not all of it is numbers.",
+                f"It {fault}. Mend the cell, or confirm this with --categorical.",
+                mended="reading",
             )
     return _levels(column, keep=keep)
 
@@ -197,8 +191,9 @@ def _mostly(cells: Cells, marked: Any) -> bool:
 
 def _identifier(column: pd.Series) -> Choice:
     warn(
-        f"Column {column.name!r} looks like an identifier or free text, so it is left out. Use "
-        "--drop to confirm this, or list it in -x if it is a real covariate."
+        f"Column {column.name!r} looks like an identifier or free text, so it is left out.",
+        "Use --drop to confirm this, or list it in -x if it is a real covariate.",
+        mended="reading",
     )
     return Choice(None, "identifier", "nearly every row has its own value")
 
@@ -237,6 +232,7 @@ def _numbers(
         if suspect and column.nunique() >= 0.95 * len(known):
             return _identifier(column)
     first, median, third = map(float, np.quantile(sample, [0.25, 0.5, 0.75], method="lower"))
+    median = anonymous(median, sample, (third - first) or (high - low))
     offset, unit = _scale(column, values, median, third - first, low, high)
     covariate = Numbers(
         name=name, kind=kind, fill=median, gaps=gaps > 0, offset=offset, unit=unit,
@@ -276,7 +272,7 @@ def _scale(
 
 
 def _empty(name: str) -> Choice:
-    warn(f"Column {name!r} has no value in any row that is used, so it is left out.")
+    warn(f"Column {name!r} has no value in any row in use, so it is left out.", mended="reading")
     return Choice(None, "empty", "no values")
 
 
@@ -296,14 +292,16 @@ def _levels(column: pd.Series, *, keep: bool) -> Choice:
     counts = np.bincount(codes + 1, minlength=len(labels) + 1)
     gaps, counts = int(counts[0]), counts[1:]
     commonest = np.argsort(-counts, kind="stable")[: limits.MAX_KEPT_LEVELS]
-    kept = sorted(int(code) for code in commonest if counts[code] >= limits.MIN_LEVEL_ROWS)
+    many = len(labels) > limits.MANY_LEVELS
+    fewest = limits.MIN_NAMED_ROWS if many else limits.MIN_LEVEL_ROWS
+    kept = sorted(int(code) for code in commonest if counts[code] >= fewest)
     if len(labels) == 1 and not gaps:
         return Choice(None, "constant", "the same in every row")
-    crowded = len(labels) > _MANY_LEVELS and (len(kept) < len(labels) or rows < 100 * len(labels))
+    crowded = many and (len(kept) < len(labels) or rows < 100 * len(labels))
     if not kept and crowded and rows >= 1.1 * len(labels):
         return Choice(None, "category", f"{len(labels):,} levels, each of a few rows", crowded)
     if not kept:
-        warn(f"No level of column {name!r} has {limits.MIN_LEVEL_ROWS} rows, so it is left out.")
+        warn(f"No level of {name!r} has {fewest} rows, so it is left out.", mended="reading")
         return Choice(None, "category", "every level is rare")
     rare = len(labels) - len(kept)
     levels = tuple(str(labels[code]) for code in kept)

@@ -155,3 +155,9 @@ def _diagnosis(frame: pd.DataFrame, name: str) -> str:
     if 2 * sum(bool(re.fullmatch(NUMBER, cell)) for cell in header) >= len(header) > 0:
         return " The first row holds numbers. Add a row of column names above it."
     return ""
+
+
+def with_index(frame: pd.DataFrame, taken: Iterable[str] = ()) -> pd.DataFrame:
+    """The frame with each named level of its index as a column too, unless the name is in use."""
+    free = [n for n in frame.index.names if isinstance(n, str) and n not in (*frame, *taken)]
+    return frame.assign(**{name: frame.index.get_level_values(name) for name in free})

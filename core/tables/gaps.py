@@ -5,11 +5,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from ite.core.errors import IteError, warn
+from ite.core.errors import IteError
 from ite.core.tables import cells as read
 from ite.core.tables.cells import Cells
 
-_NOTABLE_LOSS = 0.25
 _FEW_GAPS, _BY_CHANCE = 10, 0.001
 
 
@@ -17,24 +16,7 @@ def present(column: pd.Series) -> NDArray[np.bool_]:
     """(n,) whether each row has a value."""
     if read.has_number_type(column):
         return np.asarray(column.notna())
-    cells = Cells.of(column)
-    # R's NA is surely a gap, unless it is among codes. Others, such as null, might name an arm.
-    sure = ("", ".") if cells.like_codes else ("", ".", "NA")
-    if doubtful := [gap for gap in cells.gaps if gap not in sure]:
-        warn(f"In column {column.name!r}, {doubtful[0]!r} is read as a missing value.")
-    return np.asarray(cells.codes >= 0)
-
-
-def warn_of_gaps(treated: NDArray[np.bool_], measured: NDArray[np.bool_]) -> None:
-    """The masks, (n,), say which rows have a treatment and which have an outcome."""
-    if (share := 1 - (treated & measured).mean()) > _NOTABLE_LOSS:
-        counts = {"a treatment": (~treated).sum(), "an outcome": (~measured).sum()}
-        lacking = " and ".join(f"{n:,} lack {role}" for role, n in counts.items() if n)
-        warn(
-            f"{share:.0%} of the table's {len(treated):,} rows are left out: {lacking}. The "
-            "result may not hold for them. Check that those cells are meant to be empty, and do "
-            "not stand for the value above them or for a zero."
-        )
+    return np.asarray(Cells.of(column).codes >= 0)
 
 
 def require_present(column: pd.Series, role: str) -> None:

@@ -1,6 +1,6 @@
 """A table with the columns that have a role, and which of its rows make a study."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, Self
 
@@ -9,10 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ite.core.errors import IteError, warn
+from ite.core.question.codebook import Codebook
 from ite.core.question.exhibits import Intake
 from ite.core.tables import gaps, roles
 from ite.core.tables.cells import Cells, label_key, rows_of
-from ite.core.tables.frames import as_column, as_frame
+from ite.core.tables.cells.column import has_number_type
+from ite.core.tables.cells.notes import Notes
+from ite.core.tables.frames import as_column, as_frame, with_index
+from ite.core.tables.missing import emptied
 
 COMMON_ROLES = ("weight", "frequency", "cluster", "strata", "propensity")
 """Those that any question may be given. An outcome or a design may ask for more."""
@@ -35,13 +39,16 @@ class Role:
 class Given:
     """`treatment`, `outcome` and `columns`, by role, hold the enrolled rows; `roles` is as it came.
 
+    unused: the table's columns that were given no part, which only checks read.
     kept: those rows' places in `frame`, or a slice of all of it, which copies nothing.
     seen: a mask of those that have an outcome, or likewise a slice.
     dropped: how many rows of `frame` have no treatment, no outcome or no weight.
     treated, measured: masks of the rows of `frame` that have a treatment, and an outcome.
+    gaps: the ways in which an empty treatment was spelled.
     """
 
     frame: pd.DataFrame
+    unused: pd.DataFrame
     named: bool
     treatment: pd.Series
     outcome: pd.Series
@@ -52,10 +59,20 @@ class Given:
     dropped: int
     treated: Any
     measured: Any
+    gaps: tuple[str, ...]
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, treatment: Any, others: Mapping[str, Any], *, amounts: bool = False
+        cls,
+        X: Any,
+        y: Any,
+        treatment: Any,
+        others: Mapping[str, Any],
+        *,
+        amounts: bool = False,
+        unused: pd.DataFrame | None = None,
+        missing: Sequence[str] = (),
+        codebook: Codebook | None = None,
     ) -> Self:
         """`amounts` says that the treatment is a number, and so has no arms to be left out."""
         frame, named = as_frame(X)
@@ -68,13 +85,29 @@ class Given:
         columns = {k: as_column(v, k, frame) for k, v in others.items() if k not in apart}
         if "strata" in others:
             columns["strata"] = _crossed(others["strata"], frame)
+        if missing:
+            counts: dict[Any, int] = {}
+
+            def cleared(column: pd.Series) -> pd.Series:
+                if (found := emptied(column, missing)) is not column:
+                    counts[column.name] = found.isna().sum() - column.isna().sum()
+                return found
+
+            outcome, treatment = cleared(outcome), cleared(treatment)
+            columns |= {k: cleared(v) for k, v in columns.items() if k not in COMMON_ROLES}
+            for name in frame.columns:
+                frame[name] = cleared(frame[name])
+            if counts:
+                tally = ", ".join(f"{count:,} in {name!r}" for name, count in counts.items())
+                warn(f"Cells with a code for unknown were emptied: {tally}.", mended="codes")
+        if codebook:
+            outcome, treatment = (_with_codebook(each, codebook) for each in (outcome, treatment))
         treated, measured = gaps.present(treatment), gaps.present(outcome)
         if not (treated & measured).any():
             raise IteError(
                 f"No row has both a treatment ({treatment.name!r}) and an outcome "
                 f"({outcome.name!r}). Check that these are the right columns."
             )
-        gaps.warn_of_gaps(treated, measured)
         mask, lost = treated & measured, treated & ~measured
         if lost.any():
             usable = amounts or _in_an_arm_with_outcomes(lost, treatment, mask)
@@ -90,6 +123,7 @@ class Given:
             kept = np.repeat(np.flatnonzero(mask), roles.counts(columns["frequency"][mask]))
         return cls(
             frame=frame,
+            unused=with_index(frame[[]] if unused is None else unused, frame.columns),
             named=named,
             treatment=rows_of(treatment, kept),
             outcome=rows_of(outcome, kept),
@@ -100,7 +134,12 @@ class Given:
             dropped=int(np.count_nonzero(~(mask & measured))),
             treated=treated,
             measured=measured,
+            gaps=() if has_number_type(treatment) else Cells.of(treatment).gaps,
         )
+
+    def with_role(self, role: str, column: pd.Series) -> Self:
+        columns = self.columns | {role: column.iloc[self.kept]}
+        return attrs.evolve(self, columns=columns, roles=self.roles | {role: column})
 
     def intake(self) -> Intake:
         read, treated = len(self.frame), int(np.count_nonzero(self.treated))
@@ -148,7 +187,8 @@ def _in_an_arm_with_outcomes(lost: Any, treatment: pd.Series, complete: Any) -> 
     if not usable.all():
         warn(
             f"No row with the treatment {str(treatment[lost][~usable].iloc[0])[:60]!r} has an "
-            "outcome, so that arm is left out."
+            "outcome, so that arm is left out.",
+            mended="empty-cells",
         )
     return usable
 
@@ -166,3 +206,10 @@ def _can_be_followed(
         if len(column) == len(frame):
             usable &= gaps.present(column[lost])
     return usable
+
+
+def _with_codebook(column: pd.Series, codebook: Codebook) -> pd.Series:
+    """The column, with the codebook's value labels among its notes, under those of its file."""
+    notes = Notes.of(column)
+    labels = {name: entry.values for name, entry in codebook.items() if entry.values}
+    return attrs.evolve(notes, value_labels=labels | dict(notes.value_labels)).attach(column)

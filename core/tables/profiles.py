@@ -34,8 +34,8 @@ class Profile:
         """`table` is indexed by the (n,) `codes`, and so are `labels` after 0, which is a gap."""
         sizes = np.bincount(codes, minlength=len(table))[: len(table)]
         usual = tuple(np.average(table, axis=0, weights=sizes).tolist())
-        # A smaller group's figures would describe single rows.
-        kept = [] if labels is None else np.flatnonzero(sizes[1:] >= limits.MIN_LEVEL_ROWS).tolist()
+        # A smaller group could be one person.
+        kept = [] if labels is None else np.flatnonzero(sizes[1:] >= limits.MIN_NAMED_ROWS).tolist()
         return cls(
             name=name,
             usual=usual,

@@ -1,7 +1,7 @@
 """Reading the columns that are not covariates: treatment, weight, cluster, propensity."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ite.core import limits
-from ite.core.errors import IteError, gathering_warnings, unknown, warn
+from ite.core.errors import IteError, unknown, warn
 from ite.core.study import Floats, Ints, Label, Study
 from ite.core.tables import cells as read
 from ite.core.tables.cells import Cells, fold, label_key
-from ite.core.tables.cells.notes import codes_of, label_of
+from ite.core.tables.cells.notes import Notes, codes_of, label_of
 from ite.core.tables.frames import as_column
 from ite.core.tables.gaps import require_present
 
 _CONTROL = re.compile(
-    r"0|no|none|(control|ctrl|placebo)( group| arm)?|untreated|unexposed|holdout"
+    r"no|none|(control|ctrl|placebo)( group| arm)?|untreated|unexposed|holdout"
     r"|not?[ _](treated|treatment|exposed|exposure|intervention)|not?[ _](?P<denied>.+)"
 )
 
@@ -68,10 +68,15 @@ def choose_arms(column: pd.Series, control: object) -> tuple[Label, ...]:
             f"Column {name!r} has too few rows in an arm (rows in {tally}). Each arm needs at "
             f"least {limits.MIN_ROWS_PER_ARM}. Mend misspelt labels, or merge or remove small arms."
         )
-    if control is None:
-        first = _control(labels, column)
-    else:
+    if control is not None:
         first = position(label_of(column, control), tuple(labels), "arm")
+    elif found := named_control(labels, column):
+        first = found[0]
+    else:
+        raise IteError(
+            f"Which arm of column {name!r} is the control: {', '.join(map(repr, labels))}? Every "
+            "effect is measured against it. Name it with --control (in Python, control=)."
+        )
     return (labels[first], *labels[:first], *labels[first + 1 :])
 
 
@@ -83,45 +88,28 @@ def _continuous(name: object, distinct: int) -> IteError:
     )
 
 
-def plain_control(labels: list[Label], column: pd.Series) -> int | None:
-    """The place of the one label that is named like a control, if there is one."""
-    with gathering_warnings(quiet=True):
-        try:
-            return _control(labels, column)
-        except IteError:
-            return None
-
-
-def _control(labels: list[Label], column: pd.Series) -> int:
-    name, keys = column.name, [label_key(label) for label in labels]
-    found = {
-        place: _CONTROL.fullmatch("0" if keys[place] == "0" else fold(str(label)))
-        for place, label in enumerate(labels)
-    }
+def named_control(labels: Sequence[Label], column: pd.Series) -> tuple[int, bool] | None:
+    """The place of the label that is named like a control, and whether that is beyond doubt."""
+    keys, codes = [label_key(label) for label in labels], codes_of(column)
+    notes = Notes.of(column).value_labels.get(str(column.name), {})
+    told = {label_key(code): name for code, name in notes.items()}
+    names = [fold(told.get(key, str(label))) for key, label in zip(keys, labels, strict=True)]
+    found = {place: _CONTROL.fullmatch(name) for place, name in enumerate(names)}
     denied = {place: match["denied"] for place, match in found.items() if match}
-    zero = [label_key(label) for label, code in codes_of(column).items() if code == 0]
-    if zero and zero[0] in keys:
-        first = keys.index(zero[0])
-        rival = first not in denied and None in denied.values()
-        reason = "its code is 0, though another arm is named like a control" if rival else ""
-    elif keys == ["n", "y"]:
-        return 0
-    elif len(denied) == 1:
-        ((first, rest),) = denied.items()
-        # "No RHC" is the control of "RHC", but "No salt diet" may well be the treatment.
-        reason = "of its first word" if rest and label_key(rest) not in keys else ""
-    else:
-        raise IteError(
-            f"Which arm of column {name!r} is the control: {', '.join(map(repr, labels))}? Every "
-            "effect is measured against it. Name it with --control (in Python, control=)."
-        )
-    if reason:
-        warn(
-            f"In column {name!r}, {labels[first]!r} is taken for the control only because "
-            f"{reason}. If that is wrong, the effects have the wrong sign. Name the control with "
-            "--control (in Python, control=)."
-        )
-    return first
+    # "No RHC" is the control of "RHC", but "No salt diet" may well be the treatment.
+    sure = [
+        place
+        for place, rest in denied.items()
+        if not rest or rest in names or all(rest in name for name in names)
+    ]
+    zero = [i for i, label in enumerate(labels) if label_key(codes.get(str(label), label)) == "0"]
+    if len(sure) == 1 or (zero and zero[0] in sure):
+        return (sure if len(sure) == 1 else zero)[0], True
+    if zero:
+        return zero[0], not denied.keys() - zero
+    if keys == ["n", "y"]:
+        return 0, True
+    return (next(iter(denied)), False) if len(denied) == 1 else None
 
 
 def weights(column: pd.Series, role: str = "weight") -> Floats:
@@ -175,7 +163,10 @@ def clusters(column: pd.Series, role: str = "cluster") -> Ints:
     else:
         cells = Cells.of_levels(column)
         if (cells.text == "na").any():
-            warn(f"In the {role} {column.name!r}, 'NA' is read as a group, and not as a gap.")
+            warn(
+                f"In the {role} {column.name!r}, 'NA' is read as a group, and not as a gap.",
+                mended="reading",
+            )
         whole = cells.text.str.replace(r"^([0-9]+)\.0*$", r"\1", regex=True)
         codes = cells.spread(pd.factorize(whole)[0], -1)
     if (codes < 0).any():
@@ -209,7 +200,10 @@ def propensities(given: Any, arms: tuple[Label, ...], frame: pd.DataFrame, rows:
     elif np.ndim(given) == 2 and np.shape(given)[1] > 1:
         by_arm = {arm: one(values) for arm, values in enumerate(np.asarray(given).T)}
         if len(arms) == len(by_arm) and list(arms) != Cells.of(pd.Series(arms)).merged()[0]:
-            warn(f"The propensity's columns are taken to be for {list(arms)}, in that order.")
+            raise IteError(
+                f"The propensity's columns could be for {list(arms)}, or for those in sorted "
+                "order. Give a mapping from each arm to its column."
+            )
     elif np.ndim(given) == 0 or len(arms) == 2:
         by_arm = dict.fromkeys(range(1, len(arms)), one(given))
     else:

@@ -1,6 +1,7 @@
 """The one encoding of a table that a model keeps, and applies to every later table."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, Self
 
 import attrs
@@ -11,7 +12,7 @@ from ite.core import limits
 from ite.core.errors import IteError
 from ite.core.question.design import Question
 from ite.core.question.words import Labels
-from ite.core.study import Feature, Floats, Label
+from ite.core.study import Feature, Floats, Label, Study
 from ite.core.tables import roles, stored
 from ite.core.tables.cells import fold, label_key, rows_of
 from ite.core.tables.cells.notes import ReadOptions
@@ -19,9 +20,12 @@ from ite.core.tables.covariates import Covariate, Levels
 from ite.core.tables.encoded import Encoded, encode_and_compare
 from ite.core.tables.frames import as_frame, find_columns, match_column
 from ite.core.tables.given import Role
+from ite.core.tables.missing import emptied
 from ite.core.tables.profiles import Profile
 from ite.core.tables.rows.familiar import Familiar
 from ite.core.tables.rows.sketch import Sketch
+
+_NEARLY_ALL = 0.9
 
 
 @attrs.frozen(kw_only=True)
@@ -34,7 +38,9 @@ class Schema:
     named: whether X had names of its own, and not the x0, x1... that a bare array is given.
     roles: where the weight, the cluster and any other role came from.
     groupings: columns whose every level a design is told of; `profiles` are what it made of them.
-    familiar, sketch: to tell when new rows are unlike the training rows, or are those rows.
+    missing, accepted: the codes for unknown, and the checks that the user overruled.
+    familiar, outcome_size, sketch: to tell when new rows are unlike the training rows, or are those
+    rows.
     read_options: how the training file was read. variable_labels: what it called each column.
     """
 
@@ -50,7 +56,10 @@ class Schema:
     groupings: tuple[str, ...] = ()
     profiles: tuple[Profile, ...] = ()
     familiar: tuple[Familiar, ...] = ()
+    outcome_size: float | None = None
     sketch: Sketch | None = None
+    missing: tuple[str, ...] = ()
+    accepted: tuple[str, ...] = ()
     read_options: ReadOptions | None = None
     variable_labels: dict[str, str] = attrs.field(factory=dict, hash=False)
 
@@ -113,27 +122,31 @@ class Schema:
     def arm_index(self, label: object) -> int:
         return roles.position(label, self.arms, "arm")
 
+    def is_training_table(self, study: Study) -> bool:
+        return self.sketch is not None and self.sketch.shared(study) > _NEARLY_ALL
+
     def encode(self, X: Any) -> Floats:
-        """(n, inputs) float32, with a warning if the rows are unlike the training rows."""
-        return self.encoded(X).warned().x
+        """(n, inputs) float32."""
+        return self.encoded(X).x
 
     def encoded(self, X: Any) -> Encoded:
         """Columns are matched by name, or by position if they have none."""
-        return self.encode_rows(*as_frame(X), slice(None))
+        return self.encode_rows(*as_frame(X), slice(None), self.missing)
 
-    def encode_rows(self, frame: pd.DataFrame, named: bool, kept: Any) -> Encoded:
+    def encode_rows(
+        self, frame: pd.DataFrame, named: bool, kept: Any, missing: Sequence[str] = ()
+    ) -> Encoded:
         names = [covariate.name for covariate in self.covariates]
         sources = dict(zip(names, self._sources(frame, named), strict=True))
         rows, familiar = len(frame.index[kept]), {each.name: each for each in self.familiar}
         x = np.zeros((rows, self.inputs), dtype=np.float32)
         start, offset, oddities = 0, np.broadcast_to(0.0, rows), []
         for covariate in self.covariates:
-            column = rows_of(frame, kept, sources[covariate.name])
+            column = emptied(rows_of(frame, kept, sources[covariate.name]), missing)
             stop = start + len(covariate.features)
-            odd = encode_and_compare(
+            oddities += encode_and_compare(
                 covariate, familiar.get(covariate.name), column, x[:, start:stop]
             )
-            oddities += [odd] if odd else []
             start = stop
         for profile in self.profiles:
             source = sources.get(profile.name)
@@ -181,9 +194,6 @@ class Schema:
     @classmethod
     def from_dict(cls, data: Any) -> Self:
         """The inverse of `to_dict`."""
-        if isinstance(data, dict) and "question" not in data:
-            outcome = "yes-no" if data.get("outcome_labels") else "number"
-            data = data | {"question": {"outcome": {"type": outcome}, "design": {"type": "arms"}}}
         try:
             schema: Self = stored.from_plain(cls, data, "schema")
         except IteError as error:

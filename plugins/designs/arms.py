@@ -23,9 +23,9 @@ from ite.core.study import Floats, Ints, Label, Study
 from ite.core.tables import roles
 from ite.plugins.designs import attrition, cautions, checks
 from ite.plugins.designs.cohort import Cohort
-from ite.plugins.designs.leaks import associations
 from ite.plugins.designs.paper import methods
 from ite.plugins.designs.paper.baseline import characteristics
+from ite.plugins.designs.predictors import predictive_columns
 from ite.plugins.designs.weighted import Population, Weighted
 from ite.plugins.designs.within import describe
 
@@ -70,7 +70,7 @@ class Arms(Design):
         cohort = self.cohort(study, outcome, labels, count if count > 1 else FOLDS, run.seed)
         taught, x = cohort.for_learner()
         fit = train(learner, taught, run)
-        evidence = self.weigh(cohort, fit, x, outcome, labels, run.seed, fit.held_out is not None)
+        evidence = self.weigh(cohort, fit, x, outcome, labels, run.seed)
         return fit, attrs.evolve(evidence, profiles=cohort.within.profiles(cohort.study))
 
     def judge(
@@ -78,7 +78,7 @@ class Arms(Design):
     ) -> Evidence:
         require_every_arm(study, labels)
         cohort = self.cohort(study, outcome, labels, FOLDS, seed)
-        return self.weigh(cohort, fit, cohort.study.x, outcome, labels, seed, True)
+        return self.weigh(cohort, fit, cohort.study.x, outcome, labels, seed)
 
     def cohort(
         self, study: Study, outcome: Outcome, labels: Labels, folds: int, seed: int
@@ -95,9 +95,8 @@ class Arms(Design):
         outcome: Outcome,
         labels: Labels,
         seed: int,
-        held_out: bool,
     ) -> Evidence:
-        """Scores and checks. `held_out` says that the model never saw the rows that it predicts."""
+        """Scores and checks."""
         table, measure = Weighted.of(cohort, fit, x, outcome.margins), outcome.measure(labels)
         everyone, arms = self.population == "all", range(1, cohort.study.arms)
         on_treated = _averages(table.scores("treated"))
@@ -107,7 +106,6 @@ class Arms(Design):
         assert sample.support is not None
         searched, pull = table.like(sample), sample.support.pull
         complete = searched if searched.seen.all() else take_rows(searched, searched.seen)
-        links = associations(complete.study, labels.features)
         overlaps = [checks.overlap(table, arm) for arm in arms]
         losses = attrition.losses(table, labels)
         lost = attrition.attrition(table, measure, self.population) if losses else []
@@ -139,20 +137,7 @@ class Arms(Design):
             for arm in arms
         ]
         doubts = [
-            *cautions.leaks(
-                complete.study,
-                labels,
-                links,
-                complete.residual + complete.level if held_out else None,
-            ),
-            *cautions.assigned_whole(cohort.within.whole),
-            *(
-                cautions.unlike_propensity(table, labels)
-                if cohort.known
-                else cautions.poor_overlap(table, self.population)
-            ),
             *(attrition.unequal_loss(losses, lost, measure) if losses else ()),
-            *cautions.few_clusters(table.sampling.cluster),
             *(cautions.thin_arms(labels, overlaps) if everyone else ()),
         ]
         for label, each, overlap in zip(labels.arms[1:], found, overlaps, strict=True):
@@ -162,10 +147,11 @@ class Arms(Design):
             averaged=None if everyone else averaged,
             checks=tuple(found),
             cautions=tuple(doubts),
-            predictive=tuple(link.column for link in sorted(links, key=lambda a: -a.outcome)),
+            predictive=predictive_columns(complete.study, labels.features),
             control_mean=table.observed_mean(0),
             share_clipped=float(table.clipped.any(axis=1).mean()),
             share_slim=float(table.slim.any(axis=1).mean()),
+            thin=cautions.thin_shares(table, self.population),
             losses=losses,
             unseen=self.unseen * outcome.unseen,
             curves=_curves(table, outcome, labels),
@@ -175,17 +161,21 @@ class Arms(Design):
 
     def premises(self, labels: Labels, *, known_propensity: bool) -> Premises:
         if known_propensity:
-            condition = "treatment was assigned at random, with the chances given"
+            sentence = "These are true effects if treatment was assigned with the chances given."
             first = Assumption("Assignment was random,", "with the chances that were given.")
         else:
-            condition = "treatment was randomised, or no confounder is missing"
+            sentence = (
+                "No chance of treatment was given, so this is read as an observational study. "
+                "These are true effects if treatment was randomised, or no confounder is missing."
+            )
             first = Assumption(
                 "No confounder is missing.",
                 f"Whatever drives both {labels.treatment} and {labels.outcome} is among the "
                 "covariates. Random assignment ensures this.",
             )
         return Premises(
-            sentence=f"These are true effects if {condition}.",
+            sentence=sentence,
+            condition="" if known_propensity else "no confounder is missing",
             assumptions=(
                 first,
                 Assumption("The covariates came first.", "None was changed by the treatment."),

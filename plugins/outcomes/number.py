@@ -38,12 +38,19 @@ class Number(Outcome):
         if ((values == low) | (values == high)).all():
             warn(
                 f"The outcome {name!r} is read as a number, though it is always {low:g} or "
-                f"{high:g}. If it means yes or no, name the yes with --positive."
+                f"{high:g}.",
+                "If it means yes or no, name the yes with --positive.",
+                mended="reading",
             )
         return ()
 
     def read(self, column: "Series", labels: tuple[Label, ...]) -> Floats:
         return np.array(numbers(column))
+
+    def size(self, study: Study) -> float | None:
+        """The spread of the middle half of the outcomes that are not zero, to two digits."""
+        y = study.y[study.y != 0]
+        return float(f"{np.ptp(np.quantile(y, (0.25, 0.75))):.2g}") if len(y) >= 30 else None
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
         return stray_warning(study.y, strays(study.y), labels.outcome)

@@ -8,8 +8,8 @@ import numpy as np
 from ite.core import limits
 from ite.core.errors import IteError, warn
 from ite.core.question.outcome import Outcome
-from ite.core.question.sampling import critical_value, effective_rows
-from ite.core.question.support import Side
+from ite.core.question.sampling import effective_rows
+from ite.core.question.support import Side, wilson
 from ite.core.question.words import Labels, Measure
 from ite.core.study import Floats, Label, Study
 from ite.core.tables import cells as read
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _NO_AND_YES = [("0", "1"), ("no", "yes"), ("n", "y"), ("negative", "positive")]
 _FEW_EVENTS = 10
-_AMPLE_EVENTS = 15
 
 
 @attrs.frozen(kw_only=True)
@@ -66,7 +65,11 @@ class YesNo(Outcome):
             positive = label_of(column, 1)
         yes = labels.pop(position(positive, tuple(labels), f"value of the outcome {name!r}:"))
         if len(labels) > 1:
-            warn(f"The outcome {name!r} has the values {listed}. All but {yes!r} count as no.")
+            warn(
+                f"In the outcome {name!r}, all but {yes!r} count as no.",
+                f"It has {listed}.",
+                mended="reading",
+            )
         return (*labels, yes)
 
     def read(self, column: "Series", labels: tuple[Label, ...]) -> Floats:
@@ -93,12 +96,8 @@ class YesNo(Outcome):
     def margins(self, side: Side) -> tuple[float, float] | None:
         """Wilson's limits, where the rarer outcome is too rare to show its own variance."""
         chance, rows = float(np.clip(side.weight @ side.y, 0, 1)), effective_rows(side.weight)
-        if min(chance, 1 - chance) * rows >= _AMPLE_EVENTS:
-            return None
-        pull = critical_value(np.inf) ** 2 / rows
-        centre = (chance + pull / 2) / (1 + pull)
-        half = np.sqrt(pull * (chance * (1 - chance) + pull / 4)) / (1 + pull)
-        return float(chance - centre + half), float(centre + half - chance)
+        below, above = map(float, wilson(chance, rows))
+        return (below, above) if below or above else None
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
         sizes, events = np.bincount(study.t), np.bincount(study.t, study.y)

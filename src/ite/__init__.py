@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ite.core.bench.dataset import Dataset, Realisation, Split
     from ite.core.bench.scoring import Metric
+    from ite.core.checks.case import Case
+    from ite.core.checks.check import Check, Mend, Note, Stop
     from ite.core.errors import IteError, IteWarning
     from ite.core.estimator import Estimator
     from ite.core.learner import Fit, Fitted, Learner, train
@@ -49,6 +51,8 @@ __all__ = [
     "Balancer",
     "Batch",
     "Builder",
+    "Case",
+    "Check",
     "Checks",
     "Column",
     "Dataset",
@@ -66,7 +70,9 @@ __all__ = [
     "Latent",
     "Learner",
     "Measure",
+    "Mend",
     "Metric",
+    "Note",
     "Optimiser",
     "Outcome",
     "Pass",
@@ -84,6 +90,7 @@ __all__ = [
     "Scores",
     "Spec",
     "Split",
+    "Stop",
     "Study",
     "Summary",
     "Training",
@@ -122,6 +129,7 @@ _HOMES = (
     "core.question.scores",
     "core.question.evidence",
     "core.question.design",
+    "core.checks.check",
     "core.stats.planning",
     "plugins.compose",
     "core.report.summary",

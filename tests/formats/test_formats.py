@@ -14,7 +14,7 @@ import pytest
 from tiny_models import shrunk
 
 import ite
-from ite.core.model.file import FORMAT
+from ite.core.model.upgrade import FORMAT
 
 HERE = Path(__file__).parent
 # Between them, every kind of learner and every part that has weights.

@@ -19,7 +19,7 @@ from tiny_models import shrunk
 
 import ite
 from ite.cli.app import main
-from ite.core.model.file import FORMAT
+from ite.core.model.upgrade import FORMAT
 
 HERE = Path(__file__).parent
 EVENT = "-t t -y years --event died --horizon 2"

@@ -1,12 +1,15 @@
 """`ite predict`: a copy of a file with a model's answers beside each row."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from ite.core.checks.running import on_new_rows
 from ite.core.errors import gathering_warnings, warn
 from ite.core.files import PathLike
 from ite.core.model.goals import Budget, is_dose, with_cost
@@ -14,10 +17,13 @@ from ite.core.model.trained import Trained
 from ite.core.model.uses.explaining import explain
 from ite.core.model.uses.targeting import Targets
 from ite.core.report.means import mean_notes
+from ite.core.report.phrases import listing, number_text
 from ite.core.run import Progress
+from ite.core.stats.findings.goal import HOW_TO_DIRECT
 from ite.core.stats.methods.policy import net_benefits
-from ite.core.study import Floats
+from ite.core.study import Floats, Mask
 from ite.core.tables import ReadOptions, Schema, extend_table
+from ite.core.tables.encoded import Encoded
 from ite.core.tables.files.opening import opened
 from ite.core.tables.files.read import chunk_frame, filled_rows, row_numbers
 from ite.core.tables.rows.familiar import Tally
@@ -41,8 +47,7 @@ def extend(
 ) -> tuple[int, list[str]]:
     """Write the copy, and give its number of rows and any remarks on it.
 
-    A budget costs one more reading of the file. If some rows are unlike the training rows, the
-    writing starts again with a column that flags them.
+    The file is read twice: first for the checks, and for any budget.
     """
     schema, saved, targets = trained.schema, trained.summary.goal, None
     goal, budget = with_cost(saved, schema, asked.cost), asked.budget
@@ -51,24 +56,30 @@ def extend(
             f"The model's budget of {budget:g} was saved as a threshold for its old cost. With "
             "the new cost it is a cap on this table, as --budget is."
         )
+    tally = Tally()
+    chunks = _encoded_chunks(source, options, schema, tally)
     if budget is not None:
-        chunks = _encoded_chunks(source, options, schema)
         targets = Targets.of(trained, chunks, goal, Budget.of(schema, budget))
-    elif goal != saved:
+    elif asked.cost is not None:
+        goal.require_direction()
+    if budget is None and goal != saved:
         trained = trained.unjudged(goal)
-    try:
-        count, effects = _write(trained, source, target, options, asked, targets, flagging=False)
-    except _Unfamiliar:
-        count, effects = _write(trained, source, target, options, asked, targets, flagging=True)
+    deque(chunks, maxlen=0)
+    on_new_rows(tally, schema.accepted)
+    count, effects = _write(trained, source, target, options, asked, targets, tally)
     remarks, summary = [str(targets)] if targets else [], trained.summary
+    if trained.shows_no_variation:
+        averages = listing([number_text(arm.ate) for arm in summary.arms.values()])
+        remarks.append(
+            "The study showed no evidence that the effect varies between rows: use the average, "
+            f"{averages}, rather than each row's estimate."
+        )
+    if goal.higher_is_better is None:
+        remarks.append(f"No arm is recommended until you say which way is better. {HOW_TO_DIRECT}")
     # The reported average does not speak for a table of other rows, which its size may show.
     if count == (summary.intake.read if summary.intake else summary.rows + summary.rows_dropped):
         remarks += mean_notes(summary, effects.tolist())
     return count, remarks
-
-
-class _Unfamiliar(Exception):
-    pass
 
 
 def _write(
@@ -78,19 +89,15 @@ def _write(
     options: ReadOptions,
     asked: Asked,
     targets: Targets | None,
-    *,
-    flagging: bool,
+    tally: Tally,
 ) -> tuple[int, Floats]:
     """The number of rows written, and each treatment's mean effect on them."""
-    schema, tally, done = trained.schema, Tally(), 0
+    schema, done = trained.schema, 0
     totals = np.zeros(len(schema.arms) - 1)
 
     def compute(frame: pd.DataFrame) -> dict[str, Any]:
         nonlocal done, totals
         rows = schema.encoded(frame)
-        tally.add(len(frame), rows.oddities)
-        if not flagging and any(tally.warnings()):
-            raise _Unfamiliar
         columns = trained.columns(rows, alpha=asked.alpha, doses=asked.doses)
         effects = np.column_stack([columns[f"effect{suffix}"] for suffix in trained.suffixes])
         own, totals = slice(done, done := done + len(frame)), totals + effects.sum(axis=0)
@@ -100,26 +107,34 @@ def _write(
             outcomes, take_up = np.pad(effects, ((0, 0), (1, 0))), trained.fitted.take_up(rows.x)
             net = net_benefits(outcomes, trained.summary.goal, take_up)
             columns["net_benefit"] = net[:, 1:].max(axis=1)
-        if flagging:
-            columns["unfamiliar"] = tally.flags(len(frame), rows.oddities)
         if asked.explain:
             parts = explain(trained, rows.x, range(1, len(schema.arms)), progress=asked.progress)
             for other, suffix in enumerate(trained.suffixes):
                 columns |= {f"why_{name}{suffix}": part[:, other] for name, part in parts.items()}
+        columns = {name: _typed(values, rows.wild) for name, values in columns.items()}
+        if any(tally.notable()):
+            columns["unfamiliar"] = tally.flags(len(frame), rows.oddities)
         return {asked.prefix + name: values for name, values in columns.items()}
 
     count = extend_table(source, target, options, compute, schema)
-    for message in tally.warnings():
-        warn(message)
     return count, totals / done
 
 
-def _encoded_chunks(source: PathLike, options: ReadOptions, schema: Schema) -> Iterator[Floats]:
+def _typed(values: Any, wild: Mask) -> Any:
+    """A chunk whose every row is empty must still have its column's type."""
+    return pa.array(values, mask=wild) if wild.any() and values.dtype != object else values
+
+
+def _encoded_chunks(
+    source: PathLike, options: ReadOptions, schema: Schema, tally: Tally
+) -> Iterator[Encoded]:
     """The rows that `extend_table` will compute, in silence, since that gives their warnings."""
     with gathering_warnings(quiet=True), opened(source, options, schema) as table:
         before = 0
         for chunk in table.chunks():
             if (filled := filled_rows(chunk, table)).any():
                 numbers, kept = row_numbers(filled, before), chunk.filter(filled)
-                yield schema.encoded(chunk_frame(kept, table, numbers, schema.spelled_columns)).x
+                rows = schema.encoded(chunk_frame(kept, table, numbers, schema.spelled_columns))
+                tally.add(len(rows.x), rows.oddities)
+                yield rows
             before += len(chunk)

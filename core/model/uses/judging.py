@@ -7,13 +7,16 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from ite.core.errors import IteError, gathering_warnings, warn
+from ite.core.checks.case import Case
+from ite.core.checks.running import after_training, before_training, on_new_rows
+from ite.core.errors import IteError, Notice, gathering_warnings, warn
 from ite.core.learner import Fit
 from ite.core.model.audit import Audit
 from ite.core.model.goals import Budget, is_dose
 from ite.core.model.trained import Trained, context_of
 from ite.core.nuisance.loss import effect_loss
 from ite.core.report.summary import Summary
+from ite.core.run import Run
 from ite.core.stats import analysis
 from ite.core.stats.acting.rivals import judge_rivals
 from ite.core.stats.findings.actions import Rival
@@ -23,9 +26,10 @@ from ite.core.stats.methods.policy import find_cutoff
 from ite.core.study import Floats
 from ite.core.tables import Schema, find_columns
 from ite.core.tables.cells import days, has_date_type, numbers
-from ite.core.tables.enrolled import Enrolled, with_saved_roles
+from ite.core.tables.enrolled import Enrolled, study_of, with_saved_roles
 from ite.core.tables.frames import as_column, as_frame, match_column
 from ite.core.tables.given import Given
+from ite.core.tables.rows.familiar import Tally
 
 
 def evaluate(
@@ -39,7 +43,7 @@ def evaluate(
     budget: Any = None,
     rivals: Any = None,
     subgroups: Sequence[str] = (),
-    warnings: Sequence[str] = (),
+    warnings: Sequence[Notice] = (),
     command: str = "",
 ) -> tuple[Summary, Audit]:
     """Judge the model on rows that it never saw. `warnings` are those raised so far.
@@ -51,23 +55,40 @@ def evaluate(
     if budget is not None:
         goal = attrs.evolve(goal, budget=Budget.of(schema, budget).share(max(len(frame), 1)))
     analysis.check_request(schema.labels, goal, subgroups)
+    if budget is not None or (rivals is not None and len(rivals)):
+        goal.require_direction()
+
+    def read(table: Given) -> Case:
+        encoded = schema.encode_rows(table.frame, table.named, table.kept)
+        tally.add(len(encoded.x), encoded.oddities * (not tally.rows))
+        study = study_of(schema, table, encoded.x)
+        return Case(table=table, schema=schema, study=study, training=False, read=read)
+
     with gathering_warnings() as heard:
-        given = _given(schema, X, y, with_saved_roles(schema, frame, roles))
-        enrolled = Enrolled.of(schema, given)
-        enrolled.encoded.warned()
+        tally, given = Tally(), _given(schema, X, y, with_saved_roles(schema, frame, roles))
+        case = read(given)
+        on_new_rows(tally, schema.accepted)
+        case = before_training(case, schema.accepted)
+        enrolled = Enrolled.of(schema, case.table, case.study)
         orders = {k: v[enrolled.places] for k, v in _orders(given, rivals, question.roles).items()}
-        if schema.sketch is not None and (share := schema.sketch.shared(enrolled.study)):
-            warn(
-                f"{'These are' if share > 0.9 else 'Many of these rows are among'} the "
-                "training rows, so the model looks better than it is. Evaluate it on other "
-                "rows; the summary of the fit already judges these out of fold."
+        study, labels = enrolled.study, schema.labels
+        if again := "training-rows" not in schema.accepted and schema.is_training_table(case.study):
+            x = study.x[:, : len(schema.features)]
+            lost = study.lost and attrs.evolve(study.lost, x=study.lost.x[:, : x.shape[1]])
+            study, run = attrs.evolve(study, x=x, lost=lost), Run(seed=seed)
+            fit, evidence = question.design.fit(
+                study, trained.model.learner, question.outcome, labels, run
             )
-        fit, labels = Fit(model=trained.fitted), schema.labels
-        evidence = question.design.judge(enrolled.study, fit, question.outcome, labels, seed)
+        else:
+            fit = Fit(model=trained.fitted)
+            evidence = question.design.judge(study, fit, question.outcome, labels, seed)
+        after_training(attrs.evolve(case, evidence=evidence), schema.accepted)
         scores, before = evidence.scores.for_judging(seed), trained.summary
         judged = judge_rivals(scores, goal, orders) if orders else {}
         _warn_of_backward_orders(judged)
-    if budget is not None or goal != before.goal:
+    if goal.higher_is_better is None:
+        before = attrs.evolve(before, goal=goal, policy=None)
+    elif budget is not None or goal != before.goal:
         # The saved threshold and tree were for another goal.
         cutoff = find_cutoff(scores.predicted, scores.sampling.weight, goal, scores.take_up)
         before = attrs.evolve(before, goal=goal, policy=Policy(cutoff=cutoff))
@@ -80,7 +101,10 @@ def evaluate(
         warnings=(*warnings, *heard),
         command=command,
     )
-    found = analysis.evaluate(evidence, before, context, subgroups=subgroups, seed=seed)
+    if again:
+        found = analysis.analyse(evidence, fit, context, subgroups=subgroups, seed=seed)
+    else:
+        found = analysis.evaluate(evidence, before, context, subgroups=subgroups, seed=seed)
     audit = Audit(evidence=evidence, schema=schema, places=enrolled.places, index=frame.index)
     return trained.summary_of(attrs.evolve(found, scores=judged)), audit
 
@@ -90,8 +114,10 @@ def loss(trained: Trained, X: Any, y: Any, roles: Mapping[str, Any]) -> float:
     schema, question = trained.schema, trained.schema.question
     with gathering_warnings(quiet=True):
         saved = with_saved_roles(schema, as_frame(X)[0], roles)
-    needed = {role: saved[role] for role in question.roles if role in saved}
-    study = Enrolled.of(schema, _given(schema, X, y, {**roles, **needed})).study
+    needed = {role: saved[role] for role in (*question.roles, *question.spellings) if role in saved}
+    given = _given(schema, X, y, {**roles, **needed})
+    x = schema.encode_rows(given.frame, given.named, given.kept).x
+    study = Enrolled.of(schema, given, study_of(schema, given, x)).study
     study = question.outcome.target(study, 0)
     outcomes = trained.fitted.outcomes(study.x)
     if (parts := question.design.effect_parts(study, schema.labels, 0)) is None:
@@ -102,7 +128,9 @@ def loss(trained: Trained, X: Any, y: Any, roles: Mapping[str, Any]) -> float:
 
 def _given(schema: Schema, X: Any, y: Any, roles: Mapping[str, Any]) -> Given:
     others = {role: values for role, values in roles.items() if role != "treatment"}
-    return Given.of(X, y, roles.get("treatment"), others, amounts=is_dose(schema))
+    return Given.of(
+        X, y, roles.get("treatment"), others, amounts=is_dose(schema), missing=schema.missing
+    )
 
 
 def _orders(given: Given, rivals: Any, roles: Sequence[str]) -> dict[str, Floats]:
@@ -158,6 +186,7 @@ def _warn_of_backward_orders(judged: Mapping[str, Rival]) -> None:
         if rival.qini.high < 0:
             turned = name[1:] if name.startswith("-") else f"-{name}"
             warn(
-                f"The score {name!r} puts first the rows that gain least. If it is meant the "
-                f"other way round, give --score={turned} (in Python, its negative)."
+                f"The score {name!r} puts first the rows that gain least.",
+                f"If it is meant the other way round, give --score={turned} (in Python, its "
+                "negative).",
             )

@@ -9,10 +9,10 @@ import numpy as np
 from ite.core.errors import IteError, warn
 from ite.core.learner import predict
 from ite.core.model.goals import Budget, is_dose
-from ite.core.model.trained import Trained, finite
+from ite.core.model.trained import Trained, emptied_where, finite
 from ite.core.stats.acting.queue import Claims
 from ite.core.stats.findings.goal import Goal
-from ite.core.study import Floats
+from ite.core.tables.encoded import Encoded
 from ite.core.tables.rows.hashing import combined
 
 
@@ -26,15 +26,19 @@ class Targets:
 
     @classmethod
     def of(
-        cls, trained: Trained, chunks: Iterable[Floats], goal: Goal, budget: Budget | None
+        cls, trained: Trained, chunks: Iterable[Encoded], goal: Goal, budget: Budget | None
     ) -> Self:
-        """Only each row's outcomes and lot are kept of the (m, inputs) `chunks`."""
+        """Only each row's outcomes and lot are kept of the `chunks`."""
         if is_dose(trained.schema):
             raise IteError(
                 "A dose has no list of whom to treat. For each row's best dose, use `recommend`."
             )
-        outcomes, take_up, lots = [], [], []
-        for x in filter(len, chunks):
+        goal.require_direction()
+        outcomes, take_up, lots, wilds = [], [], [], []
+        for rows in chunks:
+            if not len(x := rows.x):
+                continue
+            wilds.append(rows.wild)
             outcomes.append(finite(predict(trained.fitted, x)))
             take_up.append(np.ones(len(x)) if (own := trained.fitted.take_up(x)) is None else own)
             # Lots that come from the covariates do not change when the table is sorted.
@@ -42,6 +46,8 @@ class Targets:
         if not outcomes:
             raise IteError("The table has no rows. Check that no filter removed them all.")
         claims = Claims.of(np.concatenate(outcomes), goal, np.concatenate(take_up))
+        wild = np.concatenate(wilds)
+        claims = attrs.evolve(claims, benefit=np.where(wild, -np.inf, claims.benefit))
         ranks = claims.ranks(np.concatenate(lots))
         allowed = len(ranks) if budget is None else budget.rows(len(ranks))
         listed = (ranks <= allowed) & (claims.benefit > 0)
@@ -64,7 +70,11 @@ class Targets:
             )
         recommended = trained.arm_labels[claims.arm * listed]
         return cls(
-            columns={"rank": ranks, "net_benefit": claims.benefit, "recommended": recommended},
+            columns={
+                "rank": ranks,
+                "net_benefit": emptied_where(wild, claims.benefit),
+                "recommended": emptied_where(wild, recommended),
+            },
             treated=int(listed.sum()),
             allowed=allowed,
         )

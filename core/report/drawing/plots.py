@@ -224,7 +224,7 @@ def policies(summary: Labelled, *, ax: "Axes | None" = None) -> "Axes":
     _require_held_out(summary)
     lines = [
         Line(names.policy_name(summary, v), v.gain, GREY if v.advantage is None else BLUE)
-        for v in summary.policy.values
+        for v in summary.policies
     ]
     ax = prepare(ax, x=f"Net gain per row{_points(summary)}")
     forest(ax, lines, _scale(summary))

@@ -10,7 +10,7 @@ from ite.core.report.words.decision import rival_name
 
 def policies(summary: Labelled) -> Table:
     unit, rows = names.units(summary), []
-    for value in summary.policy.values:
+    for value in summary.policies:
         more = share_text(max(1 - round(value.shares[0], 9), 0.0)), unit.level(value.outcome.value)
         name = names.policy_name(summary, value)
         if value.kind == "none":
@@ -35,7 +35,7 @@ def rules(summary: Labelled) -> Table:
                 + f" to a random {share_text(rule.chance)}" * (rule.chance < 1),
             )
         )
-        for rule in summary.policy.tree
+        for rule in summary.tree
     ]
     note = "The rule asks two questions at most."
     if summary.basis == "out_of_fold":

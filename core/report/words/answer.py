@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import attrs
+
 from ite.core.question.sampling import ALPHA, Estimate
 from ite.core.report.blocks import Statement
 from ite.core.report.labelled import Labelled
@@ -37,10 +39,13 @@ def answers(summary: Labelled) -> list[Statement]:
     arms = summary.arms
     if len(arms) <= _ARMS_TOLD:
         return [_answer(summary, label) for label in arms]
-    best = _answer(summary, max(arms, key=lambda label: summary.goal.sign * arms[label].ate))
+    directed, sign = summary.goal.higher_is_better is not None, summary.goal.sign
+    sizes = {label: sign * arm.ate if directed else abs(arm.ate) for label, arm in arms.items()}
+    best = _answer(summary, max(sizes, key=sizes.__getitem__))
     clear = sum(bool(arm.average and arm.average.excludes_zero) for arm in arms.values())
     tally = (
-        f"It looks the best of {len(arms)} treatments, which flatters it. Of those, {clear} "
+        f"It looks the {'best' if directed else 'strongest'} of {len(arms)} treatments, which "
+        f"flatters it. Of those, {clear} "
         f"{'has' if clear == 1 else 'have'} a clear effect."
     )
     return [Statement(best.lead, (*best.details, tally), best.tone, best.tag)]
@@ -138,13 +143,12 @@ def _answer(summary: Labelled, label: str) -> Statement:
         return Statement(f"{subject} has no clear effect on {outcome}", tuple(details))
     near, far = sorted((abs(average.low), abs(average.high)))
     details = [f"That is the average ({unit.between(near, far)}), compared with {control}."]
+    found = Statement(f"{subject} {_change(unit, average)}", (*details, *_risks(summary, arm)))
+    if summary.goal.higher_is_better is None:
+        return found
     good = summary.goal.sign * arm.ate > 0
-    return Statement(
-        f"{subject} {_change(unit, average)}",
-        (*details, *_risks(summary, arm)),
-        "good" if good else "bad",
-        f"{'A benefit' if good else 'A harm'}, if {direction(summary)} is better",
-    )
+    tag = f"{'A benefit' if good else 'A harm'}, if {direction(summary)} is better"
+    return attrs.evolve(found, tone="good" if good else "bad", tag=tag)
 
 
 def direction(summary: Labelled) -> str:

@@ -35,7 +35,7 @@ class Choice:
 
     @classmethod
     def of(cls, summary: Labelled) -> Self | None:
-        values, budget = summary.policy.values, summary.goal.budget
+        values, budget = summary.policies, summary.goal.budget
         limit = (1.0 if budget is None else budget) + _ROUNDING
         blankets = [v for v in values if v.advantage is None and 1 - v.shares[0] <= limit]
         if not blankets or not (everyone := [v for v in values if v.kind == "all"]):
@@ -129,7 +129,9 @@ def budget_sentence(summary: Labelled) -> str:
         return ""
     best, unit = budgets.best, names.rounded(summary, budgets.best.gain)
     if best.gain.low <= 0:
-        return "No budget is shown to pay."
+        # The best budget's interval allows for being picked, so it can be the wider of the two.
+        pays = (choice := Choice.of(summary)) and choice.kind not in ("open", "against")
+        return "No budget is shown to pay." * (_has_costs(summary) and not pays)
     found = (
         f"The best budget is {share_text(best.budget)} of rows, where the model's list gains "
         f"{_each(unit, best.gain.value)} ({unit.between(best.gain.low, best.gain.high)})."
@@ -232,10 +234,10 @@ def _equals(summary: Labelled, best: int) -> Iterator[str]:
 
 def _rule(summary: Labelled, choice: Choice) -> str:
     """The simple rule in a line, if it is the choice or it too beats the blanket."""
-    tree = next((value for value in summary.policy.values if value.kind == "tree"), None)
+    tree = next((value for value in summary.policies if value.kind == "tree"), None)
     if not (tree and tree.advantage and (tree is choice.policy or tree.advantage.low > 0)):
         return ""
-    leaves = [rule for rule in summary.policy.tree if rule.arm and rule.conditions]
+    leaves = [rule for rule in summary.tree if rule.arm and rule.conditions]
     several = len(summary.arms) > 1
     text = "; or ".join(
         f"{names.choice_name(summary, rule.arm)} " * several

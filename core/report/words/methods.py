@@ -137,12 +137,12 @@ def _variation(summary: Labelled) -> Iterator[str]:
 
 
 def _policies(summary: Labelled) -> Iterator[str]:
-    if summary.policy.values:
+    if summary.policies:
         yield (
             "Each policy was valued by the mean score of the arms that it chose, net of costs, on "
             "rows that had no part in learning it (Athey and Wager 2021)."
         )
-    if summary.policy.tree:
+    if summary.tree:
         yield "The simple rule is a tree of depth two at most."
     if summary.budgets:
         yield "The gain at the best budget was corrected for being the highest of those tried."

@@ -15,8 +15,8 @@ BALANCED = 0.1
 _FAR_STRONGER = 20
 _ONE_SPLIT = (
     "This model was trained on one split, so the average is the mean of its own predictions. "
-    "Intervals, the test of variation and policy values need out-of-fold predictions: fit again "
-    "with --set folds=5."
+    "Intervals, the test of variation and policy values need out-of-fold predictions, from a fit "
+    "with several folds."
 )
 
 
@@ -27,14 +27,18 @@ def trust(summary: Labelled) -> Statement:
     label, weakest = min(_strongest(summary), key=lambda f: f[1].to_doubt, default=("", None))
     if weakest is not None:
         details.append(_against_known(summary, label, weakest))
+    condition = summary.premises.condition
+    if overruled := [each for each in summary.checks if each.ending == "accepted"]:
+        lead = f"Only if it was right to overrule the check{'s' * (len(overruled) > 1)}"
+        return Statement(lead, (*(each.text for each in overruled), *details), "doubt")
     if count := len(summary.warnings):
-        warnings = "warning" if count == 1 else f"{count} warnings"
-        return Statement(f"Only after reading the {warnings}", tuple(details), "doubt")
-    if summary.notes or any(arm.overlap for arm in summary.arms.values()):
+        details.append(f"Read the {'warning' if count == 1 else f'{count} warnings'} too.")
+    elif summary.notes or any(arm.overlap for arm in summary.arms.values()):
         details.append(f"The checks on {summary.premises.checked} raised no warning.")
     if weakest is not None and weakest.to_doubt <= 1:
         return Statement("With care: hidden bias could explain it", tuple(details), "doubt")
-    return Statement("Yes, if the assumptions hold", tuple(details))
+    lead = f"Only if {condition}" if condition else "Yes, as a randomised trial"
+    return Statement(lead, tuple(details), "doubt" * bool(count))
 
 
 def overlap_sentence(summary: Labelled) -> str:
@@ -106,8 +110,8 @@ def assumptions(summary: Labelled) -> Iterator[Assumption]:
     if summary.clusters is None:
         yield Assumption(
             "Rows are independent,",
-            "and one row's treatment does not affect another's outcome. If rows share a school, "
-            "clinic or household, name that column with --cluster.",
+            "and one row's treatment does not affect another's outcome. Rows that share a school, "
+            "clinic or household must be analysed as clusters.",
         )
     else:
         yield Assumption(

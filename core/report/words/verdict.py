@@ -11,7 +11,7 @@ from ite.core.report.words import answer, decision, trust
 
 @attrs.frozen(kw_only=True)
 class Verdict:
-    """A model that was trained on one split has no `decision` and no `worth`."""
+    """With no direction, or after a single split, there is no `decision` or `worth`."""
 
     answers: list[Statement]
     variation: list[str]
@@ -35,6 +35,4 @@ class Verdict:
         found = [sentence for each in self.answers for sentence in each.sentences] + self.variation
         found += self.decision.sentences if self.decision else ()
         found += self.worth.details if self.worth else ()
-        if self.trust.tone:
-            found.append(f"Can it be trusted? {self.trust.lead}.")
-        return " ".join([*found, *self.trust.details])
+        return " ".join([*found, "Can it be trusted?", *self.trust.sentences])

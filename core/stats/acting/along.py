@@ -9,7 +9,7 @@ from ite.core.question.sampling import MIN_CELL
 from ite.core.question.scores import Scores
 from ite.core.stats.acting.queue import Queue
 from ite.core.stats.columns import MAX_GROUPS, by_column, group
-from ite.core.stats.findings.actions import Along, Stop
+from ite.core.stats.findings.actions import Along, Station
 from ite.core.study import Feature, Floats
 
 _STOPS = 15
@@ -60,7 +60,7 @@ def _windows(
             yield feature.text(place), place, belongs
 
 
-def _stop(scores: Scores, arm: int, window: Window) -> Stop | None:
+def _stop(scores: Scores, arm: int, window: Window) -> Station | None:
     label, place, belongs = window
     near = scores.take(rows := np.flatnonzero(belongs))
     sampling = attrs.evolve(near.sampling, weight=near.sampling.weight * belongs[rows])
@@ -72,4 +72,4 @@ def _stop(scores: Scores, arm: int, window: Window) -> Stop | None:
     if len(near) < MIN_CELL or not np.isfinite(effect.se):
         return None
     predicted = sampling.ratio(size * near.effects(arm), size).value
-    return Stop(label=label, place=place, rows=len(near), effect=effect, predicted=predicted)
+    return Station(label=label, place=place, rows=len(near), effect=effect, predicted=predicted)

@@ -47,7 +47,7 @@ class Rival:
 
 
 @attrs.frozen(kw_only=True)
-class Stop:
+class Station:
     """The effect among the rows near a `place`, or at a level, which has only its `label`.
 
     `effect` comes from the outcomes. `predicted` is the model's mean for the same rows.
@@ -65,4 +65,4 @@ class Along:
     """How an arm's effect changes along one column."""
 
     column: str
-    stops: tuple[Stop, ...]
+    stops: tuple[Station, ...]

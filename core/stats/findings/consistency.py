@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ite.core.question.evidence import Histogram
 from ite.core.stats.findings.findings import Findings
-from ite.core.stats.findings.results import Arm
+from ite.core.stats.findings.results import Arm, Cutoff, Policy
 
 _ROUNDING = 1e-6
 
@@ -29,15 +29,18 @@ def problems(summary: Findings) -> Iterator[str]:
         sizes = {len(each) for trace in curve.traces for each in (trace.points, trace.rows)}
         if sizes != {len(curve.places)} or max(curve.marks, default=1e9) >= len(curve.places):
             yield "a curve is incomplete"
-    yield from _in_policy(summary)
+    if (summary.policy is None) != (summary.goal.higher_is_better is None):
+        yield "its policy does not match its direction"
+    if summary.policy is not None:
+        yield from _in_policy(summary, summary.policy)
     for arm in summary.arms.values():
         yield from _in_arm(arm)
     if not all(-_ROUNDING <= share <= 1 + _ROUNDING for share in _shares(summary)):
         yield "a share or a p-value lies outside 0 to 1"
 
 
-def _in_policy(summary: Findings) -> Iterator[str]:
-    policy, arms = summary.policy, len(summary.labels.arms)
+def _in_policy(summary: Findings, policy: Policy) -> Iterator[str]:
+    arms = len(summary.labels.arms)
     named = [rule.arm for rule in policy.tree] + [value.arm or 0 for value in policy.values]
     if any(arm >= arms for arm in named):
         yield "a policy names an arm that does not exist"
@@ -65,9 +68,10 @@ def _histograms(arm: Arm) -> list[Histogram]:
 
 
 def _shares(summary: Findings) -> Iterator[float]:
-    yield from (summary.share_clipped, summary.share_slim, summary.policy.cutoff.chance)
-    yield from (share for rule in summary.policy.tree for share in (rule.share, rule.chance))
-    for value in summary.policy.values:
+    policy = summary.policy or Policy(cutoff=Cutoff())
+    yield from (summary.share_clipped, summary.share_slim, policy.cutoff.chance)
+    yield from (share for rule in policy.tree for share in (rule.share, rule.chance))
+    for value in policy.values:
         yield from value.shares
     for arm in summary.arms.values():
         yield arm.heterogeneity_p or 0.0

@@ -1,6 +1,6 @@
 """Everything that an analysis found."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import attrs
 
@@ -10,9 +10,27 @@ from ite.core.question.exhibits import Curve, Intake, Trait
 from ite.core.question.words import Labels, Measure, Premises
 from ite.core.stats.findings.actions import Budgets, Rival
 from ite.core.stats.findings.goal import Goal
-from ite.core.stats.findings.results import Arm, Flow, Pair, Policy
+from ite.core.stats.findings.results import Arm, Flow, Pair, Policy, PolicyValue, Ranking, Rule
 
 Basis = Literal["out_of_fold", "new_rows", "in_sample"]
+
+
+@attrs.frozen
+class Settled:
+    """A doubt that was `mended`, or that the user `accepted`, under its check's name."""
+
+    name: str
+    ending: Literal["mended", "accepted"]
+    text: str
+
+
+@attrs.frozen(kw_only=True)
+class Advice:
+    """All that depends on which way is better. `rankings` has one for each treatment."""
+
+    policy: Policy
+    budgets: Budgets | None
+    rankings: tuple[Ranking | None, ...]
 
 
 @attrs.frozen(kw_only=True)
@@ -31,6 +49,7 @@ class Context:
     labels: Labels
     measure: Measure
     premises: Premises
+    checks: tuple[Settled, ...] = ()
     copies: int = 0
     intake: Intake | None = None
 
@@ -47,6 +66,7 @@ class Findings(Context):
     `basis` says which predictions were judged: those made out of fold, those for new rows, or,
     after a single split, those for the training rows. `arms` has every arm but the control, and
     `pairs` each of them against each earlier one. `scores` has any rival rankings, by column.
+    With no direction there is no `policy`.
     """
 
     arms: dict[str, Arm]
@@ -54,7 +74,7 @@ class Findings(Context):
     clusters: int | None
     share_clipped: float
     control_mean: float
-    policy: Policy
+    policy: Policy | None
     candidates: tuple[Candidate, ...]
     share_slim: float = 0.0
     losses: tuple[Loss, ...] = ()
@@ -66,6 +86,27 @@ class Findings(Context):
     folds: int | None = None
     budgets: Budgets | None = None
     scores: dict[str, Rival] = attrs.field(factory=dict)
+
+    @property
+    def policies(self) -> tuple[PolicyValue, ...]:
+        return self.policy.values if self.policy else ()
+
+    @property
+    def tree(self) -> tuple[Rule, ...]:
+        return self.policy.tree if self.policy else ()
+
+    @property
+    def advice(self) -> Advice | None:
+        rankings = tuple(arm.ranking for arm in self.arms.values())
+        if self.policy is None:
+            return None
+        return Advice(policy=self.policy, budgets=self.budgets, rankings=rankings)
+
+    def advised(self, goal: Goal, advice: Advice) -> Self:
+        ranked = zip(self.arms.items(), advice.rankings, strict=True)
+        arms = {label: attrs.evolve(arm, ranking=ranking) for (label, arm), ranking in ranked}
+        policy, budgets = advice.policy, advice.budgets
+        return attrs.evolve(self, goal=goal, policy=policy, budgets=budgets, arms=arms)
 
     @property
     def dose_curve(self) -> Curve | None:

@@ -6,16 +6,21 @@ import attrs
 
 from ite.core.errors import IteError
 
+HOW_TO_DIRECT = (
+    "Give --higher-is-better or --lower-is-better to report, predict or evaluate (in Python, "
+    "set_params(higher_is_better=)). It needs no new fit."
+)
+
 
 @attrs.frozen
 class Goal:
-    """What a recommendation should achieve.
+    """What a recommendation should achieve. With no direction, none is made.
 
     `costs` has one entry for each arm, the control first, in the outcome's units (for a yes/no
     outcome, 0.01 is one percentage point). `budget` is the largest share of rows to treat.
     """
 
-    higher_is_better: bool = True
+    higher_is_better: bool | None = None
     costs: tuple[float, ...] | None = None
     budget: float | None = None
 
@@ -30,7 +35,12 @@ class Goal:
 
     @property
     def sign(self) -> int:
-        return 1 if self.higher_is_better else -1
+        """With no direction, rankings put the largest effect first."""
+        return -1 if self.higher_is_better is False else 1
+
+    def require_direction(self) -> None:
+        if self.higher_is_better is None:
+            raise IteError(f"Whom to treat depends on which way is better. {HOW_TO_DIRECT}")
 
     def check(self, arms: tuple[str, ...]) -> None:
         """Raise unless this goal suits a study with these arms."""

@@ -60,5 +60,5 @@ def omissions(arms: Mapping[str, Arm], paired: bool) -> Iterator[str]:
     if len(arms) > 1 and not paired:
         yield (
             "The treatments are not compared with each other, since their averages are for "
-            "different rows. To compare two, name one of them with --control."
+            "different rows. To compare two, make one of them the control."
         )

@@ -190,7 +190,9 @@ class Cells:
         if respelled:
             warn(
                 f"In column {self.column.name!r}, labels that differ only in case, spaces or "
-                f"spelling of a number, such as {respelled}, are read as one."
+                "spelling of a number are read as one.",
+                f"Among them are {respelled}.",
+                mended="reading",
             )
         order = sorted(
             chosen, key=lambda k: (0, float(k), k) if re.fullmatch(NUMBER, k) else (1, 0, k)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import attrs
 import numpy as np
@@ -10,14 +10,12 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ite.core.errors import IteError
-from ite.core.study import Floats
+from ite.core.study import Floats, Mask
 
-Mask = NDArray[np.bool_]
-
-_NOTABLE = 0.02
-_CHANCE = 0.01
-_MOST = 0.5
-_FEWEST_FOR_A_SHIFT = 20
+# So that none of the real tables in the benchmarks loses a row but to a plain error in it.
+_LOPSIDED, _LONG_TAIL = 2.0, 10.0
+_NOTABLE, _CHANCE = 0.02, 0.01
+_MOST, _FEWEST_FOR_A_SHIFT = 0.5, 20
 
 
 @attrs.frozen(kw_only=True)
@@ -54,6 +52,21 @@ class Familiar:
         limits = (low - past(low - lowest), low, high, high + past(highest - high))
         return cls(name=name, share=0.5 / len(values), limits=limits)
 
+    def reach(self, median: float) -> tuple[float, float]:
+        """Past these, no row like the training rows lies. A long tail reaches much farther."""
+        lowest, low, high, highest = self.limits
+        span = high - low
+
+        def beyond(tail: float, near: float, far: float) -> float:
+            long = tail > span / 2 or near > _LOPSIDED * far
+            return _LONG_TAIL * (span + tail) if long else span / 2
+
+        above, below = high - median, median - low
+        return (
+            lowest - beyond(low - lowest, below, above),
+            highest + beyond(highest - high, above, below),
+        )
+
 
 def _rounded_up(value: float, span: float) -> float:
     """A little above `value`, to two digits of the span or, if finer, of the value itself."""
@@ -61,71 +74,62 @@ def _rounded_up(value: float, span: float) -> float:
     return (math.ceil(value / step) + 1) * step
 
 
+Kind = Literal["outside", "far", "wild", "later", "tiny", "empty", "new"]
+"""outside: the usual range.   far: past all training rows.   wild: past their reach.
+later: a date or a year past theirs.   tiny: under a tenth of a median that is typical of them.
+empty: where they had no gap.   new: a level that they lacked.
+"""
+
+
 @attrs.frozen(kw_only=True, eq=False)
 class Oddity:
-    """(n,) masks of the rows that are `far` out in one column, and that are `outside` the usual.
+    """The (n,) `rows` that are odd in one way in one column.
 
-    `example` is a far one, or failing that one outside; `stand_in` is what a new level is read as.
+    `stand_in` is what they are read as.
     """
 
     familiar: Familiar
-    far: Mask
-    outside: Mask | None
+    kind: Kind
+    rows: Mask
     example: str
     stand_in: str = ""
 
 
 @attrs.define
 class Tally:
-    """Counts oddities over the chunks of a table."""
+    """Counts oddities over the chunks of a table. `drifts` has the first of each, and its count."""
 
     rows: int = 0
-    _first: dict[str, Oddity] = attrs.field(factory=dict)
-    _counts: dict[str, NDArray[Any]] = attrs.field(factory=dict)
+    drifts: dict[tuple[str, Kind], tuple[Oddity, int]] = attrs.field(factory=dict)
 
     def add(self, rows: int, oddities: list[Oddity]) -> Self:
         self.rows += rows
         for odd in oddities:
-            name = self._first.setdefault(odd.familiar.name, odd).familiar.name
-            found = np.array([odd.far.sum(), 0 if odd.outside is None else odd.outside.sum()])
-            self._counts[name] = self._counts.get(name, 0) + found
+            first, count = self.drifts.get(key := (odd.familiar.name, odd.kind), (odd, 0))
+            self.drifts[key] = first, count + int(odd.rows.sum())
         return self
 
-    def warnings(self) -> Iterator[str]:
-        for name, (far, outside) in self._counts.items():
-            odd = self._first[name]
-            count = outside if self._shifted(name) else far if self._many_far(name) else 0
-            if not count:
-                continue
-            rows = f"{count / self.rows:.0%}" if count > 0.01 * self.rows else f"{count:,}"
-            if odd.stand_in:
-                yield (
-                    f"Column {name!r} has levels that the model does not know in {rows} of the "
-                    f"rows, such as {odd.example!r}. They are read as {odd.stand_in}."
-                )
+    def notable(self) -> Iterator[tuple[Oddity, int]]:
+        """Those that new rows like the training rows would not show, the gravest kinds first."""
+        for odd, count in sorted(self.drifts.values(), key=lambda d: d[0].kind != "wild"):
+            usual = odd.familiar.share
+            if odd.kind in ("far", "new"):
+                many = count >= (usual + _NOTABLE) * self.rows or not usual
+                shown = many and special.bdtrc(count - 1, self.rows, usual) < _CHANCE
             else:
-                yield (
-                    f"Column {name!r} is outside the range that the model was trained on in {rows} "
-                    f"of the rows, such as {odd.example}. Their effects are extrapolated, and "
-                    "their intervals do not allow for it. Check the column's units."
-                )
+                most = count > (_MOST if odd.kind == "outside" else 0.98) * self.rows
+                shown = odd.kind in ("wild", "later") or (most and self.rows >= _FEWEST_FOR_A_SHIFT)
+            if shown:
+                yield odd, count
 
     def flags(self, rows: int, oddities: list[Oddity]) -> NDArray[Any]:
         """(n,) the columns in which each row of one chunk is unfamiliar, or ""."""
-        names = np.full(rows, "", dtype=object)
+        shown = {(odd.familiar.name, odd.kind) for odd, _ in self.notable()}
+        marks: dict[str, Any] = {}
         for odd in oddities:
-            name, marked = odd.familiar.name, odd.far
-            if odd.outside is not None and self._shifted(name):
-                marked = odd.outside
-            elif odd.stand_in and not self._many_far(name):
-                continue
+            if odd.kind == "far" or (odd.familiar.name, odd.kind) in shown:
+                marks[odd.familiar.name] = marks.get(odd.familiar.name, False) | odd.rows
+        names = np.full(rows, "", dtype=object)
+        for name, marked in marks.items():
             names[marked] += np.where(names[marked] == "", name, f"; {name}").astype(object)
         return names
-
-    def _many_far(self, name: str) -> bool:
-        far, usual = self._counts[name][0], self._first[name].familiar.share
-        notable = far >= (usual + _NOTABLE) * self.rows or not usual
-        return bool(far and notable and special.bdtrc(far - 1, self.rows, usual) < _CHANCE)
-
-    def _shifted(self, name: str) -> bool:
-        return bool(self.rows >= _FEWEST_FOR_A_SHIFT and self._counts[name][1] > _MOST * self.rows)

@@ -31,10 +31,10 @@ class Sketch:
     def of(cls, study: Study) -> Self:
         hashes = _hashes(study)
         # Where rows agree by chance, new rows agree with them too.
-        distinct = len(pd.unique(hashes)) > 0.9 * len(study)
-        count = min(len(study) // _ROWS_IN_A_SUM, _MOST_SUMS) * distinct
+        distinct = len(pd.unique(hashes)) > 0.9 * len(hashes)
+        count = min(len(hashes) // _ROWS_IN_A_SUM, _MOST_SUMS) * distinct
         return cls(
-            rows=len(study), digest=_digest(hashes), sums=tuple(_sums(hashes, count).tolist())
+            rows=len(hashes), digest=_digest(hashes), sums=tuple(_sums(hashes, count).tolist())
         )
 
     def shared(self, study: Study) -> float:
@@ -51,6 +51,7 @@ class Sketch:
 
 
 def _hashes(study: Study) -> Hashes:
+    study = study if study.seen is None else study.take(study.seen)
     with np.errstate(over="ignore"):
         columns = (*study.x[:, : len(study.features)].T, study.t, study.y.astype(np.float32))
     return combined(columns, len(study))

@@ -4,14 +4,15 @@ It is the model's curve, averaged over the rows, plus the residuals of the rows 
 near that one, weighted to look like all rows (after Kennedy, Ma, McHugh and Small 2017).
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 
 import attrs
 import numpy as np
 
 from ite.core.question.exhibits import Trace
-from ite.core.question.sampling import Sampling, effective_rows
-from ite.core.study import Feature, Floats, Ints
+from ite.core.question.sampling import Sampling, anonymous
+from ite.core.study import Floats, Ints
 from ite.plugins.designs.dose.given import Given
 
 _PLACES = 21
@@ -20,8 +21,7 @@ _FEW_DOSES = 12
 _NEAR_ROWS = 40
 _HEAVIEST = 25.0
 _BINS = 400
-_MIXED_ROWS, _COMPARED_ROWS = 2_000, 50_000
-_UNLIKE = 0.4  # standard deviations
+_MIXED_ROWS = 2_000
 
 
 def places(dose: Floats) -> Floats:
@@ -34,6 +34,8 @@ def places(dose: Floats) -> Floats:
     low, high = np.quantile(dose, _SHOWN)
     low, high = (low, high) if low < high else np.quantile(dose, (0.005, 0.995))
     low, high = (low, high) if low < high else (values[0], values[-1])
+    span = float(high - low)
+    low, high = anonymous(low, dose, span, math.ceil), anonymous(high, dose, span, math.floor)
     ticks = np.array([float(f"{t:.12g}") for t in MaxNLocator(_PLACES + 4).tick_values(low, high)])
     margin = (high - low) / 100
     return np.array([low, *ticks[(ticks > low + margin) & (ticks < high - margin)], high])
@@ -83,19 +85,6 @@ def trace(
         value, error = modelled(dose)
         points.append(attrs.evolve(left, value=value + left.value).with_error(error).estimate)
     return Trace(name="all rows", points=tuple(points), rows=tuple(counts))
-
-
-def unlike(given: Given, dose: float, weights: Floats, features: Sequence[Feature]) -> str | None:
-    """A feature in which the rows near a dose still differ from all rows, once weighted."""
-    rows, kernel = _near(given, dose)
-    study, kernel = given.study, kernel * weights[rows] * given.study.row_weights[rows]
-    sample = slice(None, None, len(study) // _COMPARED_ROWS + 1)
-    x = study.x[sample, : len(features)].astype(np.float64)
-    near = kernel @ study.x[rows, : len(features)] / kernel.sum()
-    gaps = np.abs(near - np.average(x, 0, study.row_weights[sample])) / (x.std(axis=0) + 1e-12)
-    gaps *= np.minimum((x > x.min(axis=0)).mean(axis=0), (x < x.max(axis=0)).mean(axis=0)) > 0.05
-    chance = 4 * effective_rows(Sampling.of(study).take(rows).totals(kernel)) ** -0.5
-    return features[int(gaps.argmax())].name if gaps.max() > max(_UNLIKE, chance) else None
 
 
 def _near(given: Given, dose: float) -> tuple[Ints, Floats]:

@@ -1,5 +1,6 @@
 """A dose, a price or a discount, where no confounder is missing."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -13,6 +14,7 @@ from ite.core.nuisance.propensity import FOLDS
 from ite.core.question.design import Design
 from ite.core.question.evidence import Evidence
 from ite.core.question.outcome import Outcome
+from ite.core.question.sampling import anonymous
 from ite.core.question.words import Assumption, Labels, Premises
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Label, Study
@@ -38,7 +40,7 @@ _MANY_UNLIKE = 0.1
 class Dose(Design):
     """A treatment that is an amount. Effects are slopes, beside a curve over the doses.
 
-    A fit fills in the `low` and the `high` of the doses that it saw.
+    A fit fills in the `low` and the `high` of the doses that it saw, rounded outwards.
     """
 
     roles: ClassVar[tuple[str, ...]] = ("treatment",)
@@ -72,13 +74,18 @@ class Dose(Design):
 
     def settled(self, columns: Mapping[str, "Series"], positive: object) -> Self:
         doses = numbers(columns["treatment"])
-        return attrs.evolve(self, low=float(doses.min()), high=float(doses.max()))
+        low, high, span = float(doses.min()), float(doses.max()), float(np.ptp(doses))
+        low, high = anonymous(low, doses, span, math.floor), anonymous(high, doses, span, math.ceil)
+        return attrs.evolve(self, low=low, high=high)
 
     def read(self, column: "Series", arms: tuple[Label, ...]) -> Ints:
         """The lower and the upper doses, which keeps folds alike."""
         doses = numbers(column)
         upper = doses > np.median(doses)
         return (upper if upper.any() else doses >= np.median(doses)).astype(np.intp)
+
+    def assigned(self, study: Study) -> Floats:
+        return study.extra["treatment"]
 
     def describe_role(self, role: str, values: Floats) -> tuple[str, str]:
         return "dose", super().describe_role(role, values)[1]
@@ -186,6 +193,7 @@ class Dose(Design):
                 Assumption("The covariates came first.", "None was changed by the dose."),
                 Assumption("Every kind of row could have had every dose on the curve."),
             ),
+            condition="no confounder is missing",
             method=methods.DOSE,
             references=(methods.KENNEDY,),
             names=(

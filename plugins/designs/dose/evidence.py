@@ -1,25 +1,27 @@
 """The scores, the curve and the checks of a dose."""
 
+import math
 from collections.abc import Iterator
 
 import attrs
 import numpy as np
 
+from ite.core.errors import Notice
 from ite.core.nuisance.groups import stretch
 from ite.core.question.evidence import Checks, Evidence
 from ite.core.question.exhibits import Curve
-from ite.core.question.sampling import Estimate, Sampling
+from ite.core.question.sampling import Estimate, Sampling, critical_value
 from ite.core.question.scores import Scores
 from ite.core.question.words import Labels, Measure
-from ite.core.report.phrases import number_text, share_text
+from ite.core.report.phrases import share_text
 from ite.core.study import Floats
-from ite.plugins.designs import cautions, checks
+from ite.plugins.designs import checks
 from ite.plugins.designs.dose import average
 from ite.plugins.designs.dose.given import Given
 from ite.plugins.designs.dose.model import DoseModel
 from ite.plugins.designs.dose.slopes import Predictions
-from ite.plugins.designs.leaks import associations
 from ite.plugins.designs.paper.confounders import OwnParts
+from ite.plugins.designs.predictors import predictive_columns
 from ite.plugins.designs.within import describe
 from ite.plugins.outcomes.amount import is_skewed
 from ite.plugins.outcomes.strays import stray_warning, strays
@@ -31,6 +33,9 @@ _HEAP = 0.1
 _FEW_DOSES = 6
 _MOSTLY_DETERMINED = 0.1
 _MANY_MISSED = 0.4
+# The band allows for this much of an extrapolated change being wrong. Confounded power laws need
+# it.
+_DOUBTED = 0.8
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -49,7 +54,6 @@ class Weighing:
         scores = self._scores()
         rows = scores.for_searching(seed).source
         sample, sampling = study.take(rows), scores.sampling
-        links = associations(sample, self.labels.features)
         weights, missed = average.balancing_weights(given)
         left = scores.residual[:, 0] - self.found.slope * given.departure
         noise, slope = sampling.average(left**2), scores.average(1).estimate
@@ -72,31 +76,13 @@ class Weighing:
             confounders=parts.confounders(gain, slope, noise, reach),
             rows=len(study),
         )
-        doubts = [
-            *cautions.leaks(
-                sample,
-                self.labels,
-                [attrs.evolve(a, treatment=0) for a in links],
-                (study.y - self.found.own)[rows],
-            ),
-            *cautions.assigned_whole(given.whole),
-            *cautions.few_clusters(sampling.cluster),
-            *self._doubts(left, sampling, missed),
-        ]
+        doubts = [*self._doubts(left, sampling, missed)]
         curve = self._curve(weights, sampling, measure, seed)
-        for end in (curve.places[0], curve.places[-1]):
-            scaled = (end - self.low) / self.model.span
-            if feature := average.unlike(given, scaled, weights, self.labels.features):
-                doubts.append(
-                    f"Rows with a dose near {number_text(end)} are unlike the others in "
-                    f"{feature!r}, even after weighting, so that end of the curve leans on the "
-                    "model, and its band may be too narrow."
-                )
         return Evidence(
             scores=scores,
             checks=(own,),
             cautions=tuple(doubts),
-            predictive=tuple(link.column for link in sorted(links, key=lambda a: -a.outcome)),
+            predictive=predictive_columns(sample, self.labels.features),
             notes=tuple(self._notes()),
             curves=(curve,),
         )
@@ -126,14 +112,23 @@ class Weighing:
         rows = np.sort(np.random.default_rng(seed).permutation(len(level))[:_AVERAGED_ROWS])
         curve, among = self.model.curves(self.x[rows]), sampling.take(rows)
 
+        centre, spread = given.dose[rows] - given.departure[rows], given.spread[rows]
+        reach = centre + given.usual.plausible[:, None] * spread
+        positive = given.study.y.min() >= 0
+
         def modelled(dose: float) -> tuple[float, float]:
             heights = curve(np.full(len(rows), dose)).mean(axis=0)
+            # Past the doses that a row might have had, its change is the model's guess.
+            guessed = np.abs(heights - curve(np.clip(dose, *reach).clip(0, 1)).mean(axis=0))
+            # What cannot be negative is wrong by a factor, and so by little where it is small.
+            guessed = np.minimum(guessed, np.abs(heights)) if positive else guessed
+            doubt = _DOUBTED * among.average(guessed) / critical_value(np.inf)
             if len(rows) == len(level):
                 found = among.mean(heights)
-                return found.value, found.se
+                return found.value, float(np.hypot(found.se, doubt))
             # All rows give the level, and a sample of them how the dose moves it.
             usual, moved = sampling.mean(level), among.mean(heights - level[rows])
-            return usual.value + moved.value, float(np.hypot(usual.se, moved.se))
+            return usual.value + moved.value, math.hypot(usual.se, moved.se, doubt)
 
         places = average.places(given.study.extra["treatment"])
         residual, plain = given.study.y - self.found.own, attrs.evolve(sampling, stretch=None)
@@ -169,15 +164,15 @@ class Weighing:
         if free < _MOSTLY_DETERMINED or missed > _MANY_MISSED:
             yield (
                 f"Poor overlap: {share_text(missed)} of rows had almost no chance of a dose at one "
-                "end of the curve, so the curve there leans on the model, and its band may be too "
-                "narrow. The slope uses only the doses that each row might have had."
+                "end of the curve, so its band is wide there. The slope uses only the doses "
+                "that each row might have had."
             )
         yield from stray_warning(amounts, strays(amounts, skewed=is_skewed(amounts)), name, "dose")
         values, counts = np.unique(amounts, return_counts=True)
         if len(values) <= _FEW_DOSES:
-            yield (
-                f"{name!r} has only {len(values)} different numbers. If they are codes for "
-                "separate arms, and not amounts, leave --dose out."
+            yield Notice(
+                f"{name!r} has only {len(values)} different numbers, which are read as amounts.",
+                "If they are codes for separate arms, leave --dose out.",
             )
         elif (heap := np.mean(amounts == 0)) > max(_HEAP, 3 * np.median(counts) / len(amounts)):
             yield (

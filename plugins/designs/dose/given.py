@@ -25,7 +25,7 @@ MASSES = np.diff(_BANDS)
 _PLAUSIBLE = (0.025, 0.975)
 _NARROWEST, _WIDEST = 0.2, 5.0
 _DETERMINED = 0.02
-_LARGE_GROUP = 20
+_LARGE_GROUP, _FEW_CHANGES = 20, 0.1
 _RAREST_SEEN = 0.05
 
 
@@ -68,14 +68,13 @@ class Given:
     """For the n rows that have an outcome. `study.x` ends with each grouping's mean dose.
 
     mean, spread (n,): by `usual`, out of fold.   departure (n,): the dose less that mean and its
-    groups'. `whole` names covariates within whose levels the dose hardly varies.
+    groups'.
     """
 
     study: Study
     dose: Floats
     folds: Ints
     groups: dict[str, Groups]
-    whole: tuple[str, ...]
     usual: Usual
     mean: Floats
     spread: Floats
@@ -86,14 +85,16 @@ class Given:
         """`study.extra["dose"]` is scaled. `name` is the treatment's."""
         study = _for_all_enrolled(study, run.seed)
         dose, weight = study.extra["dose"], study.row_weights
-        groups, whole = _groupings(study, dose)
+        groups = _groupings(study, dose)
         means = [each.means(dose)[each.codes, None] for each in groups.values()]
         study = attrs.evolve(study, x=np.hstack([study.x, *means], dtype=np.float32))
         folds = make_folds(study, count, run.seed)
         mean_model, mean = regress(FLEXIBLE, study, dose, folds, run.child(1))
         departure = dose - mean - group_part(dose - mean, [*groups.values()])
         variance = float(weight @ departure**2 / len(study))
-        if variance <= _DETERMINED * np.cov(dose, aweights=weight):
+        if variance <= _DETERMINED * np.cov(
+            dose - group_part(dose, [*groups.values()]), aweights=weight
+        ):
             raise IteError(
                 f"The covariates all but determine the dose {name!r}, so its effect cannot be told "
                 "from theirs. Leave out any column that was computed from it, or that set it."
@@ -118,7 +119,6 @@ class Given:
             dose=dose,
             folds=folds,
             groups=groups,
-            whole=whole,
             usual=usual,
             mean=mean,
             spread=spread,
@@ -149,23 +149,21 @@ def _for_all_enrolled(study: Study, seed: int) -> Study:
     return attrs.evolve(study, weight=weight, lost=None)
 
 
-def _groupings(study: Study, dose: Floats) -> tuple[dict[str, Groups], tuple[str, ...]]:
+def _groupings(study: Study, dose: Floats) -> dict[str, Groups]:
     """Strata; and other groups if doses differ between them, or if they are too large to cost."""
-    chosen, whole = {}, []
+    chosen = {}
     for name, codes in candidates(study):
-        groups, count = (
-            Groups(codes, np.ones(len(study))),
-            int(np.count_nonzero(np.bincount(codes))),
-        )
-        inside = float(np.sum((dose - groups.means(dose)[codes]) ** 2))
-        within = inside / max(len(study) - count, 1)
-        between = (len(study) * dose.var() - inside) / max(count - 1, 1)
-        if name != STRATA and within <= 2 * _DETERMINED * dose.var():
-            whole += [name] * (study.cluster is None)
-        elif (
-            name == STRATA
-            or len(study) >= _LARGE_GROUP * count
-            or special.fdtrc(count - 1, len(study) - count, between / within) < 0.1
+        groups, count = Groups(codes, study.row_weights), int(np.count_nonzero(np.bincount(codes)))
+        gaps = dose - Groups(codes, np.ones(len(study))).means(dose)[codes]
+        within = float(gaps @ gaps) / max(len(study) - count, 1)
+        between = (len(study) * dose.var() - gaps @ gaps) / max(count - 1, 1)
+        # However small the changes within groups are, only they are free of what sets a group's
+        # dose.
+        varies = np.mean(np.abs(gaps) > 1e-6) > _FEW_CHANGES
+        large = len(study) >= _LARGE_GROUP * count
+        if name == STRATA or (
+            varies
+            and (large or special.fdtrc(count - 1, len(study) - count, between / within) < 0.1)
         ):
-            chosen[name] = Groups(codes, study.row_weights)
-    return chosen, tuple(whole)
+            chosen[name] = groups
+    return chosen

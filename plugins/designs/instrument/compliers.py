@@ -6,14 +6,13 @@ from typing import Self
 import attrs
 import numpy as np
 
-from ite.core.errors import IteError
+from ite.core.errors import IteError, Notice
 from ite.core.nuisance.groups import group_part
 from ite.core.question.exhibits import Trait
 from ite.core.question.sampling import MIN_CELL, Inference, critical_value
 from ite.core.question.scores import Scores
 from ite.core.question.words import Labels
-from ite.core.report.phrases import listing, share_text
-from ite.core.stats.columns import by_column, group
+from ite.core.report.phrases import share_text
 from ite.core.study import Floats
 from ite.plugins.designs.cohort import Cohort
 
@@ -134,8 +133,7 @@ def _unbounded(offer: Scores, top: Floats, bottom: Floats) -> str:
     return f"any value below {roots.min():.3g} or above {roots.max():.3g}"
 
 
-def doubts(found: Compliers, scores: Scores, labels: Labels) -> Iterator[str]:
-    """`scores` are those of a sample of the rows."""
+def doubts(found: Compliers) -> Iterator[str]:
     share = found.share(found.offer)
     if share.value**2 < _WEAK * share.se**2:
         strength = (share.value / share.se) ** 2
@@ -146,22 +144,10 @@ def doubts(found: Compliers, scores: Scores, labels: Labels) -> Iterator[str]:
         )
     own = found.sign * np.diff(found.chances)[:, 0]
     if (seldom := float(np.mean(own < SELDOM * share.value))) > 0.1 and share.value > 6 * share.se:
-        yield (
-            f"The offer hardly moves {share_text(seldom)} of rows, so their effects are "
-            "extrapolated from other rows. The column `compliance` of `ite predict` shows which."
-        )
-    tests = []
-    for column, indices in by_column(labels.features).items():
-        grouping = group(scores.x, labels.features, indices, 4)
-        for code, label in enumerate(grouping.labels):
-            if len(rows := np.flatnonzero(grouping.codes == code)) >= 3 * MIN_CELL:
-                inside = scores.sampling.take(rows).mean(-scores.denominator[rows, 0])
-                tests.append((inside.p_positive, f"{column} {label}"))
-    if backwards := [name for p, name in sorted(tests) if p * len(tests) < 0.05][:3]:
-        yield (
-            f"The offer lowers uptake for {listing([repr(name) for name in backwards])}, and "
-            "raises it elsewhere. If it pushes some rows the opposite way, the estimate is no "
-            "group's effect. Study those rows apart."
+        yield Notice(
+            f"The offer hardly moves {share_text(seldom)} of rows, so they count for little, and "
+            "their own effects are borrowed from other rows.",
+            "The column `compliance` of `ite predict` shows which.",
         )
 
 

@@ -13,10 +13,9 @@ from ite.core.nuisance.loss import mean_outcome
 from ite.core.nuisance.propensity import FOLDS
 from ite.core.question.evidence import Evidence
 from ite.core.question.outcome import Outcome
-from ite.core.question.part import Mask
 from ite.core.question.words import Assumption, Labels, Premises
 from ite.core.run import Run
-from ite.core.study import Floats, Label, Study
+from ite.core.study import Floats, Ints, Label, Mask, Study
 from ite.core.tables import gaps, roles
 from ite.core.tables.cells import Cells
 from ite.plugins.designs.arms import Arms, require_every_arm
@@ -83,9 +82,9 @@ class Instrument(Arms):
                 f"{'s' * (len(labels) > 1)}, and must have two, such as offered and not. "
                 + ("Check that no filter removed one." if len(labels) < 2 else "Recode it as two.")
             )
-        first = roles.plain_control(list(labels), column)
-        values = str(labels[first or 0]), str(labels[1 - (first or 0)])
-        return attrs.evolve(self, column=str(column.name), values=values, ordered=first is not None)
+        first, ordered = roles.named_control(list(labels), column) or (0, False)
+        values = str(labels[first]), str(labels[1 - first])
+        return attrs.evolve(self, column=str(column.name), values=values, ordered=ordered)
 
     def read_role(self, role: str, column: "Series") -> Floats:
         gaps.require_present(column, role)
@@ -103,8 +102,8 @@ class Instrument(Arms):
             )
         if (share := np.mean(measured & ~treated)) > _NOTABLE_GAPS:
             warn(
-                f"{share:.0%} of rows have an outcome and no treatment, and are left out. If that "
-                "depends on whether they took it, the result is biased."
+                f"{share:.0%} of rows have an outcome and no treatment, and are left out. The "
+                "result is for the others."
             )
 
     def check_rows(self, study: Study, labels: Labels) -> None:
@@ -119,6 +118,9 @@ class Instrument(Arms):
                 f"The propensity is the chance of the offer, but which of {self.values[0]!r} and "
                 f"{self.values[1]!r} is the offer? Recode {self.column!r} as 0 and 1."
             )
+
+    def assigned(self, study: Study) -> Ints:
+        return study.extra["instrument"].astype(np.intp)
 
     def adapt(self, learner: Learner) -> Learner:
         return NOISY if learner == AUTO else learner
@@ -189,6 +191,8 @@ class Instrument(Arms):
             method=methods.instrument(known_propensity=known_propensity),
             references=(methods.ROBINS, methods.ANDERSON),
             population=_POPULATIONS[self.population],
+            condition="the offer acts through the treatment alone"
+            + ", and is as good as random" * (not known_propensity),
             choices=("no offer", "the offer"),
             sides=("Offered", "Not offered"),
             checked="the instrument's strength, overlap, balance and leaks",

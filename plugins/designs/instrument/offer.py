@@ -60,7 +60,7 @@ class Offer:
                 "are left that could have had the offer or not. Leave out the columns that set it."
             )
         taught, x = cohort.for_learner()
-        own = arms.weigh(cohort, train(learner, taught, run), x, outcome, named, run.seed, True)
+        own = arms.weigh(cohort, train(learner, taught, run), x, outcome, named, run.seed)
         taken = cohort.study.extra["taken"]
         uptake, chances = Uptake.fit(attrs.evolve(cohort.study, x=x), taken, cohort.folds, run)
         compliers = Compliers.of(own.scores, cohort, taken, chances)
@@ -126,11 +126,11 @@ class Offer:
             rows=int(np.count_nonzero(taken & seen)),
             related=self._related(),
         )
-        cautions = [*own.cautions, *doubts(found, sample, self.labels)]
+        cautions = [*own.cautions, *doubts(found)]
         if losses and (shares := uneven_shares(losses)):
             cautions.append(
-                f"Outcomes are missing unequally by the treatment taken: {shares}. Only the offer "
-                "and the covariates are allowed for, so the result may be biased."
+                f"Outcomes are missing unequally by the treatment taken: {shares}. The result "
+                "assumes that the offer and the covariates explain who was lost."
             )
         return attrs.evolve(
             own,

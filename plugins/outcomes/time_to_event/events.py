@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ite.core.errors import IteError, warn
+from ite.core.errors import IteError
 from ite.core.tables.cells import Cells, has_number_type, label_key, numbers
 from ite.core.tables.cells.notes import label_of
+from ite.core.tables.identifiers import snake_case
 from ite.core.tables.roles import position
 
 if TYPE_CHECKING:
@@ -16,19 +17,24 @@ if TYPE_CHECKING:
 
 _YES = {"1", "yes", "y", "event", "dead", "died", "death", "deceased"}
 _NO = {"0", "no", "n", "none", "censored", "censor", "alive", "living"}
+BARE_CODES = ("1", "yes", "y", "0", "no", "n")
 _TIME = re.compile(
     r"time|duration|surv|follow|tenure|(^|_)(days?|weeks?|wks|months?|mos|years?|yrs|hours?|fu|os"
     r"|pfs|dfs|tte|aval)($|_|\d)"
 )
-_EVENT = re.compile(
+EVENT_NAME = re.compile(
     r"event|died|death|dead|cens|cnsr|churn|relaps|recur|fail|arrest|progress|observed"
     r"|^(f|fu|vital|os|pfs|dfs|surv|survival)?_?stat(us)?$|^delta$"
 )
+_EARLIER = re.compile(r"prior|prev|past|hist|base|ever|family|heart|renal|kidney|liver|adverse")
 _HEAP = 20
 
 
-def event_labels(column: "Series", positive: object) -> tuple[str, str]:
-    """What stands for censoring, or "" if nothing does, and what for the event."""
+def event_labels(column: "Series", positive: object, *, reverse: bool = False) -> tuple[str, str]:
+    """What stands for censoring, or "" if nothing does, and what for the event.
+
+    With `reverse`, a yes, or the `positive` value, means that there was no event.
+    """
     name, cells = column.name, Cells.of(column)
     labels = cells.merged(as_codes=False)[0] if len(cells.values) <= 100 else [*cells.values]
     listed = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
@@ -40,7 +46,9 @@ def event_labels(column: "Series", positive: object) -> tuple[str, str]:
         )
     if positive is None:
         words = [label_key(label) for label in labels]
-        if len(labels) == 1 and words[0] in _NO:
+        if len(labels) == 1 and reverse and words[0] in _NO:
+            return "", str(labels[0])
+        if len(labels) == 1 and (reverse or words[0] in _NO):
             raise IteError(f"The event {name!r} is {listed} in every row, so no event happened.")
         yes = _events(words)
         if len(yes) != 1:
@@ -49,16 +57,10 @@ def event_labels(column: "Series", positive: object) -> tuple[str, str]:
                 "--positive (in Python, positive=)."
             )
         positive = labels[yes[0]]
-        if re.search("cens|cnsr|alive", str(name).lower()) and label_key(positive) in (
-            "1",
-            "yes",
-            "y",
-        ):
-            warn(
-                f"In column {name!r}, {positive!r} is taken to mean that the event happened, "
-                "though its name suggests the opposite. Say which value does with --positive."
-            )
+        # A word such as "dead" means what it says, whichever flag named its column.
+        reverse &= not {*words} & ((_YES | _NO) - set(BARE_CODES))
     place = position(label_of(column, positive), tuple(labels), f"value of the event {name!r}:")
+    place = len(labels) - 1 - place if reverse else place
     return str(labels[1 - place]) if len(labels) == 2 else "", str(labels[place])
 
 
@@ -69,15 +71,17 @@ def unnamed_event(outcome: "Series", others: Iterable["Series"]) -> str | None:
     time = numbers(outcome)
     if time.min() < 0 or len(np.unique(time[:10_000])) < 5:
         return None
-    named, last = bool(_TIME.search(_snake(outcome.name))), time == time.max()
+    named, last = bool(_TIME.search(snake_case(outcome.name))), time == time.max()
     for column in others:
-        eventful = bool(_EVENT.search(_snake(column.name)))
-        heaped = (named or eventful) and last.sum() >= _HEAP and column[last].nunique() == 1
+        words = snake_case(column.name)
+        eventful = bool(EVENT_NAME.search(words)) and not _EARLIER.search(words)
+        heaped = last.sum() >= _HEAP and column[last].astype(str).nunique() == 1
         if not ((named and eventful) or heaped) or column.nunique() not in (2, 2 + eventful):
             continue
-        # All who were followed to the end are alike in it, and the rest are mostly otherwise.
-        rest = (column[~last] != column[last].iloc[0]).mean()
-        if (named and eventful) or rest > 0.3:
+        # All who were followed to the end are alike in it, and those just short of it are not.
+        otherwise = (column != column[last].iloc[0]).to_numpy(dtype=bool, na_value=False)
+        near = otherwise[~last & (time >= np.quantile(time[~last], 0.8))].mean()
+        if (named and eventful) or (near > 0.3 and (1 - near) ** last.sum() < 1e-6):
             return str(column.name)
     return None
 
@@ -87,7 +91,3 @@ def _events(keys: list[str]) -> list[int]:
     if len(keys) == 2 and (keys[0] in _NO) != (keys[1] in _NO):
         return [int(keys[0] in _NO)]
     return [i for i, key in enumerate(keys) if key in _YES and (key != "1" or len(keys) == 1)]
-
-
-def _snake(name: object) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", str(name)).lower()

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import attrs
 import numpy as np
 
-from ite.core.errors import IteError, unknown, warn
+from ite.core.errors import IteError, Notice, unknown, warn
 from ite.core.learner import Learner
 from ite.core.options import option
 from ite.core.question.exhibits import Curve, Trace
 from ite.core.question.outcome import Outcome
-from ite.core.question.part import Mask
 from ite.core.question.sampling import Estimate, Sampling
 from ite.core.question.support import Side
 from ite.core.question.words import Assumption, Labels, Measure
 from ite.core.report.phrases import listing, share_text
-from ite.core.study import Floats, Label, Study
+from ite.core.study import Floats, Label, Mask, Study
 from ite.core.tables.cells import Cells, numbers, place
 from ite.core.tables.gaps import require_present, uneven_gaps
-from ite.core.tables.roles import positions, refuse_as_covariate
+from ite.core.tables.roles import positions
 from ite.plugins.learners.auto import AUTO, NOISY
 from ite.plugins.outcomes.amount import Amount
 from ite.plugins.outcomes.time_to_event.clock import SHOWN, shown_times
@@ -40,10 +39,11 @@ _MARKS = 5
 class TimeToEvent(Outcome):
     """A time that censoring may cut short. Effects are on its mean up to a horizon, or on survival.
 
-    A fit fills in the event's `column`, and its two labels, `happened` and `censored`.
+    A fit fills in the event's `column`, its `role`, and its labels, `happened` and `censored`.
     """
 
     roles: ClassVar[tuple[str, ...]] = ("event",)
+    spellings: ClassVar[Mapping[str, str]] = {"censored": "event"}
     unseen: ClassVar[float] = 2.0
     method: ClassVar[str] = (
         "Each censored time was first replaced by a doubly robust stand-in (Rubin and van der Laan "
@@ -59,6 +59,7 @@ class TimeToEvent(Outcome):
     column: str = "event"
     happened: str | None = None
     censored: str = ""
+    role: str = "event"
 
     @measure_by.validator
     def _is_known(self, _: object, value: str) -> None:
@@ -69,23 +70,22 @@ class TimeToEvent(Outcome):
     def suspects(cls, column: "Series", others: Iterable["Series"]) -> str | None:
         if (event := unnamed_event(column, others)) is None:
             return None
-        return (
+        return Notice(
             f"The outcome {column.name!r} looks like a follow-up time, and {event!r} like whether "
             "the event happened. Read as a plain number, a time that was cut short can give even "
-            f"the wrong sign. If so, add --event {event} and a --horizon."
+            "the wrong sign.",
+            f"Add --event {event} and a --horizon; or --censored {event}, if yes means no event.",
         )
 
     def settled(self, columns: Mapping[str, "Series"], positive: object) -> Self:
-        require_present(columns["event"], "event")
-        column = columns["event"]
-        if (
-            positive is None
-            and self.happened
-            and (Cells.of(column).among((self.happened,)) == 0).any()
-        ):
+        ((role, column),) = columns.items()
+        require_present(column, role)
+        known = self.happened and role == self.role and positive is None
+        if known := known and (Cells.of(column).among((str(self.happened),)) == 0).any():
             positive = self.happened
-        censored, happened = event_labels(column, positive)
-        return attrs.evolve(self, column=str(column.name), happened=happened, censored=censored)
+        censored, happened = event_labels(column, positive, reverse=role != "event" and not known)
+        name = str(column.name)
+        return attrs.evolve(self, column=name, role=role, happened=happened, censored=censored)
 
     def read(self, column: "Series", labels: tuple[Label, ...]) -> Floats:
         if (negative := (time := numbers(column)) < 0).any():
@@ -96,6 +96,8 @@ class TimeToEvent(Outcome):
         return np.array(time)
 
     def read_role(self, role: str, column: "Series") -> Floats:
+        if role != self.role:
+            return self.settled({role: column}, None).read_role(role, column)
         require_present(column, role)
         happened = self.happened or "1"
         if not self.censored:
@@ -111,7 +113,7 @@ class TimeToEvent(Outcome):
         return "yes/no", f"{count:,} events ({self.happened}), {len(values) - count:,} censored"
 
     def check_gaps(self, columns: Mapping[str, "Series"], treated: Mask, measured: Mask) -> None:
-        if where := uneven_gaps(columns["event"], treated & ~measured):
+        if where := uneven_gaps(next(iter(columns.values())), treated & ~measured):
             raise IteError(
                 f"The time is missing in {where}, so the rows that have one would mislead. For a "
                 "row with no event, give the time at which it was last seen."
@@ -119,7 +121,6 @@ class TimeToEvent(Outcome):
 
     def check_rows(self, study: Study, labels: Labels) -> None:
         happened, arms = study.extra["event"] > 0, [study.t == a for a in range(study.arms)]
-        refuse_as_covariate(study, happened, "event")
         # An arm in which every row had the event is known for all time.
         ends = [np.inf if happened[rows].all() else study.y[rows].max() for rows in arms]
         most = f"{_rounded_down(min(ends)):.6g}" if np.isfinite(min(ends)) else ""
@@ -157,8 +158,8 @@ class TimeToEvent(Outcome):
                 f"Censoring is {'very ' * severe}heavy: {share} "
                 "of rows would be free of the event at a time when their chance of still being "
                 f"followed is under {HARDLY if severe else RARELY:.0%}, so "
-                f"{'the result leans on the model' if severe else 'a few rows stand for them'}. "
-                "A shorter --horizon helps; a longer one cannot."
+                "a few rows stand for them and the interval is wide.",
+                "A shorter --horizon helps; a longer one cannot.",
             )
         if lost is not None:
             blank = {
@@ -179,6 +180,11 @@ class TimeToEvent(Outcome):
         return Measure(
             name=name, mean=name.replace("the", "the mean", 1), low=0, high=self._horizon
         )
+
+    def size(self, study: Study) -> float | None:
+        """The time for each event, which a longer follow-up hardly changes."""
+        events = study.extra["event"].sum()
+        return float(f"{study.y.sum() / events:.2g}") if events >= _FEW else None
 
     def assumptions(self, labels: Labels) -> tuple[Assumption, ...]:
         detail = (
@@ -228,10 +234,11 @@ class TimeToEvent(Outcome):
             if (events := np.count_nonzero((happened & ~(study.y > self._horizon))[rows])) < _FEW:
                 found.append(f"Arm {label!r} has only {events} events, so the intervals are rough.")
             if (left := reached[rows].sum()) < _FEW and not (happened | reached)[rows].all():
-                found.append(
+                text = (
                     f"In arm {label!r}, only {left} rows were followed to the horizon, so the end "
-                    "of its curve is rough. A shorter --horizon helps."
+                    "of its curve is rough."
                 )
+                found.append(Notice(text, "A shorter --horizon helps."))
         return tuple(found)
 
     @property

@@ -1,68 +1,63 @@
 """Rows that were copied, told from rows that agree by chance."""
 
-import re
 from collections.abc import Iterator
 
 import attrs
 import numpy as np
 import pandas as pd
 
-from ite.core.errors import warn
+from ite.core.checks.case import Case
+from ite.core.checks.check import Check, Mend
 from ite.core.limits import MIN_ROWS_PER_ARM
-from ite.core.study import Floats, Ints, Study
+from ite.core.study import Floats, Ints, Mask, Study
 from ite.core.tables.rows.hashing import Hashes, combined, mixed
 
 # Rows are called copies only where chance explains less than this share of their agreement.
 _BY_CHANCE = 0.1
 _FEWEST_ORIGINALS = 5
-_NAMES_A_UNIT = re.compile(
-    r"(^|[\W_])(id|uuid|guid|mrn|seqn)$|^id[\W_]|^(patient|subject|participant|person|respondent"
-    r"|customer|user|pupil|student|household|pt|pat|subj|usubj|hh)[\W_]?(id|no|nr|num|number|code)?$"
-)
-_FEWEST_UNITS = 20
 
 
-def without_copies(study: Study, seen: Ints) -> tuple[Study, Ints]:
-    """The study with each copied row once, and those rows' places. `seen` is 0 with no outcome.
+@attrs.frozen(kw_only=True)
+class Copies(Check):
+    """Mends: copied rows count once, and rows that differ only in who they are form clusters."""
 
-    Copies are simply dropped. But if some may have escaped, dropping the others would tilt the
+    def before(self, case: Case) -> Iterator[Mend]:
+        study, seen = case.study, case.seen * 1
+        if "frequency" in case.table.columns:
+            return
+        whole = sum(_columns(study, seen), start=np.zeros(len(study), dtype=np.uint64))
+        alike = pd.factorize(whole)[0]
+        if alike.max() + 1 == len(study) or not (twin := _copied(study, seen, whole, alike)).any():
+            return
+        others = (column.codes for column in case.columns() if not column.covariate)
+        kinds = pd.factorize(whole + combined(others, len(study), len(study.features) + 99))[0]
+        repeated = twin & pd.Series(kinds).duplicated().to_numpy()
+        if repeated.any() and np.bincount(study.t, seen * ~repeated).min() >= MIN_ROWS_PER_ARM:
+            case = case.with_study(_once_each(study, kinds, twin, repeated))
+            alike, twin = alike[~repeated], twin[~repeated]
+            yield Mend(
+                f"{repeated.sum():,} rows are exact copies of others, far more than chance "
+                "explains, so each is counted once.",
+                case,
+            )
+        clusters = pd.factorize(np.where(twin, alike, -1 - np.arange(len(alike))))[0]
+        if study.cluster is None and (merged := len(clusters) - clusters.max() - 1):
+            yield Mend(
+                f"{merged:,} rows repeat others in every column that is used, but not in the rest. "
+                "All count, and those that agree are taken for a cluster.",
+                case.with_study(attrs.evolve(case.study, cluster=clusters)),
+            )
+
+
+def _once_each(study: Study, kinds: Ints, copied: Mask, repeated: Mask) -> Study:
+    """Copies are simply dropped. But if some may have escaped, dropping the others would tilt the
     table; and a given propensity describes it as it is. Then a row weighs as much as its copies.
     """
-    everyone = np.arange(len(study))
-    whole = sum(_columns(study, seen), start=np.zeros(len(study), dtype=np.uint64))
-    kinds = pd.factorize(whole)[0]
-    if kinds.max() + 1 == len(study):
-        return study, everyone
-    copied = _copied(study, seen, whole, kinds)
-    first = ~pd.Series(kinds).duplicated().to_numpy()
-    kept = np.flatnonzero(first | ~copied)
-    left = np.bincount(study.t[kept], seen[kept], study.arms)
-    if len(kept) == len(study) or left.min() < MIN_ROWS_PER_ARM:
-        return study, everyone
-    warn(
-        f"{len(study) - len(kept):,} rows are exact copies of {np.count_nonzero(first & copied):,} "
-        "others, far more than chance explains, so each is counted once. If they are different "
-        "people, pass --frequency with a column of ones."
-    )
-    if study.propensity is None and np.mean(copied[~first]) > 1 - _BY_CHANCE / 2:
-        return study.take(kept), kept
-    weight = np.where(copied, np.bincount(kinds, study.row_weights)[kinds], study.row_weights)
-    return attrs.evolve(study, weight=weight).take(kept), kept
-
-
-def warn_of_repeated_units(frame: pd.DataFrame, rows: Ints) -> None:
-    """`frame` has columns with no role, and `rows` are those of a study that has no clusters."""
-    for name in frame.columns:
-        if not _NAMES_A_UNIT.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).lower()):
-            continue
-        sizes = frame[name].iloc[rows].dropna().astype(str).value_counts()
-        sizes = sizes[sizes.index != ""]
-        if len(sizes) >= _FEWEST_UNITS and sizes[sizes > 1].sum() > 0.05 * sizes.sum():
-            warn(
-                f"Column {name!r} looks like an identifier, but its {len(sizes):,} values repeat "
-                f"over {sizes.sum():,} rows. If rows that share one are related, the intervals "
-                f"are too narrow: pass --cluster {name}."
-            )
+    escaped = np.mean(~copied[pd.Series(kinds).duplicated().to_numpy()]) >= _BY_CHANCE / 2
+    if study.propensity is not None or escaped:
+        weight = np.where(copied, np.bincount(kinds, study.row_weights)[kinds], study.row_weights)
+        study = attrs.evolve(study, weight=weight)
+    return study.take(~repeated)
 
 
 def _columns(study: Study, seen: Ints) -> Iterator[Hashes]:

@@ -1,0 +1,1 @@
+"""The interface of checks, what they read, and the running of them."""

@@ -1,0 +1,119 @@
+"""Groups of related rows that the user did not name."""
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from ite.core.checks.case import Case, TableColumn
+from ite.core.checks.check import Check, Mend
+from ite.core.nuisance.groups import Groups
+from ite.core.nuisance.screening import Spread
+from ite.core.question.sampling import TINY, effective_rows
+from ite.core.stats.columns import by_column
+from ite.core.study import Floats, Ints
+from ite.core.tables.identifiers import constant_within, names_units
+from ite.plugins.checks.groups import BEYOND_CHANCE, firsts, groups_of
+
+_FEWEST_GROUPS, _MANY_GROUPS = 4, 15
+# With more of an arm in one group, the column is the treatment in another form.
+_MOST_OF_AN_ARM = 0.9
+_MOSTLY_BETWEEN, _CLEAR = 0.75, 3.0
+
+
+@attrs.frozen(kw_only=True)
+class Clusters(Check):
+    """Mends: a repeated identifier, or a column whose groups were treated whole, is the cluster."""
+
+    def before(self, case: Case) -> Iterator[Mend]:
+        study = case.study
+        if "frequency" in case.table.columns:
+            return
+        assigned, whole, related = pd.factorize(case.assigned)[0], [], []
+        for column in case.columns():
+            groups = groups_of(column)
+            if groups is None or groups.max() + 1 < _FEWEST_GROUPS:
+                continue
+            if study.cluster is not None and not constant_within(study.cluster, groups):
+                continue
+            pure = constant_within(groups, assigned)
+            pure = pure and _beyond_chance(groups, study.cluster, assigned)
+            if pure and _is_unit(case, column, groups):
+                whole.append((column, groups))
+            elif study.cluster is None and _is_related(case, column, groups):
+                related.append((column, groups))
+        # The largest groups that were assigned whole, unless their parts account for that.
+        whole.sort(key=lambda each: (each[1].max(), each[0].covariate))
+        whole = [
+            (column, groups)
+            for column, groups in whole
+            if all(
+                _beyond_chance(groups, parts, assigned)
+                for _, parts in whole
+                if parts.max() > groups.max() and constant_within(parts, groups)
+            )
+        ]
+        related.sort(key=lambda each: each[1].max())
+        for column, groups in (*whole, *related):
+            if constant_within(groups, study.y) and all(
+                constant_within(groups, x) for x in study.x.T
+            ):
+                continue  # They are alike in everything, which is a matter for the check of copies.
+            why = "Treatment never varies within them" if whole else "Their rows are related"
+            yield Mend(
+                f"The {groups.max() + 1:,} groups of {column.name!r} are taken for clusters. "
+                f"{why}.",
+                case.with_role("cluster", pd.Series(groups, name=column.name)),
+            )
+            return
+
+
+def _beyond_chance(groups: Ints, units: Ints | None, assigned: Ints) -> bool:
+    """Whether units that were assigned one by one would hardly all match their group's first."""
+    rows = slice(None) if units is None else firsts(pd.factorize(units)[0])
+    logs = np.log(np.bincount(assigned[rows]) / len(assigned[rows]) + TINY)[assigned]
+    return bool(logs[rows].sum() - logs[firsts(groups)].sum() < BEYOND_CHANCE)
+
+
+def _is_unit(case: Case, column: TableColumn, groups: Ints) -> bool:
+    """Whether groups with one treatment each are not the treatment again, or a rule for it."""
+    if names_units(column.name, groups.max() + 1):
+        return True
+    one, arms = firsts(groups), case.assigned.dtype.kind != "f"
+    assigned, sizes = case.assigned[one], np.bincount(groups)
+    if arms and (sizes > _MOST_OF_AN_ARM * np.bincount(case.assigned)[assigned]).any():
+        return False
+    if (values := column.values) is None:
+        return True
+    steps = np.diff(assigned[np.argsort(values[one])])
+    serial = arms and not column.covariate and not (values % 1 > 0).any()
+    return serial or bool((steps > 0).any() and (steps < 0).any())
+
+
+def _is_related(case: Case, column: TableColumn, groups: Ints) -> bool:
+    """Whether the column names units, all but decides treatment, or has units' own traits."""
+    study, count = case.study, effective_rows(np.bincount(groups) * 1.0)
+    if names_units(column.name, groups.max() + 1):
+        return count >= min(_MANY_GROUPS, 0.75 * (groups.max() + 1))
+    if count < _MANY_GROUPS or (column.covariate and column.name not in study.levels):
+        return False
+    members = Groups(groups, np.ones(len(study)))
+    assigned = case.assigned * 1.0 if case.assigned.dtype.kind == "f" else (case.assigned > 0) * 1.0
+    treatment = Spread.of(assigned, members)
+    if treatment.share > _MOSTLY_BETWEEN and treatment.z > 2 * _CLEAR:
+        return not _is_smooth(column, members, assigned)
+    if Spread.of(study.y, members).z < _CLEAR:
+        return False
+    columns = by_column(study.features).values()
+    traits = [own[0] for own in columns if all(constant_within(groups, study.x[:, i]) for i in own)]
+    smooth = any(_is_smooth(column, members, study.x[:, trait]) for trait in traits)
+    return 2 * len(traits) >= len(columns) and not smooth
+
+
+def _is_smooth(column: TableColumn, members: Groups, values: Floats) -> bool:
+    """Whether groups with neighbouring numbers are alike, as they are in a measurement."""
+    if (numbers := column.values) is None:
+        return False
+    means = members.means(values)[np.argsort(numbers[firsts(members.codes)])]
+    return bool(np.mean(np.diff(means) ** 2) < means.var())

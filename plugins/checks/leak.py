@@ -1,0 +1,157 @@
+"""Covariates that give away the outcome, as later measurements do."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import attrs
+import numpy as np
+from scipy import stats
+
+from ite.core.checks.case import Case
+from ite.core.checks.check import Check, Stop
+from ite.core.question.sampling import MIN_CELL, TINY
+from ite.core.report.phrases import listing
+from ite.core.study import Feature, Floats
+from ite.core.tables.identifiers import snake_case
+
+_SAMPLED, _TERMS, _FEWEST = 4_000, 3, 30
+# Shares of the outcome's variance that are left. A measurement from before treatment can leave as
+# little as the last, but then the treatment's effect is in what it leaves.
+_EXACT, _NEARLY, _LITTLE, _FOR_A_TIME = 1e-4, 0.01, 0.05, 0.15
+_CLEAR = 4.0
+_LATER = re.compile(r"(^|_)(after|post|final|follow_?up)(_|$)(?!code)")
+_MANY_EXCEPTIONS = 50
+
+
+@attrs.frozen(kw_only=True)
+class Leak(Check):
+    """Stops: covariates all but give away the outcome, its event or its time."""
+
+    def before(self, case: Case) -> Iterator[Stop]:
+        study, rows = case.study, np.flatnonzero(case.seen)
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLED)).astype(np.intp)]
+        x, y, t = (
+            study.x[rows, : len(study.features)].astype(np.float64),
+            study.y[rows],
+            case.assigned[rows],
+        )
+        t = (
+            t[:, None] * 1.0
+            if t.dtype.kind == "f"
+            else (t[:, None] == np.arange(1, study.arms)) * 1.0
+        )
+        found: list[int] = []
+        if (event := study.extra.get("event")) is not None:
+            # A censored time may well follow the date of enrolment. An event's time does not.
+            found, had = _separating(x, event[rows]), event[rows] > 0
+            found = found or _formula(x[had], y[had], t[had], _FOR_A_TIME)
+        elif study.binary:
+            found = _separating(x, y) or _exact_group(case)
+        elif not (found := _formula(x, y, t, _NEARLY)):
+            found = _echo(x, y, t, study.features)
+        if found:
+            yield _stop([study.features[index].column for index in found], case)
+
+    def after(self, case: Case) -> Iterator[Stop]:
+        """No noise is left, and nothing for the treatment to explain."""
+        scores, y = case.scores, case.study.y[case.seen]
+        if scores.support is None or scores.folds is None or "event" in case.study.extra:
+            return
+        left = np.sum(scores.support.residual**2) / len(y)
+        effects = [np.sqrt(np.mean(scores.effects(arm) ** 2)) for arm in range(1, scores.arms)]
+        clear = any(scores.average(arm).estimate.excludes_zero for arm in range(1, scores.arms))
+        if left < _NEARLY / 2 * y.var() and max(effects) < y.std() / 20 and not clear:
+            yield _stop([], case)
+
+
+def _stop(columns: list[str], case: Case) -> Stop:
+    names = list(dict.fromkeys(columns))
+    who = (
+        f"Column{'s' * (len(names) > 1)} {listing([*map(repr, names)])}"
+        if names
+        else "The covariates"
+    )
+    return Stop(
+        f"{who} all but give{'s' * (len(names) == 1)} away the outcome, {case.labels.outcome!r}. A "
+        "column that was measured after treatment began hides the effect.",
+        "Take any such column out of -x, or name it in --drop.",
+    )
+
+
+def _formula(x: Floats, y: Floats, t: Floats, alone: float) -> list[int]:
+    """The few features, if any, of which y is a sum or a product. One must leave under `alone`."""
+    if len(y) < _FEWEST:
+        return []
+    logs = np.log(np.where((x > 0).all(axis=0), x, 1.0))
+    # A change may be written as a ratio, a share or a percentage.
+    scales = [(x, y), (np.hstack([x, logs]), y)]
+    scales += [(logs, np.log(y + shift)) for shift in (0, 1, 100) if y.min() > -shift]
+    ranks = stats.rankdata(x, axis=0), stats.rankdata(y)
+    for features, target in (*scales, ranks):
+        chosen = []
+        for best, left in islice(_greedy(features, target), 1 if target is ranks[1] else _TERMS):
+            chosen.append(best)
+            share = left.var() / max(target.var(), TINY)
+            small = share < (alone if len(chosen) == 1 else _NEARLY)
+            if share < _EXACT or (
+                small and (share > _NEARLY or _z(left, t, features[:, chosen]) < _CLEAR)
+            ):
+                return [index % x.shape[1] for index in chosen]
+    return []
+
+
+def _greedy(x: Floats, y: Floats) -> Iterator[tuple[int, Floats]]:
+    """Each next best of the (m, d) columns, with what the line in those so far leaves of y."""
+    x, left = x - x.mean(axis=0), y - y.mean()
+    floor = 1e-9 * np.einsum("ij,ij->j", x, x) + TINY
+    for _ in range(x.shape[1] if left.any() else 0):
+        sizes = np.einsum("ij,ij->j", x, x) + floor
+        best = int(np.argmax((left @ x) ** 2 / sizes))
+        direction = x[:, best] / np.sqrt(sizes[best])
+        left = left - direction * (direction @ left)
+        yield best, left
+        x = x - np.outer(direction, direction @ x)
+
+
+def _z(y: Floats, t: Floats, given: Floats) -> float:
+    """The largest score for a link of y with any of the (m, k) treatments, beside (m, j) others."""
+    others, both = np.column_stack([np.ones(len(y)), given]), np.column_stack([y, t])
+    left = both - others @ np.linalg.lstsq(others, both)[0]
+    products = left[:, :1] * left[:, 1:]
+    return float(np.max(np.abs(products.sum(axis=0)) / (np.linalg.norm(products, axis=0) + TINY)))
+
+
+def _echo(x: Floats, y: Floats, t: Floats, features: Sequence[Feature]) -> list[int]:
+    """A feature that follows the outcome, and differs by arm only as far as the outcome does."""
+    x, y = x - x.mean(axis=0), y - y.mean()
+    left = 1 - (y @ x) ** 2 / (np.einsum("ij,ij->j", x, x) * (y @ y) + TINY)
+    for index in np.flatnonzero(left < 0.5).tolist():
+        own, named = x[:, index], _LATER.search(snake_case(features[index].column))
+        unequal = (left[index] < _LITTLE or named) and _z(own, t, x[:, :0]) > _CLEAR
+        if unequal and (named or _z(own, t, y) < _CLEAR / 2 < _z(y, t, own)):
+            return [index]
+    return []
+
+
+def _separating(x: Floats, yes: Floats) -> list[int]:
+    """A feature whose ranks part the yeses from the noes, with next to no exception."""
+    count = int(yes.sum())
+    if min(count, len(yes) - count) < MIN_CELL or len(yes) < _FEWEST:
+        return []
+    area = (yes @ stats.rankdata(x, axis=0) - count * (count + 1) / 2) / count / (len(yes) - count)
+    return np.flatnonzero(np.abs(area - 0.5) > 0.49)[:1].tolist()  # type: ignore[no-any-return]
+
+
+def _exact_group(case: Case) -> list[int]:
+    """A feature, unequal between arms, whose being zero or not settles a yes/no outcome."""
+    study, seen = case.study, case.seen
+    y, t = study.y[seen], (case.assigned[seen, None] > np.min(case.assigned)) * 1.0
+    for index in range(len(study.features)):
+        zero = study.x[seen, index] == 0
+        for group in (zero, ~zero) if zero.any() else ():
+            rate = y[group].mean() if group.any() else 0.5
+            exact = rate in (0, 1) and group.sum() * abs(rate - y.mean()) > _MANY_EXCEPTIONS
+            if exact and _z(group * 1.0, t, t[:, :0]) > _CLEAR:
+                return [index]
+    return []

@@ -1,0 +1,70 @@
+"""New rows in other units, or from far outside the data."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from ite.core.checks.case import Case
+from ite.core.checks.check import Check, Note, Stop
+from ite.core.question.sampling import MIN_CELL
+from ite.core.tables.rows.familiar import Tally
+
+# A few wild rows are mistakes in those rows. More, and the column itself is in doubt.
+_FEW, _MOST = 0.2, 0.5
+_OTHER_UNIT = 3.5
+
+
+@attrs.frozen(kw_only=True)
+class OtherUnits(Check):
+    """Stops: a column of new rows is in other units, or other labels. Notes a few far rows."""
+
+    def on_new_rows(self, tally: Tally) -> Iterator[Stop | Note]:
+        told = set()
+        for odd, count in tally.notable():
+            if (name := odd.familiar.name) in told:
+                continue
+            told.add(name)
+            share, example = count / tally.rows, f"One is {odd.example!r}."
+            where = f"in {count:,} of {tally.rows:,} rows"
+            most = share > _MOST and count >= MIN_CELL // 2
+            if odd.kind == "later":
+                yield Note(
+                    f"Column {name!r} lies outside the period of training {where}. They are read "
+                    "as at its edge, which assumes that the effect has not changed since."
+                )
+            elif odd.kind == "new":
+                text = f"Column {name!r} has levels that the model does not know {where}."
+                if most:
+                    yield Stop(text, f"{example} Write them as the training table did.")
+                else:
+                    yield Note(f"{text} They are read as {odd.stand_in}.", example)
+            elif odd.kind == "empty":
+                yield Stop(f"Column {name!r} is empty {where}.", "Fill it in, or fit without it.")
+            elif most or (odd.kind == "wild" and share > _FEW and count >= MIN_CELL // 2):
+                yield Stop(
+                    f"Column {name!r} is unlike what the model was trained on {where}.",
+                    f"{example} Write it in the units of training, and empty any code with "
+                    "--missing.",
+                )
+            elif odd.kind == "wild":
+                yield Note(
+                    f"Column {name!r} is far outside the training data {where}, so their effects "
+                    "cannot be known.",
+                    f"{example} `ite predict` leaves them empty; in Python their intervals have no "
+                    "end.",
+                )
+            else:
+                yield Note(
+                    f"Column {name!r} is a little beyond its range in training {where}.", example
+                )
+
+    def before(self, case: Case) -> Iterator[Stop]:
+        if case.training or not (then := case.schema.outcome_size):
+            return
+        now = case.schema.question.outcome.size(case.study.take(case.seen))
+        if now and not 1 / _OTHER_UNIT < now / then < _OTHER_UNIT:
+            yield Stop(
+                f"The outcome {case.labels.outcome!r} is about {now / then:.2g} times as large "
+                "here as in training.",
+                "Write it in the units of training.",
+            )
