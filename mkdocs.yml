@@ -15,6 +15,7 @@ nav:
   - Analysing:
       - first-analysis.md
       - assumptions.md
+      - checks.md
       - designs.md
       - targeting.md
       - explaining.md

@@ -161,8 +161,9 @@ def read_problem(ctx: Any, heard: Sequence[Notice] = (), **asked: Any) -> "Probl
     free = [name for name in frame.columns if name not in taken]
     if not (flags["covariates"] or flags["drop"]):
         raise _which_covariates(free, typed)
-    everything = [name.lower() for name in items(flags["covariates"])] == ["all"]
-    chosen = [] if everything and "all" not in free else named("covariates")
+    listed = items(flags["covariates"], frame.columns)
+    everything = [name for name in listed if name.lower() == "all" and name not in frame.columns]
+    chosen = find_columns(frame, [name for name in listed if name not in everything])
     for name in chosen:
         if name in taken and taken[name] in (
             "treatment",
@@ -173,7 +174,7 @@ def read_problem(ctx: Any, heard: Sequence[Notice] = (), **asked: Any) -> "Probl
         ):
             raise IteError(f"Column {name!r} is the {taken[name]}. Take it out of -x.")
     dropped = named("drop")
-    covariates = chosen or free
+    covariates = [*free * bool(everything or not chosen), *chosen]
     covariates = [name for name in dict.fromkeys(covariates) if name not in dropped]
     request = Request(
         outcome_type=flags.get("outcome_type"),

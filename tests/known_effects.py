@@ -118,7 +118,7 @@ def evidence_of(study, fit, labels=None, known=False):
         retained=None,
         known=known,
     )
-    return Arms().weigh(cohort, fit, study.x, outcome_of(study), labels, 0, True)
+    return Arms().weigh(cohort, fit, study.x, outcome_of(study), labels, 0)
 
 
 def given(outcomes, folds=None):
@@ -144,7 +144,9 @@ def fit_and_analyse(
 ) -> tuple[Fitted, Summary]:
     study = with_propensity(study, seed)
     fit = train(LinePerArm(folds), study, Run(seed=seed))
-    return fit.model, analyse(study, fit, labels or labels_for(study), goal or Goal(), **options)
+    return fit.model, analyse(
+        study, fit, labels or labels_for(study), goal or Goal(True), **options
+    )
 
 
 def summarise(study, **options: Any) -> Summary:

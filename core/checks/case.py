@@ -73,7 +73,8 @@ class Case:
     """`study` has every enrolled row, and its `y` is the outcome as it was read.
 
     `training` is false for the rows of `evaluate`. `stated` names what the user said outright:
-    "control" and "positive". `read` makes the case of another table.
+    "control" and "positive". `read` makes the case of another table. With `refit`, `evaluate`
+    trains again, since the model has seen these rows.
     """
 
     table: Given
@@ -83,6 +84,7 @@ class Case:
     read: Callable[[Given], "Case"]
     reading: Reading | None = None
     stated: frozenset[str] = frozenset()
+    refit: bool = False
     evidence: Evidence | None = None
 
     @property

@@ -36,6 +36,11 @@ class Note:
     advice: str = ""
 
 
+@attrs.frozen
+class Withhold(Note):
+    """A note on rows that are far outside the training data, which then get no answer."""
+
+
 Ending = Mend | Stop | Note
 
 

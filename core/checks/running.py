@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from ite.core.checks.case import Case
-from ite.core.checks.check import Check, Ending, Mend, Note, Stop
+from ite.core.checks.check import Check, Ending, Mend, Note, Stop, Withhold
 from ite.core.errors import IteError, Notice, warn
 from ite.core.registry import registry
 from ite.core.tables.rows.familiar import Tally
@@ -35,17 +35,22 @@ def after_training(case: Case, accepted: Collection[str]) -> None:
     _run(lambda check: check.after(case), accepted)
 
 
-def on_new_rows(tally: Tally, accepted: Collection[str]) -> None:
-    if tally.drifts:
-        _run(lambda check: check.on_new_rows(tally), accepted)
+def on_new_rows(tally: Tally, accepted: Collection[str]) -> bool:
+    """Whether to withhold the answers for far rows."""
+    endings = _run(lambda check: check.on_new_rows(tally), accepted) if tally.drifts else []
+    return any(isinstance(ending, Withhold) and name not in accepted for name, ending in endings)
 
 
 def _checks() -> Iterator[tuple[str, Check]]:
     return ((entry.name, entry.value()) for entry in registry().entries("check"))
 
 
-def _run(endings: Callable[[Check], Iterable[Ending]], accepted: Collection[str]) -> None:
-    _raise([s for name, c in _checks() for e in endings(c) for s in _told(name, e, accepted)])
+def _run(
+    endings: Callable[[Check], Iterable[Ending]], accepted: Collection[str]
+) -> list[tuple[str, Ending]]:
+    found = [(name, ending) for name, check in _checks() for ending in endings(check)]
+    _raise([stop for name, ending in found for stop in _told(name, ending, accepted)])
+    return found
 
 
 def _told(name: str, ending: Ending, accepted: Collection[str]) -> list[tuple[str, Stop]]:

@@ -132,8 +132,7 @@ class Trained:
     def checked(self, X: Any) -> Encoded:
         """The rows, unless they are so unlike the training rows that a check stops them."""
         rows = self.schema.encoded(X)
-        on_new_rows(rows.tally(), self.schema.accepted)
-        return rows
+        return rows.withholding(on_new_rows(rows.tally(), self.schema.accepted))
 
     def unjudged(self, goal: Goal) -> Self:
         """For recommending alone, by a goal with no budget, which needs no row to settle it."""

@@ -74,7 +74,8 @@ def _verdict(summary: Labelled) -> Iterator[tuple[str, str]]:
         goal = summary.goal
         budget = decision.budget_sentence(summary) * (goal.budget is not None or bool(goal.costs))
         yield "Worth", " ".join([*found.worth.details, budget]).strip()
-    yield "Trust?", " ".join(found.trust.sentences)
+    remedy = " Fit it again with --set folds=5." * (summary.basis == "in_sample")
+    yield "Trust?", " ".join(found.trust.sentences) + remedy
     yield from (("Mended", each.text) for each in summary.checks if each.ending == "mended")
     yield from (("Warning", warning) for warning in summary.warnings)
 

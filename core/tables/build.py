@@ -185,10 +185,9 @@ def _identifies(rows: Given, column: pd.Series, covariate: Covariate) -> bool:
         return labelled or (covariate.kind == "number" and not (numbers(column) % 1 > 0).any())
     if not labelled:
         return False
-    if getattr(rows.columns.get("cluster"), "name", None) == column.name:
-        return True
+    cluster = getattr(rows.columns.get("cluster"), "name", None) == column.name
     others = (rows.frame[name].iloc[rows.kept] for name in rows.frame if name != column.name)
-    return "frequency" not in rows.columns and may_be_people(column, others)
+    return "frequency" not in rows.columns and may_be_people(column, others, cluster=cluster)
 
 
 def _groups(rows: Given, name: str, choice: Choice) -> bool:

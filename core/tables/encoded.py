@@ -1,5 +1,7 @@
 """New rows as a model reads them, and how they differ from its training rows."""
 
+from typing import Self
+
 import attrs
 import numpy as np
 import pandas as pd
@@ -24,6 +26,10 @@ class Encoded:
 
     def tally(self) -> Tally:
         return Tally().add(len(self.x), self.oddities)
+
+    def withholding(self, wild: bool) -> Self:
+        """The same rows, of which none is wild unless `wild`."""
+        return attrs.evolve(self, oddities=[o for o in self.oddities if wild or o.kind != "wild"])
 
     @property
     def wild(self) -> Mask:

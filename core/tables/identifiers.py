@@ -38,11 +38,11 @@ def constant_within(groups: Ints, codes: NDArray[Any]) -> bool:
     return np.array_equal(one[groups], codes)
 
 
-def may_be_people(column: pd.Series, others: Iterable[pd.Series]) -> bool:
-    """Whether a column of labels has many that are small, or that each keep their own traits."""
+def may_be_people(column: pd.Series, others: Iterable[pd.Series], *, cluster: bool) -> bool:
+    """Whether a column has many labels that are small, clusters, or each keep their own traits."""
     codes, labels = pd.factorize(column)
-    if len(labels) <= limits.MANY_LEVELS:
-        return False
+    if (many := len(labels) > limits.MANY_LEVELS) == cluster:
+        return many
     known = codes >= 0
     sizes = np.bincount(codes[known])
     if np.median(sizes[codes[known]]) < limits.MIN_NAMED_ROWS or "@" in str(labels[0]):

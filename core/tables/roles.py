@@ -94,13 +94,19 @@ def named_control(labels: Sequence[Label], column: pd.Series) -> tuple[int, bool
     notes = Notes.of(column).value_labels.get(str(column.name), {})
     told = {label_key(code): name for code, name in notes.items()}
     names = [fold(told.get(key, str(label))) for key, label in zip(keys, labels, strict=True)]
-    found = {place: _CONTROL.fullmatch(name) for place, name in enumerate(names)}
+    found = {
+        place: _CONTROL.fullmatch(fold(str(label))) or _CONTROL.fullmatch(name)
+        for place, (label, name) in enumerate(zip(labels, names, strict=True))
+    }
     denied = {place: match["denied"] for place, match in found.items() if match}
     # "No RHC" is the control of "RHC", but "No salt diet" may well be the treatment.
     sure = [
         place
         for place, rest in denied.items()
-        if not rest or rest in names or all(rest in name for name in names)
+        if not rest
+        or rest in names
+        or label_key(rest) in keys
+        or all(rest in name for name in names)
     ]
     zero = [i for i, label in enumerate(labels) if label_key(codes.get(str(label), label)) == "0"]
     if len(sure) == 1 or (zero and zero[0] in sure):

@@ -12,7 +12,7 @@ from ite.core import limits
 from ite.core.errors import IteError
 from ite.core.question.design import Question
 from ite.core.question.words import Labels
-from ite.core.study import Feature, Floats, Label, Study
+from ite.core.study import Feature, Floats, Label
 from ite.core.tables import roles, stored
 from ite.core.tables.cells import fold, label_key, rows_of
 from ite.core.tables.cells.notes import ReadOptions
@@ -24,8 +24,6 @@ from ite.core.tables.missing import emptied
 from ite.core.tables.profiles import Profile
 from ite.core.tables.rows.familiar import Familiar
 from ite.core.tables.rows.sketch import Sketch
-
-_NEARLY_ALL = 0.9
 
 
 @attrs.frozen(kw_only=True)
@@ -121,9 +119,6 @@ class Schema:
 
     def arm_index(self, label: object) -> int:
         return roles.position(label, self.arms, "arm")
-
-    def is_training_table(self, study: Study) -> bool:
-        return self.sketch is not None and self.sketch.shared(study) > _NEARLY_ALL
 
     def encode(self, X: Any) -> Floats:
         """(n, inputs) float32."""

@@ -15,7 +15,7 @@ from ite.core.report.phrases import listing
 from ite.core.study import Feature, Floats
 from ite.core.tables.identifiers import snake_case
 
-_SAMPLED, _TERMS, _FEWEST = 4_000, 3, 30
+_SAMPLED, _TERMS, _FEWEST = 4_000, 3, 60
 # Shares of the outcome's variance that are left. A measurement from before treatment can leave as
 # little as the last, but then the treatment's effect is in what it leaves.
 _EXACT, _NEARLY, _LITTLE, _FOR_A_TIME = 1e-4, 0.01, 0.05, 0.15
@@ -57,6 +57,8 @@ class Leak(Check):
         """No noise is left, and nothing for the treatment to explain."""
         scores, y = case.scores, case.study.y[case.seen]
         if scores.support is None or scores.folds is None or "event" in case.study.extra:
+            return
+        if len(y) < 2 * _FEWEST:
             return
         left = np.sum(scores.support.residual**2) / len(y)
         effects = [np.sqrt(np.mean(scores.effects(arm) ** 2)) for arm in range(1, scores.arms)]
@@ -129,7 +131,7 @@ def _echo(x: Floats, y: Floats, t: Floats, features: Sequence[Feature]) -> list[
     for index in np.flatnonzero(left < 0.5).tolist():
         own, named = x[:, index], _LATER.search(snake_case(features[index].column))
         unequal = (left[index] < _LITTLE or named) and _z(own, t, x[:, :0]) > _CLEAR
-        if unequal and (named or _z(own, t, y) < _CLEAR / 2 < _z(y, t, own)):
+        if unequal and (named or _z(own, t, y) < min(_CLEAR / 2, _z(y, t, own))):
             return [index]
     return []
 
@@ -140,7 +142,9 @@ def _separating(x: Floats, yes: Floats) -> list[int]:
     if min(count, len(yes) - count) < MIN_CELL or len(yes) < _FEWEST:
         return []
     area = (yes @ stats.rankdata(x, axis=0) - count * (count + 1) / 2) / count / (len(yes) - count)
-    return np.flatnonzero(np.abs(area - 0.5) > 0.49)[:1].tolist()  # type: ignore[no-any-return]
+    # Pairs in the wrong order, for each pair of the rarer value.
+    wrong = (0.5 - np.abs(area - 0.5)) * max(len(yes) / count - 1, count / (len(yes) - count))
+    return [int(wrong.argmin())] * bool(wrong.min() < _NEARLY * 2)
 
 
 def _exact_group(case: Case) -> list[int]:

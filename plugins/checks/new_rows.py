@@ -8,6 +8,7 @@ from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Mend, Stop
 from ite.core.tables.given import COMMON_ROLES
 
+_NEARLY_ALL = 0.9
 _FLAGS = {"weight": "--weight (in Python, sample_weight=)"}
 
 
@@ -42,13 +43,13 @@ class TrainingRows(Check):
     def before(self, case: Case) -> Iterator[Mend | Stop]:
         if case.training or case.schema.sketch is None:
             return
-        if case.schema.is_training_table(case.study):
+        if (share := case.schema.sketch.shared(case.study)) > _NEARLY_ALL:
             yield Mend(
                 "These are the training rows, on which the model would look better than it is. So "
                 "it was fitted again, and each row judged out of fold.",
-                case,
+                attrs.evolve(case, refit=True),
             )
-        elif share := case.schema.sketch.shared(case.study):
+        elif share:
             yield Stop(
                 f"About {share:.0%} of these rows are among the training rows, on which the model "
                 "looks better than it is.",

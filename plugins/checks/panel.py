@@ -79,7 +79,7 @@ def _adopts(unit: Ints, period: Ints, treated: Mask, *, timely: bool) -> bool:
     orders = np.log(sizes + 1).sum() + special.betaln(had + 1, sizes - had + 1).sum()
     # Where all switch at one value, the column may be the treatment in another form.
     staggered = last.max() >= first.min()
-    once = len(pd.unique(unit * periods + period)) > 0.95 * len(unit)
+    once = len(pd.unique(unit * periods + period)) > max(0.99 * len(unit), 1.5 * count)
     return bool(
         orders < BEYOND_CHANCE and (once or (staggered and (timely or count * periods > 20)))
     )

@@ -23,7 +23,7 @@ class Randomisation(Check):
 
     def before(self, case: Case) -> Iterator[Stop]:
         study = case.study
-        if study.propensity is None:
+        if study.propensity is None or case.assigned.dtype.kind == "f":
             return
         sampling, tests = Sampling.of(study), []
         surprises = [(case.assigned == a) - study.propensity[:, a] for a in range(1, study.arms)]

@@ -21,7 +21,7 @@ class SampleRatio(Check):
 
     def before(self, case: Case) -> Iterator[Stop]:
         study = case.study
-        if study.propensity is None:
+        if study.propensity is None or case.assigned.dtype.kind == "f":
             return
         # Rows were assigned as they stand, unless their weights undo a sampling by arm.
         samplings = Sampling.of(study), Sampling.of(attrs.evolve(study, weight=None))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import attrs
 
 from ite.core.checks.case import Case
-from ite.core.checks.check import Check, Note, Stop
+from ite.core.checks.check import Check, Note, Stop, Withhold
 from ite.core.question.sampling import MIN_CELL
 from ite.core.tables.rows.familiar import Tally
 
@@ -47,7 +47,7 @@ class OtherUnits(Check):
                     "--missing.",
                 )
             elif odd.kind == "wild":
-                yield Note(
+                yield Withhold(
                     f"Column {name!r} is far outside the training data {where}, so their effects "
                     "cannot be known.",
                     f"{example} `ite predict` leaves them empty; in Python their intervals have no "

@@ -14,7 +14,7 @@ from ite.core.bench import runner, tuning
 from ite.core.bench.store import learner_key
 
 SMALL = "--set epochs=2 --set mlp.widths=8 --jobs 1"
-TUNE = "tune trial.csv -t arm -y score --set mlp.widths=8 --set per-arm.widths=8 --jobs 1"
+TUNE = "tune trial.csv -t arm -y score -x all --set mlp.widths=8 --set per-arm.widths=8 --jobs 1"
 
 
 @attrs.frozen
@@ -100,7 +100,7 @@ def test_an_interrupted_benchmark_goes_on(command, guesses, monkeypatch, output)
 
 def test_a_result_is_never_reused_after_a_change(command, monkeypatch):
     calls = counting(monkeypatch, runner, "_run_block")
-    line = f"bench synthetic --rows 200 --model tarnet --runs 1 {SMALL} -o out"
+    line = f"bench synthetic --model tarnet --runs 1 {SMALL} -o out"
     for change, total in [
         ("", 1),
         ("", 1),
@@ -108,7 +108,7 @@ def test_a_result_is_never_reused_after_a_change(command, monkeypatch):
         ("--seed 1", 3),
         ("--rows 201", 4),
     ]:
-        command(f"{line} {change}")
+        command(f"{line} {change}" + " --rows 200" * ("--rows" not in change))
         assert len(calls) == total
 
 

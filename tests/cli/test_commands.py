@@ -12,14 +12,14 @@ import ite
 from ite.cli.app import app
 from ite.core.network.trainer import stepper
 
-FIT = "fit trial.csv -t arm -y score"
+FIT = "fit trial.csv -t arm -y score -x all --higher-is-better"
 QUICK = "--model tarnet --set epochs=15 --set mlp.widths=16 --set learning_rate=0.01"
 
 
 def test_the_main_job_on_ihdp_beats_the_best_constant(command, benchmark_files):
     data = benchmark_files / "ihdp_1.csv"
     assert "grl -> propensity" in command("compose --reps 5 --balancer grl -o snet.toml").out
-    command(f"fit {data} -t treatment -y outcome --model snet.toml -o model.ite")
+    command(f"fit {data} -t treatment -y outcome -x all --model snet.toml -o model.ite")
     command(f"predict model.ite {data} -o effects.csv")
     truth = pd.read_csv(benchmark_files / "ihdp_1.truth.csv").effect
     assert ite.metrics.pehe(pd.read_csv("effects.csv").effect, truth) < truth.std(ddof=0)
@@ -76,12 +76,12 @@ def test_a_single_split_says_what_is_missing(command, trial):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("fit trial.csv -t amr -y score", "Did you mean 'arm'? Known: age, dose"),
-        ("fit absent.csv -t arm -y score", "absent.csv"),
-        ("fit empty.csv -t arm -y score", "empty"),
-        ("fit one.csv -t arm -y score", "drug"),
-        ("fit few.csv -t arm -y score", "at least 10"),
-        ("fit infinite.csv -t arm -y score", "'dose'"),
+        ("fit trial.csv -t amr -y score -x all", "Did you mean 'arm'? Known: age, dose"),
+        ("fit absent.csv -t arm -y score -x all", "absent.csv"),
+        ("fit empty.csv -t arm -y score -x all", "empty"),
+        ("fit one.csv -t arm -y score -x all", "drug"),
+        ("fit few.csv -t arm -y score -x all", "at least 10"),
+        ("fit infinite.csv -t arm -y score -x all", "'dose'"),
         (f"{FIT} --control plasebo", "Did you mean 'placebo'"),
         (f"{FIT} --model snett", "Did you mean 'snet'"),
         (f"{FIT} --balancer gr", "Did you mean 'grl'"),

@@ -15,7 +15,7 @@ from ite.cli.app import main
 from ite.core.model import problem
 from ite.core.report import page
 
-FIT = "fit trial.csv -t arm -y score --model trees --set rounds=2"
+FIT = "fit trial.csv -t arm -y score -x all --model trees --set rounds=2"
 SAVED = Path(__file__).parents[1] / "formats/1/trees.ite"
 WRITERS = {
     "model": lambda model, path: model.save(path),
@@ -56,7 +56,7 @@ def bystanders(tmp_path, trial):
         *(f"compose -o {name}" for name in ("other.csv", "table.toml", "pyproject.toml")),
         "evaluate old.ite trial.csv --report other.csv",
         "predict old.ite trial.csv -o model.csv",
-        "tune trial.csv -t arm -y score --model tarnet -o old.ite",
+        "tune trial.csv -t arm -y score -x all --model tarnet -o old.ite",
     ],
 )
 def test_a_file_of_another_kind_is_kept(command, bystanders, tmp_path, monkeypatch, line):

@@ -9,7 +9,7 @@ import pytest
 
 import ite
 
-FIT = "fit trial.csv -t arm -y score --model trees --set rounds=20"
+FIT = "fit trial.csv -t arm -y score -x all --model trees --set rounds=20"
 CODEBOOK = (
     "column,label,unit,values\n"
     "arm,,,drug=the new pill; placebo=a dummy pill\n"

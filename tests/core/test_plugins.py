@@ -65,7 +65,7 @@ def test_a_name_clash_names_both_packages(install, command):
 
 def test_a_model_file_names_the_plugin_that_it_lacks(install, command, trial, tmp_path):
     install("gone", OFFER.format(name="idle", after=""))
-    command("fit trial.csv -t arm -y score --balancer idle --set epochs=1 -o model.ite")
+    command("fit trial.csv -t arm -y score -x all --balancer idle --set epochs=1 -o model.ite")
     (tmp_path / "gone-1.0.dist-info" / "entry_points.txt").unlink()
     registry._shared = None
     assert "needs the plugin gone" in command("predict model.ite trial.csv -o out.csv", 2).err
@@ -75,7 +75,7 @@ def test_a_model_file_names_the_plugin_that_it_lacks(install, command, trial, tm
 def test_the_example_plugin_is_listed_trains_and_enters_a_benchmark(command, trial):
     assert "ite-coral" in command("list balancer").out
     assert "coral" in command("compose --reps 3 --balancer coral --set epochs=3 -o spec.toml").out
-    fit = json.loads(command("fit trial.csv -t arm -y score --model spec.toml --json").out)
+    fit = json.loads(command("fit trial.csv -t arm -y score -x all --model spec.toml --json").out)
     assert fit["arms"]["drug"]["ate"] == pytest.approx(2, abs=0.5)
     bench = "bench synthetic --rows 200 --runs 1 --model tarnet,coralnet --set epochs=1 --jobs 1"
     assert [row["runs"] for row in json.loads(command(f"{bench} --json").out)] == [1, 1]

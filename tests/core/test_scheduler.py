@@ -53,11 +53,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(command, cluster)
 def test_candidates_and_trials_give_the_local_results(command, cluster, trial, monkeypatch):
     effects, specs = [], []
     for where in ("--jobs 1", f"--scheduler {cluster.scheduler.address}"):
-        command(f"fit trial.csv -t arm -y score --effort quick {where} -o model.ite")
+        command(f"fit trial.csv -t arm -y score -x all --effort quick {where} -o model.ite")
         command("predict model.ite trial.csv -o effects.csv")
         effects.append(pd.read_csv("effects.csv").effect)
         monkeypatch.setenv("XDG_CACHE_HOME", f"cache{len(specs)}")
-        tune = "tune trial.csv -t arm -y score --model cfrnet --set epochs=2 --trials 7"
+        tune = "tune trial.csv -t arm -y score -x all --model cfrnet --set epochs=2 --trials 7"
         specs.append(command(f"{tune} {where}").out)
     np.testing.assert_allclose(*effects, atol=1e-5)
     assert specs[0] == specs[1]
@@ -69,7 +69,9 @@ def test_a_lone_worker_with_one_thread_trains_and_chooses_the_device(command, tr
     monkeypatch.setattr(torch.cuda, "device_count", lambda: seen.append(here()) or 0)
     options = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp"}
     with distributed.LocalCluster(1, processes=False, threads_per_worker=1, **options) as lone:
-        line = f"fit trial.csv -t arm -y score -m tarnet --scheduler {lone.scheduler.address}"
+        line = (
+            f"fit trial.csv -t arm -y score -x all -m tarnet --scheduler {lone.scheduler.address}"
+        )
         command(f"{line} --set epochs=1 --set mlp.widths=4")
         assert "on the worker" in command(f"{line} --device cuda", 2).err
     assert seen and not any(seen)

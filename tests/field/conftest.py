@@ -11,6 +11,7 @@ def fit():
     """Fits a table's columns t and y. Warnings are read from the summary."""
 
     def run(table, columns, model=None, roles=None, **options):
+        options.setdefault("higher_is_better", True)
         estimator = ite.Estimator(model or LinePerArm(), **options)
         given = {role: table[name] for role, name in (roles or {}).items()}
         with warnings.catch_warnings():

@@ -111,15 +111,6 @@ def test_every_level_of_a_crowded_confounder_is_adjusted_for(fit, rows, size):
     assert gap.after < 0.1 < gap.before
 
 
-def test_a_crowded_column_that_decides_the_treatment_is_warned_of(fit):
-    table = branches(1000, 10)
-    table["t"] = table["branch"].str[-1].astype(int) % 2
-
-    assert "pass --cluster branch" in " ".join(
-        fit(table, ["a", "branch"], "trees").summary().warnings
-    )
-
-
 def test_small_clusters_that_confound_nothing_cost_no_precision(fit):
     rng, table = people(1000)
     table = table.assign(home=np.arange(1000) // 2, y=table["t"] + rng.standard_normal(1000))

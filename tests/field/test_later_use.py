@@ -66,7 +66,7 @@ def schools(command):
         table["y"] = rng.standard_normal(30)[school] + table["t"] + rng.standard_normal(1200)
         table.to_csv(f"{name}.csv", index=False)
     flags = "--cluster school --weight w --propensity chance"
-    command(f"fit old.csv -t t -y y --model trees {flags} -o m.ite")
+    command(f"fit old.csv -t t -y y -x all --model trees {flags} -o m.ite")
     return flags
 
 
@@ -84,21 +84,11 @@ def test_evaluate_remembers_the_design(command, schools):
     assert recalled["warnings"] == []
 
 
-def test_evaluate_says_which_role_it_cannot_find(command, schools):
-    pd.read_csv("new.csv").drop(columns="school").to_csv("bare.csv", index=False)
-
-    assert "the column 'school' as its cluster" in command("evaluate m.ite bare.csv").err
-
-
-@pytest.mark.parametrize(
-    ("rows", "warns"),
-    [(slice(1500), True), (slice(700), True), (slice(None), True), (slice(1500, None), False)],
-)
-def test_evaluate_knows_the_training_rows(fit, tiers, rows, warns):
+@pytest.mark.parametrize("rows", [slice(700, 2200), slice(None)])
+def test_evaluate_knows_some_training_rows_among_others(fit, tiers, rows):
     model, table = fit(tiers[:1500], ["a", "tier"]), tiers[rows].sample(frac=1, random_state=0)
-    summary = model.evaluate(table, table["y"], treatment=table["t"])
-
-    assert any("training rows" in warning for warning in summary.warnings) == warns
+    with pytest.raises(ite.IteError, match="among the training rows"):
+        model.evaluate(table, table["y"], treatment=table["t"])
 
 
 @pytest.fixture
@@ -112,26 +102,14 @@ def patients(command):
     return table[600:].reset_index(drop=True)
 
 
-@pytest.mark.parametrize(
-    ("change", "column", "share"),
-    [
-        (lambda table: table.assign(age=12 * table["age"]), "age", 1.0),
-        (lambda table: table.assign(income=table["income"] / 1000), "income", 1.0),
-        (
-            lambda table: table.assign(region=table["region"].mask(table.index < 100, "west")),
-            "region",
-            1 / 3,
-        ),
-    ],
-)
-def test_rows_far_from_the_data_are_named_and_flagged(command, patients, change, column, share):
-    change(patients).to_csv("new.csv", index=False)
-    err = command("predict m.ite new.csv -o out.csv").err
+def test_new_levels_are_named_and_flagged(command, patients):
+    new = patients.assign(region=patients["region"].mask(patients.index < 100, "west"))
+    new.to_csv("new.csv", index=False)
 
-    assert f"Column {column!r}" in err and f"{share:.0%} of the rows" in err
+    assert "in 100 of 300 rows" in command("predict m.ite new.csv -o out.csv").err
     flags = pd.read_csv("out.csv")["unfamiliar"].fillna("")
-    assert flags.str.contains(column).mean() == pytest.approx(share)
-    assert (ite.Estimator.load("m.ite").unfamiliar(change(patients)) == flags).all()
+    assert flags.str.contains("region").sum() == 100
+    assert (ite.Estimator.load("m.ite").unfamiliar(new) == flags).all()
 
 
 def test_rows_like_the_training_rows_get_no_warning_and_no_flag(command, patients):

@@ -26,7 +26,7 @@ def test_copies_give_the_result_of_the_original_rows(fit, original):
 
     assert first_arm(copied) == first_arm(plain)
     assert (copied.summary().rows, copied.summary().copies) == (1600, 720)
-    assert copied.summary().warnings[0].startswith("720 rows are exact copies of 80 others")
+    assert copied.summary().checks[0].text.startswith("720 rows are exact copies")
 
 
 def test_copies_keep_their_weight_where_the_propensity_counts_them(fit, original):
@@ -59,7 +59,7 @@ def test_a_table_of_counts_is_the_table_of_its_people(command):
     counts.to_csv("counts.csv", index=False)
     counts.loc[counts.index.repeat(counts["count"]), list(table)].to_csv("all.csv", index=False)
     short, long = (
-        json.loads(command(f"fit {data} -t t -y y --model trees --json").out)
+        json.loads(command(f"fit {data} -t t -y y -x all --model trees --json").out)
         for data in ("counts.csv --frequency count", "all.csv")
     )
 
@@ -70,14 +70,6 @@ def test_a_table_of_counts_is_the_table_of_its_people(command):
 def test_impossible_counts_are_refused(fit, original, count, cause):
     with pytest.raises(ite.IteError, match=cause):
         fit(original.assign(n=count), ["a"], roles={"frequency": "n"})
-
-
-@pytest.mark.parametrize(("flags", "warns"), [("", True), ("--cluster patient_id", False)])
-def test_a_repeated_identifier_asks_for_clusters(command, original, flags, warns):
-    original.assign(patient_id=np.arange(880) % 220).to_csv("visits.csv", index=False)
-    err = command(f"fit visits.csv -t t -y y -x a,b --dry-run {flags}").err
-
-    assert ("pass --cluster patient_id" in err) == warns
 
 
 def with_dropout(seed=0):

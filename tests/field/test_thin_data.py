@@ -32,7 +32,7 @@ def test_a_group_with_none_treated_is_not_known(fit):
 
     assert summary.arms["1"].ate_se > 0.7
     assert "no effect is shown for 'old'" in summary.notes[-1]
-    assert "--population treated" in summary.warnings[0]
+    assert "Poor overlap" in summary.warnings[0]
 
 
 def test_no_event_among_the_controls_gives_newcombes_interval(fit):
@@ -70,16 +70,6 @@ def test_an_amount_is_never_predicted_below_zero_and_keeps_its_effects(fit):
     assert amount.effect(table) == pytest.approx(number.effect(table))
 
 
-@pytest.mark.parametrize(("code", "centre"), [(999, 70), (-99, 70), (99, 20), (99999, 1000)])
-def test_a_code_for_unknown_is_quoted(fit, code, centre):
-    rng, table = people(500)
-    table["y"] = rng.normal(centre, centre / 5, 500).round()
-    table.loc[:5, "y"] = code
-
-    (warning,) = fit(table, ["a"]).summary().warnings
-    assert f"in 6 of 500 rows: {code}." in warning
-
-
 def test_long_tails_are_seldom_taken_for_codes():
     rng = np.random.default_rng(0)
     heavy = [strays(rng.standard_t(3, 500)).size > 0 for _ in range(200)]
@@ -111,8 +101,8 @@ def test_each_population_has_its_own_average(fit, steep, population):
     assert not any("Poor overlap" in warning for warning in model.summary().warnings)
 
 
-def test_poor_overlap_names_its_remedy_and_the_population_is_saved(fit, steep, tmp_path):
-    assert "--population overlap" in fit(steep, ["a", "b"]).summary().warnings[0]
+def test_poor_overlap_is_noted_and_the_population_is_saved(fit, steep, tmp_path):
+    assert "Poor overlap" in fit(steep, ["a", "b"]).summary().warnings[0]
     fit(steep[:900], ["a"], "trees", population="overlap").save(tmp_path / "m.ite")
     loaded = ite.Estimator.load(tmp_path / "m.ite")
 

@@ -84,7 +84,7 @@ def write_samples(folder):
     table[:5].to_csv(folder / "rows.csv", index=False)
     expected = {}
     for name in MODELS:
-        model = ite.Estimator(shrunk(name), control="placebo", random_state=0)
+        model = ite.Estimator(shrunk(name), control="placebo", higher_is_better=True)
         model.fit(table, score > 6 if name in ("trees", "cfr") else score, treatment=arm)
         model.save(folder / f"{name}.ite")
         (folder / f"{name}.toml").write_text(model.spec_.to_toml(), encoding="utf-8")

@@ -85,8 +85,8 @@ def test_4_levels_match_by_value_and_a_new_one_is_the_commonest(kind):
     recoded = X.assign(grade=X["grade"].cat.reorder_categories(["high", "low"]))
     np.testing.assert_array_equal(model.outcomes(recoded), model.outcomes(X))
     with pytest.warns(ite.IteWarning, match="'Bern'"):
-        new = model.outcomes(X.assign(city="Bern"))
-    np.testing.assert_array_equal(new, model.outcomes(X.assign(city=X["city"].mode()[0])))
+        new = model.outcomes(X[:3].assign(city="Bern"))
+    np.testing.assert_array_equal(new, model.outcomes(X[:3].assign(city=X["city"].mode()[0])))
 
 
 _ELSEWHERE = """
@@ -234,7 +234,7 @@ def test_12_a_rare_outcome_in_four_arms_stays_a_probability(kind):
     t = rows % 4
     y = (x["a"] > 1.3) & (t != 2)
     assert 0.02 < y.mean() < 0.08
-    model = ite.Estimator(learner_of(kind)).fit(x, y, treatment=t)
+    model = ite.Estimator(learner_of(kind), accept="units").fit(x, y, treatment=t)
     far = pd.concat([x, 100 * x])
     outcomes, limits = model.outcomes(far), np.array(model.effect_interval(far))
     assert outcomes.shape == (480, 4)

@@ -25,6 +25,7 @@ def fit():
     def run(X, y, t, model="terms", **given):
         roles = ("event", "instrument", "cluster", "strata", "propensity", "sample_weight")
         data = {role: given.pop(role) for role in roles if role in given}
+        given.setdefault("higher_is_better", True)
         given.setdefault("options", {"rounds": 6} if model == "terms" else None)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ite.IteWarning)

@@ -87,7 +87,7 @@ def test_with_full_compliance_the_average_is_that_of_plain_arms(offers, fit):
 
 def test_the_instruments_coding_changes_nothing(offers, fit):
     X, y, t, z = offers(600, one_sided=True)
-    found = [fit(X, y, t, instrument=each, propensity=0.5).summary() for each in (z, 1 - z)]
+    found = [fit(X, y, t, instrument=each).summary() for each in (z, 1 - z)]
     assert all("Nobody was treated without the offer" in " ".join(each.notes) for each in found)
     first, second = (each.arms["1"] for each in found)
     assert first.ate == pytest.approx(second.ate, abs=first.ate_se / 2)
@@ -106,12 +106,12 @@ def test_a_weak_instrument_is_a_warning_and_an_idle_one_gives_no_number(people, 
         fit(X, y, 1 * (place < 150), instrument=z)
 
 
-def test_defiers_are_a_warning(people, fit):
+def test_defiers_stop_the_fit(people, fit):
     rng, X = people(1500)
     z = rng.integers(2, size=1500)
     t = rng.binomial(1, np.where(X["age"] > 0.7, 0.7 - 0.5 * z, 0.1 + 0.8 * z))
-    found = fit(X, t + rng.standard_normal(1500), t, instrument=z).summary()
-    assert any("lowers uptake for 'age over" in each for each in found.warnings)
+    with pytest.raises(ite.IteError, match="lowers uptake for 'age over"):
+        fit(X, t + rng.standard_normal(1500), t, instrument=z)
 
 
 def test_sites_whose_shares_of_offers_differ_are_compared_within(people, fit):
@@ -135,7 +135,10 @@ def test_the_commands_work_with_a_network(offers, command):
     small = "--reps 1 --set mlp.widths=8 --set per-arm.widths=8 --set epochs=15 --set folds=2"
     small += " --set learning_rate=0.02"
     small += " --full"
-    done = command(f"fit a.csv -t t -y y --instrument letter {small} -o m.ite --report r.html")
+    done = command(
+        f"fit a.csv -t t -y y -x all --instrument letter {small} --higher-is-better -o m.ite "
+        "--report r.html"
+    )
     assert "The offer is letter = sent" in done.out and "share who comply" in done.out
     arm = json.loads(command("evaluate m.ite b.csv --json").out)["arms"]["1"]
     assert abs(arm["ate"] - 1) < 3 * arm["ate_se"] < 0.6 and arm["heterogeneity_p"] < 0.01
@@ -155,7 +158,7 @@ def test_the_commands_work_with_a_network(offers, command):
         ("z * 0", "", "has 1 different value"),
         ("z + t", "", "has 3 different values"),
         ("z", "-x age,z", "is the instrument. Take it out"),
-        ("1 * (age > 0)", "", "all but determine the instrument"),
+        ("1 * (age > 0)", "", "'age' all but determines"),
         ("z", "--dose", "takes no dose"),
         ("z", "--model tarnet --set folds=1", "needs out-of-fold"),
     ],
@@ -164,7 +167,7 @@ def test_what_cannot_be_answered_is_refused(offers, command, z, flags, words):
     X, y, t, offer = offers(1000)
     frame = X.assign(y=y, t=t, z=offer)
     frame.assign(z=frame.eval(z)).to_csv("a.csv", index=False)
-    error = command(f"fit a.csv -t t -y y --instrument z {flags}", status=2).err
+    error = command(f"fit a.csv -t t -y y -x all --instrument z {flags}", status=2).err
     assert words in " ".join(error.split())
 
 
@@ -180,14 +183,7 @@ def test_losing_those_who_refused_is_a_warning(offers, fit):
     assert any("unequally by the treatment taken" in each for each in found.warnings)
 
 
-def test_a_propensity_that_the_rows_contradict_is_a_warning(offers, fit):
-    X, y, t, z = offers(400)
-    for chance, warned in ((0.25, True), (0.5, False)):
-        found = fit(X, y, t, instrument=z, propensity=chance).summary().warnings
-        assert any("The propensity gives" in each for each in found) == warned
-
-
 def test_the_instrument_cannot_be_a_covariate(offers, fit):
     X, y, t, z = offers(200)
-    with pytest.raises(ite.IteError, match="'sent' is the same as the instrument"):
+    with pytest.raises(ite.IteError, match="'sent' all but determines"):
         fit(X.assign(sent=z), y, t, instrument=z)

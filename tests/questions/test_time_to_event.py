@@ -121,7 +121,7 @@ def test_the_commands_remember_the_event(cohort, command):
     cohort.loc[:20, "years"] = np.nan
     cohort[:600].to_csv("a.csv", index=False)
     cohort[600:1200].to_csv("b.csv", index=False)
-    line = "fit a.csv -t t -y years --model terms --set rounds=3 --event died --horizon 2"
+    line = "fit a.csv -t t -y years -x all --model terms --set rounds=3 --event died --horizon 2"
     done = command(f"{line} -o m.ite --report r.html --full")
     assert f"{(cohort.died[21:600] == 'Dead').sum()} events (Dead)" in done.err
     assert "At risk" in done.out and "censoring says nothing" in " ".join(done.out.split())
@@ -142,7 +142,7 @@ def test_the_commands_remember_the_event(cohort, command):
         ({"died": "died * t"}, "--event died --horizon 2", "The arm '0' has no event"),
         ({"died": "died + died * t"}, "--event died --horizon 2", "competing risks"),
         ({"died": "died + 1"}, "--event died --horizon 2", "Which value of 'died'"),
-        ({"copy": "1 - died"}, "--event died --horizon 2", "'copy' is the same as the event"),
+        ({"copy": "1 - died"}, "--event died --horizon 2", "'copy' all but gives away"),
         ({"years": "years * died / died"}, "--event died --horizon 2", "at which it was last seen"),
         ({}, "--event died --horizon 99", "The largest usable --horizon is"),
         ({}, "--event died --horizon 2 --measure median", "Unknown measure"),
@@ -153,7 +153,7 @@ def test_what_cannot_be_answered_is_refused(cohort, command, change, flags, word
     changed = {name: cohort.eval(formula) for name, formula in change.items()}
     cohort.assign(**changed)[:300].to_csv("a.csv", index=False)
     treatment = "risk" if "dose" in flags else "t"
-    error = command(f"fit a.csv -t {treatment} -y years {flags} --dry-run", status=2).err
+    error = command(f"fit a.csv -t {treatment} -y years -x all {flags} --dry-run", status=2).err
     assert words in " ".join(error.split())
 
 
@@ -175,7 +175,8 @@ def test_labels_that_do_not_say_which_is_the_event_are_asked_about(cohort, comma
     labels = {"died": {0: "Relapsed", 1: "Relapse-free"}}
     pyreadstat.write_dta(cohort[:200], "a.dta", variable_value_labels=labels)
     assert (
-        "Which value" in command("fit a.dta -t t -y years --event died --horizon 1", status=2).err
+        "Which value"
+        in command("fit a.dta -t t -y years -x all --event died --horizon 1", status=2).err
     )
 
 
@@ -204,7 +205,7 @@ def test_heavy_censoring_is_a_warning_and_light_censoring_is_not(people, fit):
     for scale, warned in ((1, True), (8, False)):
         followed = rng.exponential(scale, 600)
         found = fit(X, np.minimum(time, followed), t, event=time <= followed, horizon=2.5).summary()
-        assert any("shorter --horizon" in each for each in found.warnings) == warned
+        assert any("Censoring is" in each for each in found.warnings) == warned
         assert warned or not found.warnings
 
 

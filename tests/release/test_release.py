@@ -37,7 +37,13 @@ STUDIES = {
     "one-split": "-t t -y y --model x-learner --set folds=1",
 }
 # These keys stay, but their words may change.
-WORDING = (".fit.verdict", ".fit.measure.name", ".fit.measure.mean", ".fit.premises")
+WORDING = (
+    ".fit.verdict",
+    ".fit.measure.name",
+    ".fit.measure.mean",
+    ".fit.premises",
+    ".fit.command",
+)
 
 
 def table(rows=600):
@@ -75,7 +81,8 @@ def answers(name, folder):
         table().to_csv("data.csv", index=False)
         table()[:12][["a", "b", "region"]].to_csv("new.csv", index=False)
         Path("stack.toml").write_text(STACK)
-        fit = json.loads(run(f"fit data.csv -x a,b,region {STUDIES[name]} -o m.ite --json"))
+        flags = STUDIES[name] + " --higher-is-better" * ("-is-better" not in STUDIES[name])
+        fit = json.loads(run(f"fit data.csv -x a,b,region {flags} -o m.ite --json"))
         run("predict m.ite new.csv -o out.csv")
         return {"fit": fit, "predict": json.loads(pd.read_csv("out.csv").to_json(orient="columns"))}
 

@@ -1,6 +1,5 @@
 """`ite predict`: a copy of a file with a model's answers beside each row."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -47,7 +46,7 @@ def extend(
 ) -> tuple[int, list[str]]:
     """Write the copy, and give its number of rows and any remarks on it.
 
-    The file is read twice: first for the checks, and for any budget.
+    The file is read once for the checks, and once more for a budget.
     """
     schema, saved, targets = trained.schema, trained.summary.goal, None
     goal, budget = with_cost(saved, schema, asked.cost), asked.budget
@@ -57,16 +56,16 @@ def extend(
             "the new cost it is a cap on this table, as --budget is."
         )
     tally = Tally()
-    chunks = _encoded_chunks(source, options, schema, tally)
+    for rows in _encoded_chunks(source, options, schema):
+        tally.add(len(rows.x), rows.oddities)
+    withhold = on_new_rows(tally, schema.accepted)
     if budget is not None:
+        chunks = (rows.withholding(withhold) for rows in _encoded_chunks(source, options, schema))
         targets = Targets.of(trained, chunks, goal, Budget.of(schema, budget))
-    elif asked.cost is not None:
+    elif goal != saved:
         goal.require_direction()
-    if budget is None and goal != saved:
         trained = trained.unjudged(goal)
-    deque(chunks, maxlen=0)
-    on_new_rows(tally, schema.accepted)
-    count, effects = _write(trained, source, target, options, asked, targets, tally)
+    count, effects = _write(trained, source, target, options, asked, targets, tally, withhold)
     remarks, summary = [str(targets)] if targets else [], trained.summary
     if trained.shows_no_variation:
         averages = listing([number_text(arm.ate) for arm in summary.arms.values()])
@@ -90,6 +89,7 @@ def _write(
     asked: Asked,
     targets: Targets | None,
     tally: Tally,
+    withhold: bool,
 ) -> tuple[int, Floats]:
     """The number of rows written, and each treatment's mean effect on them."""
     schema, done = trained.schema, 0
@@ -97,7 +97,7 @@ def _write(
 
     def compute(frame: pd.DataFrame) -> dict[str, Any]:
         nonlocal done, totals
-        rows = schema.encoded(frame)
+        rows = schema.encoded(frame).withholding(withhold)
         columns = trained.columns(rows, alpha=asked.alpha, doses=asked.doses)
         effects = np.column_stack([columns[f"effect{suffix}"] for suffix in trained.suffixes])
         own, totals = slice(done, done := done + len(frame)), totals + effects.sum(axis=0)
@@ -125,16 +125,12 @@ def _typed(values: Any, wild: Mask) -> Any:
     return pa.array(values, mask=wild) if wild.any() and values.dtype != object else values
 
 
-def _encoded_chunks(
-    source: PathLike, options: ReadOptions, schema: Schema, tally: Tally
-) -> Iterator[Encoded]:
+def _encoded_chunks(source: PathLike, options: ReadOptions, schema: Schema) -> Iterator[Encoded]:
     """The rows that `extend_table` will compute, in silence, since that gives their warnings."""
     with gathering_warnings(quiet=True), opened(source, options, schema) as table:
         before = 0
         for chunk in table.chunks():
             if (filled := filled_rows(chunk, table)).any():
                 numbers, kept = row_numbers(filled, before), chunk.filter(filled)
-                rows = schema.encoded(chunk_frame(kept, table, numbers, schema.spelled_columns))
-                tally.add(len(rows.x), rows.oddities)
-                yield rows
+                yield schema.encoded(chunk_frame(kept, table, numbers, schema.spelled_columns))
             before += len(chunk)

@@ -72,7 +72,7 @@ def evaluate(
         enrolled = Enrolled.of(schema, case.table, case.study)
         orders = {k: v[enrolled.places] for k, v in _orders(given, rivals, question.roles).items()}
         study, labels = enrolled.study, schema.labels
-        if again := "training-rows" not in schema.accepted and schema.is_training_table(case.study):
+        if case.refit:
             x = study.x[:, : len(schema.features)]
             lost = study.lost and attrs.evolve(study.lost, x=study.lost.x[:, : x.shape[1]])
             study, run = attrs.evolve(study, x=x, lost=lost), Run(seed=seed)
@@ -101,7 +101,7 @@ def evaluate(
         warnings=(*warnings, *heard),
         command=command,
     )
-    if again:
+    if case.refit:
         found = analysis.analyse(evidence, fit, context, subgroups=subgroups, seed=seed)
     else:
         found = analysis.evaluate(evidence, before, context, subgroups=subgroups, seed=seed)

@@ -119,7 +119,11 @@ class Weighing:
         def modelled(dose: float) -> tuple[float, float]:
             heights = curve(np.full(len(rows), dose)).mean(axis=0)
             # Past the doses that a row might have had, its change is the model's guess.
-            guessed = np.abs(heights - curve(np.clip(dose, *reach).clip(0, 1)).mean(axis=0))
+            nearest = np.clip(dose, *reach).clip(0, 1)
+            guessed = np.abs(heights - curve(nearest).mean(axis=0))
+            # Trees guess no change at all, so the row's own slope has a say.
+            onward = self.found.slope[rows] * (dose - nearest)
+            guessed = np.maximum(guessed, onward if positive else np.abs(onward))
             # What cannot be negative is wrong by a factor, and so by little where it is small.
             guessed = np.minimum(guessed, np.abs(heights)) if positive else guessed
             doubt = _DOUBTED * among.average(guessed) / critical_value(np.inf)

@@ -106,7 +106,7 @@ class TimeToEvent(Outcome):
         return positions(column, (self.censored, happened), "value of the event") * 1.0
 
     def describe(self, y: Floats, labels: tuple[Label, ...]) -> tuple[str, str]:
-        return "time", f"{y.min():.6g} to {y.max():.6g}, compared up to {self._horizon:.6g}"
+        return "time", f"{y.min():.6g} to {y.max():.6g}, compared up to {self.horizon or 0:.6g}"
 
     def describe_role(self, role: str, values: Floats) -> tuple[str, str]:
         count = int(values.sum())

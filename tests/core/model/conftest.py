@@ -10,7 +10,7 @@ import ite
 @pytest.fixture(scope="session")
 def _lines():
     X, y, t = trial(400)
-    return ite.Estimator(LinePerArm()).fit(X, y, treatment=t)
+    return ite.Estimator(LinePerArm(), higher_is_better=True).fit(X, y, treatment=t)
 
 
 @pytest.fixture
@@ -24,5 +24,7 @@ def saved(tmp_path_factory):
     """A model file for `trial(400)`."""
     X, y, t = trial(400)
     path = tmp_path_factory.mktemp("model") / "model.ite"
-    ite.Estimator("trees", options={"rounds": 15}).fit(X, y, treatment=t).save(path)
+    ite.Estimator("trees", higher_is_better=True, options={"rounds": 15}).fit(
+        X, y, treatment=t
+    ).save(path)
     return path

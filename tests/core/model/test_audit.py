@@ -80,7 +80,7 @@ def test_scores_stay_beside_their_rows_when_some_are_left_out(command):
     with open("rows.csv", "w") as file:
         file.write("\n".join([*lines[:20], ",,,,", *lines[20:]]))
     flags = "-t t -y score -m trees --set rounds=15 --json"
-    done = command(f"fit rows.csv {flags} --scores audit.csv")
+    done = command(f"fit rows.csv -x all {flags} --scores audit.csv")
     found = pd.read_csv("audit.csv").dropna(subset="a").reset_index(drop=True)
 
     assert "is named 'ite_score'" in done.err

@@ -49,7 +49,9 @@ def test_a_budget_is_a_share_or_a_count(lines, budget):
 
 def test_a_new_goal_gives_what_fitting_with_it_gives():
     def fit(**goal):
-        return ite.Estimator(LinePerArm(), **goal).fit(X, y, treatment=t)
+        return ite.Estimator(LinePerArm(), **{"higher_is_better": True} | goal).fit(
+            X, y, treatment=t
+        )
 
     changed, fresh = fit().set_params(budget=0.2, cost=1), fit(budget=0.2, cost=1)
 
@@ -66,7 +68,9 @@ def test_a_loaded_model_follows_a_new_goal_and_says_what_does_not(saved):
 
 
 def test_a_pickle_holds_no_training_rows():
-    model = ite.Estimator("trees", options={"rounds": 2}).fit(X, y, treatment=t)
+    model = ite.Estimator("trees", higher_is_better=True, options={"rounds": 2}).fit(
+        X, y, treatment=t
+    )
 
     assert y.to_numpy()[:4].tobytes() not in (packed := pickle.dumps(model))
     assert hasattr(model, "scores_") and not hasattr(pickle.loads(packed), "scores_")
@@ -111,7 +115,9 @@ def test_each_row_competes_with_its_best_arm():
     rng, table = people(900)
     arm = rng.choice(["none", "left", "right"], 900)
     y = table["a"] * ((arm == "right") * 1.0 - (arm == "left")) + 0.1 * rng.normal(size=900)
-    model = ite.Estimator(LinePerArm(), control="none").fit(table[["a", "b"]], y, treatment=arm)
+    model = ite.Estimator(LinePerArm(), higher_is_better=True, control="none").fit(
+        table[["a", "b"]], y, treatment=arm
+    )
     found = model.target(table, 0.2, cost={"left": 0.5})
     truth = np.maximum(table["a"], -table["a"] - 0.5)
 
@@ -159,7 +165,9 @@ def test_offers_go_to_those_who_would_take_them_up():
         return rows, outcome, {"treatment": taken, "instrument": offer}
 
     rows, outcome, roles = offers(0)
-    model = ite.Estimator(LinePerArm(2), budget=0.25, cost=1).fit(rows, outcome, **roles)
+    model = ite.Estimator(LinePerArm(2), higher_is_better=True, budget=0.25, cost=1).fit(
+        rows, outcome, **roles
+    )
     rows, outcome, roles = offers(1)
     found, high = model.target(rows), rows["a"] == 1
     judged = model.evaluate(rows, outcome, **roles, budget=0.25)
@@ -182,7 +190,9 @@ def test_rows_that_agree_by_chance_are_not_taken_for_the_training_rows():
         return pd.DataFrame({"spent": spent}), rng.random(2000) < 0.1, rng.integers(2, size=2000)
 
     rows, visit, mail = customers(0)
-    model = ite.Estimator(LinePerArm()).fit(rows, visit, treatment=mail, propensity=0.5)
+    model = ite.Estimator(LinePerArm(), higher_is_better=True).fit(
+        rows, visit, treatment=mail, propensity=0.5
+    )
     rows, visit, mail = customers(1)
 
     assert not model.evaluate(rows, visit, treatment=mail).warnings
@@ -191,7 +201,8 @@ def test_rows_that_agree_by_chance_are_not_taken_for_the_training_rows():
 def test_a_new_cost_turns_a_saved_budget_into_a_cap_and_says_so(command):
     pd.concat([X, y, t], axis=1).assign(count=2).to_csv("rows.csv", index=False)
     command(
-        "fit rows.csv -t t -y y --frequency count -m trees --set rounds=15 --budget .1 -o m.ite"
+        "fit rows.csv -t t -y y -x all --frequency count --higher-is-better -m trees --set "
+        "rounds=15 --budget .1 -o m.ite"
     )
     said = " ".join(command("predict m.ite rows.csv -o list.csv --cost 1").err.split())
 

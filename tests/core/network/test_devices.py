@@ -88,7 +88,7 @@ def unusable_gpu(monkeypatch):
 
 
 def test_auto_warns_of_a_gpu_that_cannot_run_and_uses_the_cpu(unusable_gpu, command, trial):
-    line = "fit trial.csv -t arm -y score --effort quick --json"
+    line = "fit trial.csv -t arm -y score -x all --effort quick --json"
     result = command(line)
     assert "no kernel image is available), so networks train on the CPU" in result.err
     assert json.loads(result.out)["arms"] == json.loads(command(f"{line} --device cpu").out)["arms"]
@@ -96,7 +96,7 @@ def test_auto_warns_of_a_gpu_that_cannot_run_and_uses_the_cpu(unusable_gpu, comm
 
 @pytest.mark.parametrize("model", ["auto", "tarnet"])
 def test_asking_for_a_gpu_that_cannot_run_is_one_message(unusable_gpu, command, trial, model):
-    message = command(f"fit trial.csv -t arm -y score -m {model} --device cuda", 2).err
+    message = command(f"fit trial.csv -t arm -y score -x all -m {model} --device cuda", 2).err
     assert "no kernel image" in message and "--device cpu" in message and "advice" not in message
 
 

@@ -59,7 +59,7 @@ def summary():
     return summarise(
         study,
         labels=labels_for(study, arms=(MARKUP, MATHS), outcome=MATHS, features=features),
-        goal=Goal(costs=(0, 1)),
+        goal=Goal(True, costs=(0, 1)),
         warnings=(MARKUP,),
         command="ite fit 'a<b>.csv' -t drug",
     )

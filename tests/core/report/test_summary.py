@@ -18,7 +18,7 @@ from ite.core.study import Feature
 
 @pytest.fixture(scope="module")
 def summary():
-    return summarise(simulate(rows=1500, arms=3), goal=Goal(costs=(0, 0.5, 0), budget=0.4))
+    return summarise(simulate(rows=1500, arms=3), goal=Goal(True, costs=(0, 0.5, 0), budget=0.4))
 
 
 def paths(value, path=()):
@@ -68,7 +68,7 @@ def test_its_size_does_not_grow_with_the_rows():
 
 @pytest.mark.parametrize("junk", [None, -1, 10**400, 1e140, float("nan"), "text", [], {}], ids=type)
 def test_a_damaged_summary_is_refused_or_else_is_usable(junk):
-    data = summarise(simulate(), goal=Goal(costs=(0, 1), budget=0.3)).to_dict()
+    data = summarise(simulate(), goal=Goal(True, costs=(0, 1), budget=0.3)).to_dict()
     refused = 0
     for path in paths(data):
         try:

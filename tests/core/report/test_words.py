@@ -33,12 +33,22 @@ def with_arm(summary, **changes):
 @pytest.mark.parametrize(
     ("variation", "goal", "decision", "worth"),
     [
-        (0, Goal(), "Choose low for all", r"(0\.9|1\.0)\d more per row"),
-        (0, Goal(budget=0.3), "Choose low for 30% of rows", r"0\.[23]\d more per row"),
+        (0, Goal(True), "Choose low for all", r"(0\.9|1\.0)\d more per row"),
+        (0, Goal(True, budget=0.3), "Choose low for 30% of rows", r"0\.[23]\d more per row"),
         (0, Goal(False), "This outcome argues against low", r"\S+ less per row without it"),
-        (0, Goal(costs=(0, 2)), "After costs, this outcome argues against low", "A net gain .*"),
-        (0, Goal(costs=(0, 1)), "The data do not decide", "No gain is shown"),
-        (1, Goal(costs=(0, 1)), r"Choose low for the [45]\d% that the model picks", "A net .*"),
+        (
+            0,
+            Goal(True, costs=(0, 2)),
+            "After costs, this outcome argues against low",
+            "A net gain .*",
+        ),
+        (0, Goal(True, costs=(0, 1)), "The data do not decide", "No gain is shown"),
+        (
+            1,
+            Goal(True, costs=(0, 1)),
+            r"Choose low for the [45]\d% that the model picks",
+            "A net .*",
+        ),
     ],
 )
 def test_the_decision_follows_the_truth(variation, goal, decision, worth):
@@ -65,7 +75,7 @@ def test_the_best_arm_names_those_that_may_do_as_well():
 
     assert "may do as well" not in summarise(study).verdict
     assert "may do as well" in summarise(level).verdict
-    assert "may do as well" not in summarise(level, goal=Goal(costs=(0, 0.6, 0))).verdict
+    assert "may do as well" not in summarise(level, goal=Goal(True, costs=(0, 0.6, 0))).verdict
 
 
 def test_events_are_counted_in_the_direction_that_is_wanted():

@@ -30,9 +30,9 @@ def test_options_are_checked_before_training():
     labels = labels_for(simulate())
 
     with pytest.raises(IteError, match="Did you mean 'x1'"):
-        check_request(labels, Goal(), ["X1"])
+        check_request(labels, Goal(True), ["X1"])
     with pytest.raises(IteError, match="3 costs for 2 arms"):
-        check_request(labels, Goal(costs=(0, 1, 2)), [])
+        check_request(labels, Goal(True, costs=(0, 1, 2)), [])
 
 
 def test_one_split_gives_an_average_and_says_what_is_missing():
@@ -55,7 +55,7 @@ def test_new_rows_judge_even_a_model_of_one_split():
 
 
 def test_new_rows_expose_a_model_that_no_longer_holds():
-    model, trained = fit_and_analyse(simulate(rows=2000), goal=Goal(costs=(0, 1)))
+    model, trained = fit_and_analyse(simulate(rows=2000), goal=Goal(True, costs=(0, 1)))
     fresh = simulate(1, rows=3000, variation=-1)
     summary = evaluate(fresh, model.outcomes(fresh.x), trained)
 
@@ -79,7 +79,7 @@ def test_a_diverged_model_is_an_error_and_not_a_summary_of_nan():
     fit.held_out[3] = np.nan
 
     with pytest.raises(IteError, match="finite outcome"):
-        analyse(study, fit, labels_for(study), Goal(), model="m", known_propensity=False)
+        analyse(study, fit, labels_for(study), Goal(True), model="m", known_propensity=False)
 
 
 def test_a_long_table_is_searched_on_a_sample_but_averaged_whole(monkeypatch):
@@ -127,7 +127,7 @@ AWKWARD = {
 @pytest.mark.parametrize("budget", [None, 0.3])
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_studies_give_strict_json_that_reads_back(name, budget):
-    summary = summarise(AWKWARD[name](simulate()), goal=Goal(budget=budget))
+    summary = summarise(AWKWARD[name](simulate()), goal=Goal(True, budget=budget))
 
     text = json.dumps(summary.to_dict(), allow_nan=False)
     assert Summary.from_dict(json.loads(text)) == summary

@@ -76,7 +76,7 @@ def test_a_constant_effect_is_seldom_said_to_vary_or_to_reward_targeting():
     summaries = [
         summarise(
             estimated(simulate(seed, 400, variation=0, **design)),
-            goal=Goal(costs=(0, 1, -0.5)[: design.get("arms", 2)]),
+            goal=Goal(True, costs=(0, 1, -0.5)[: design.get("arms", 2)]),
         )
         for seed, design in enumerate(designs)
     ]

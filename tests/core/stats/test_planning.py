@@ -2,20 +2,23 @@
 
 import json
 
+import attrs
 import numpy as np
 import pytest
 from known_effects import LinePerArm, first_arm, people
 
 import ite
+from ite.core.question.sampling import Sampling
+from ite.core.question.support import Support
+from ite.plugins.outcomes.yes_no import YesNo
 
 
 @pytest.mark.parametrize(
     ("asked", "per_arm"),
     [
-        # samplesize_proportions_2indep_onetail: 3840.8; 555.5; 440.3 and three times that.
-        ({"baseline": 0.1, "effect": 0.02}, (3841, 3841)),
-        ({"baseline": 0.3, "effect": -0.1, "power": 0.9, "alpha": 0.01}, (556, 556)),
-        ({"baseline": 0.1, "effect": 0.05, "share": 0.25}, (1321, 441)),
+        # 7.849 * (0.09 + 0.1056) / 0.02^2 = 3838.1; 14.88 * 0.37 / 0.1^2 = 550.5, and a few for t.
+        ({"baseline": 0.1, "effect": 0.02}, (3838, 3838)),
+        ({"baseline": 0.3, "effect": -0.1, "power": 0.9, "alpha": 0.01}, (553, 553)),
         # TTestIndPower: 63.8; 350.7 and three times that; 18.02 clusters' means.
         ({"sd": 10, "effect": 5}, (64, 64)),
         ({"sd": 10, "effect": 5, "arms": 3}, (64, 64, 64)),
@@ -33,7 +36,7 @@ def test_the_rows_are_those_of_the_usual_formulas(asked, per_arm):
 def test_a_size_gives_the_effect_or_the_power():
     assert ite.plan(sd=1, rows=400).effect == pytest.approx(0.2808, abs=2e-4)
     assert ite.plan(sd=1, rows=400, effect=0.2).power == pytest.approx(0.5141, abs=2e-3)
-    assert ite.plan(baseline=0.1, rows=7682).effect == pytest.approx(0.02, abs=1e-5)
+    assert ite.plan(baseline=0.1, rows=7676).effect == pytest.approx(0.02, abs=1e-5)
 
 
 @pytest.fixture
@@ -75,11 +78,13 @@ def test_a_small_pilot_is_warned_of(pilot):
 
 
 def test_the_command_plans_from_numbers_and_from_a_model_file(command, pilot):
-    assert json.loads(command("plan --baseline 0.1 --effect 0.02 --json").out)["rows"] == 7682
+    assert json.loads(command("plan --baseline 0.1 --effect 0.02 --json").out)["rows"] == 7676
     assert "from 30% to 20%" in command("plan --baseline 0.3 --effect -0.1").out
 
     pilot.to_csv("pilot.csv", index=False)
-    command("fit pilot.csv -t t -y y --model trees --set rounds=5 --propensity 0.5 -o pilot.ite")
+    command(
+        "fit pilot.csv -t t -y y -x all --model trees --set rounds=5 --propensity 0.5 -o pilot.ite"
+    )
     found = json.loads(command("plan pilot.ite --effect 0.2 --json").out)
     assert found["rows"] == ite.plan(ite.Estimator.load("pilot.ite"), effect=0.2).rows
     assert "own arms" in command("plan pilot.ite --effect 0.2 --arms 3", 2).err
@@ -106,3 +111,23 @@ def test_the_command_plans_from_numbers_and_from_a_model_file(command, pilot):
 def test_a_plan_that_cannot_be_made_says_why(asked, message):
     with pytest.raises(ite.IteError, match=message):
         ite.plan(**asked)
+
+
+def test_the_power_for_unequal_arms_is_that_of_the_interval_that_fit_gives():
+    plan, rng, found = ite.plan(baseline=0.02, effect=0.04, share=0.1), np.random.default_rng(0), []
+    t = np.repeat([0, 1], plan.per_arm)
+    for _ in range(300):
+        y = rng.binomial(1, 0.02 + 0.04 * t) * 1.0
+        means = np.bincount(t, y) / np.bincount(t)
+        weight, sampling = np.where(t, 10, -10 / 9), Sampling(np.ones(len(t)))
+        support = Support(
+            pull=weight[:, None],
+            due=np.ones((len(t), 1)),
+            residual=y - means[t],
+            y=y,
+            margins=YesNo().margins,
+        )
+        average = sampling.mean(means[1] - means[0] + weight * support.residual)
+        beyond = support.beyond(np.ones(1), sampling, average.freedom)
+        found.append(attrs.evolve(average, beyond=beyond).estimate.low > 0)
+    assert np.mean(found) == pytest.approx(0.8, abs=0.05)

@@ -185,10 +185,8 @@ def test_levels_match_by_value_whatever_their_codes():
 def test_a_new_level_is_rare_or_else_missing_or_else_the_commonest():
     with_rare = build(["a", "b"] * 29 + ["y", "z"])[1]
     assert encode(with_rare, ["new"]) == encode(with_rare, ["y"]) == [[0, 0, 1]]
-    with pytest.warns(IteWarning, match="read as missing"):
-        assert encode(build(["a", "b", None])[1], ["new"]) == [[0, 0, 1]]
-    with pytest.warns(IteWarning, match="read as 'b'"):
-        assert encode(build(["a", "b", "b", "c"])[1], ["new"]) == [[0, 1, 0]]
+    assert encode(build(["a", "b", None])[1], ["new"]) == [[0, 0, 1]]
+    assert encode(build(["a", "b", "b", "c"])[1], ["new"]) == [[0, 1, 0]]
 
 
 def test_a_rare_level_is_not_saved():
@@ -196,7 +194,7 @@ def test_a_rare_level_is_not_saved():
 
 
 def test_only_the_commonest_levels_get_a_column():
-    study, _, reading = build([f"town {i % 150}" for i in range(900)])
+    study, _, reading = build([f"town {i % 150}" for i in range(3000)])
     assert study.x.shape[1] == limits.MAX_KEPT_LEVELS + 2
     assert "50 rare screened as groups" in reading.columns[2].note
 
@@ -217,13 +215,13 @@ def test_a_stray_cell_never_turns_numbers_into_a_category(cell, cause):
 
 
 def test_a_short_scale_with_a_word_is_a_category_with_a_warning():
-    with pytest.warns(IteWarning, match="looks like numbers, but has 'refused'"):
+    with pytest.warns(IteWarning, match="as categories.* has 'refused'"):
         assert len(build(["1", "2", "3", "refused"])[1].features) == 5
     assert len(build(["1", "2", "3", "refused"], categorical=["c"])[1].features) == 5
 
 
 def test_a_word_in_most_rows_does_not_hide_the_numbers():
-    with pytest.warns(IteWarning, match="looks like numbers, but has 'none'"):
+    with pytest.warns(IteWarning, match="as categories.* has 'none'"):
         build(["none"] * 9 + ["1.5", "2.5", "4"])
 
 

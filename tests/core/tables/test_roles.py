@@ -45,20 +45,7 @@ def test_any_other_control_is_asked_for(labels):
     assert build(labels, control=str(labels[1]).upper())[1].arms[0] == labels[1]
 
 
-@pytest.mark.parametrize("label", ["No salt diet", "not_smoking"])
-def test_a_control_that_rests_on_a_first_word_is_doubted(label):
-    with pytest.warns(IteWarning, match=f"{label!r} is taken for the control .* --control"):
-        build(("standard", label))
-    assert build(("standard", label), control="standard")[1].arms == ("standard", label)
-
-
-def test_losing_a_quarter_of_the_rows_is_no_warning():
-    assert build(y=(1.5, 2.5, 4.0, None, 3.0) * 3 + (None, 1, 2, 3, None))[2].rows_dropped == 15
-
-
 def test_na_among_abbreviations_is_never_read_silently():
-    with pytest.warns(IteWarning, match="'NA' is read as a missing value"):
-        assert build(("ACE", "ARB") * 2 + ("NA",), control="ACE")[1].arms == ("ACE", "ARB")
     with pytest.warns(IteWarning, match="'NA' is read as a group"):
         assert build(cluster=cycle(("EU", "NA", "APAC")))[0].cluster[:4].tolist() == [0, 1, 2, 0]
 

@@ -11,7 +11,7 @@ from ite.core.stats.acting.rivals import judge_rivals
 from ite.core.stats.findings.goal import Goal
 from ite.core.study import Feature
 
-COSTLY = Goal(costs=(0, 1))
+COSTLY = Goal(True, costs=(0, 1))
 
 
 def judged(study, effects=None):
@@ -24,7 +24,7 @@ def judged(study, effects=None):
 
 def test_ranks_go_by_benefit_then_need_then_lot():
     outcomes = np.array([[5, 6, 5], [0, 1, 4], [2, 3, 0], [2, 3, 0], [0, 0, 0]], dtype=float)
-    claims = Claims.of(outcomes, Goal(costs=(0, 0.5, 1)))
+    claims = Claims.of(outcomes, Goal(True, costs=(0, 0.5, 1)))
 
     assert claims.benefit.tolist() == [0.5, 3, 0.5, 0.5, -0.5]
     assert claims.arm.tolist() == [1, 2, 1, 1, 1]
@@ -33,8 +33,8 @@ def test_ranks_go_by_benefit_then_need_then_lot():
 
 def test_rounding_does_not_order_rows_and_near_neighbours_keep_their_order():
     level = np.random.default_rng(0).normal(size=200_000).astype(np.float32)
-    flat = Claims.of(np.column_stack([level, level + np.float32(0.3)]), Goal())
-    spread = Claims.of(np.column_stack([0 * level, level]), Goal())
+    flat = Claims.of(np.column_stack([level, level + np.float32(0.3)]), Goal(True))
+    spread = Claims.of(np.column_stack([0 * level, level]), Goal(True))
 
     assert len(np.unique(flat.benefit)) == 1
     assert np.array_equal(spread.benefit, level)
@@ -67,14 +67,14 @@ def test_the_best_budget_is_where_the_truth_peaks_and_claims_less_than_the_peak(
 
 def test_nothing_is_worth_spending_where_every_list_loses():
     study = simulate(rows=2000)
-    found = budget_curve(judged(study, 30 + study.x[:, 3]), Goal(costs=(0, 9)))
+    found = budget_curve(judged(study, 30 + study.x[:, 3]), Goal(True, costs=(0, 9)))
 
     assert (found.best.budget, found.best.gain.value, found.enough) == (0, 0, 0)
 
 
 def test_treating_nobody_is_enough_where_no_gain_is_shown():
     study = simulate(rows=2000, variation=0)
-    found = budget_curve(judged(study, 30 + study.x[:, 3]), Goal(costs=(0, 0.98)))
+    found = budget_curve(judged(study, 30 + study.x[:, 3]), Goal(True, costs=(0, 0.98)))
 
     assert found.best.budget > 0 and found.best.gain.low < 0
     assert found.enough == 0
@@ -83,7 +83,7 @@ def test_treating_nobody_is_enough_where_no_gain_is_shown():
 def test_a_rivals_areas_are_those_of_its_curve_and_its_difference_is_paired():
     study = simulate(rows=2000)
     scores, noisy = judged(study), study.x[:, 1] + study.x[:, 3]
-    rival = judge_rivals(scores, Goal(budget=0.1), {"noisy": noisy})["noisy"]
+    rival = judge_rivals(scores, Goal(True, budget=0.1), {"noisy": noisy})["noisy"]
     gains, count = scores.numerator[:, 0], np.arange(1, 2001)
     toc = np.cumsum(gains[np.argsort(-noisy)]) / count - gains.mean()
     lead = (stats.rankdata(noisy) - stats.rankdata(study.x[:, 1])) / 2000 * (gains - gains.mean())
@@ -100,8 +100,10 @@ def test_a_rival_with_ties_gains_nothing_from_the_order_of_the_table():
     study = simulate(rows=2000)
     study = study.take(np.argsort(-study.x[:, 1]))
     coarse = (study.x[:, 3] > 0) * 1.0
-    forward = judge_rivals(judged(study), Goal(), {"a": coarse})["a"]
-    backward = judge_rivals(judged(study.take(np.arange(2000)[::-1])), Goal(), {"a": coarse[::-1]})
+    forward = judge_rivals(judged(study), Goal(True), {"a": coarse})["a"]
+    backward = judge_rivals(
+        judged(study.take(np.arange(2000)[::-1])), Goal(True), {"a": coarse[::-1]}
+    )
 
     assert forward.qini.value == pytest.approx(backward["a"].qini.value)
     assert not forward.qini.excludes_zero
@@ -114,7 +116,7 @@ def test_a_clustered_difference_has_the_sandwich_error():
     lead = (stats.rankdata(other) - stats.rankdata(study.x[:, 1])) / 3000 * (gains - gains.mean())
     se = np.sqrt((np.bincount(study.cluster, lead - lead.mean()) ** 2).sum() * 150 / 149) / 3000
 
-    found = judge_rivals(scores, Goal(), {"a": other})["a"].versus_model
+    found = judge_rivals(scores, Goal(True), {"a": other})["a"].versus_model
     assert (found.value, found.se) == pytest.approx((lead.mean(), se), rel=0.01)
 
 

@@ -33,7 +33,7 @@ def test_averages_and_errors_match_doubleml_on_the_same_predictions(score, binar
     fit = train(LinePerArm(), study, Run())
     if binary:
         fit = attrs.evolve(fit, held_out=fit.held_out.clip(0.01, 0.99))
-    ours = analyse(study, fit, labels_for(study), Goal(), model="lines", known_propensity=False)
+    ours = analyse(study, fit, labels_for(study), Goal(True), model="lines", known_propensity=False)
 
     theirs = doubleml.DoubleMLIRM(
         doubleml.DoubleMLData.from_arrays(study.x.astype(float), study.y, study.t),

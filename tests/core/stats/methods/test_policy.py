@@ -23,12 +23,12 @@ def chosen(outcomes, goal):
 @pytest.mark.parametrize(
     ("goal", "expected"),
     [
-        (Goal(), [1, 2, 2, 0]),
+        (Goal(True), [1, 2, 2, 0]),
         (Goal(higher_is_better=False), [0, 0, 1, 0]),
-        (Goal(costs=(0, 0.2, 1)), [1, 1, 0, 0]),
-        (Goal(costs=(5, 5.2, 6)), [1, 1, 0, 0]),
-        (Goal(budget=0.5), [1, 2, 0, 0]),
-        (Goal(budget=0.0), [0, 0, 0, 0]),
+        (Goal(True, costs=(0, 0.2, 1)), [1, 1, 0, 0]),
+        (Goal(True, costs=(5, 5.2, 6)), [1, 1, 0, 0]),
+        (Goal(True, budget=0.5), [1, 2, 0, 0]),
+        (Goal(True, budget=0.0), [0, 0, 0, 0]),
     ],
 )
 def test_choices_by_hand(goal, expected):
@@ -37,13 +37,13 @@ def test_choices_by_hand(goal, expected):
 
 def test_a_budget_goes_to_the_worst_off_when_all_benefit_alike():
     outcomes = np.array([3.0, 0.0, 2.0, 1.0])[:, None] + [0, 1]
-    goal = Goal(budget=0.5)
+    goal = Goal(True, budget=0.5)
 
     assert chosen(outcomes, goal) == [0, 1, 0, 1]
 
 
 def test_a_budget_is_a_saved_threshold_that_one_row_can_be_held_to():
-    model, summary = fit_and_analyse(simulate(rows=4000), goal=Goal(budget=0.2))
+    model, summary = fit_and_analyse(simulate(rows=4000), goal=Goal(True, budget=0.2))
     outcomes = model.outcomes(simulate(1, rows=4000).x)
     together = recommend(summary, outcomes)[1]
 
@@ -52,11 +52,11 @@ def test_a_budget_is_a_saved_threshold_that_one_row_can_be_held_to():
 
 
 def test_a_budget_that_does_not_bind_treats_nobody_who_is_harmed():
-    assert find_cutoff(OUTCOMES, np.ones(4), Goal(budget=0.9)) == Cutoff()
+    assert find_cutoff(OUTCOMES, np.ones(4), Goal(True, budget=0.9)) == Cutoff()
 
 
 def test_policy_values_match_the_truth():
-    summary = summarise(simulate(rows=20_000), goal=Goal(costs=(0, 1)))
+    summary = summarise(simulate(rows=20_000), goal=Goal(True, costs=(0, 1)))
 
     # The net effect is a standard normal, so treating its positive half gains 0.399 a row.
     gains = {value.kind: value.gain.value for value in summary.policy.values}
@@ -81,7 +81,7 @@ def test_the_tree_finds_an_interaction_that_no_first_split_reveals():
     x = np.array(list(itertools.product([0, 1], repeat=3)) * 51, dtype=np.float32)
     helped = x[:, 0] != x[:, 2]
     evidence = noiseless(x, np.where(helped, 1.0, -1.0))
-    tree, held_out = grow_tree(evidence, Goal(), evidence, 3)
+    tree, held_out = grow_tree(evidence, Goal(True), evidence, 3)
 
     assert (apply_tree(tree, x)[0] == helped).all()
     assert (held_out[0] == helped).all()
@@ -90,7 +90,7 @@ def test_the_tree_finds_an_interaction_that_no_first_split_reveals():
 def test_the_tree_keeps_to_a_budget():
     x = np.repeat(np.arange(10, dtype=np.float32), 60)[:, None]
     evidence = noiseless(x, 1.0 + x[:, 0])
-    tree, _ = grow_tree(evidence, Goal(budget=0.35), evidence, 1)
+    tree, _ = grow_tree(evidence, Goal(True, budget=0.35), evidence, 1)
 
     treated = np.multiply(*apply_tree(tree, x))
 
@@ -112,7 +112,7 @@ def test_a_rule_says_which_way_empty_cells_go():
     x[empty, 1] = 1.5
     features = (*labels_for(study).features, Feature(column="x1", kind="missing"))
     labels = labels_for(study, features=features)
-    summary = summarise(attrs.evolve(study, x=x), labels=labels, goal=Goal(costs=(0, 1)))
+    summary = summarise(attrs.evolve(study, x=x), labels=labels, goal=Goal(True, costs=(0, 1)))
 
     firsts = [rule.conditions[0] for rule in summary.policy.tree]
     assert {(c.feature, c.above, c.or_missing) for c in firsts} == {

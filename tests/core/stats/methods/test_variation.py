@@ -80,7 +80,7 @@ def test_an_effect_that_follows_the_risk_is_found_though_no_covariate_shows_it()
     y = risk + study.t * (1 - 0.2 * risk) + rng.standard_normal(2000)
     study = attrs.evolve(study, x=x, y=y)
     fit = given(np.column_stack([0.9 * risk, 0.9 * risk + 1]), np.arange(2000) % 2)
-    summary = analyse(study, fit, labels_for(study), Goal(), known_propensity=True)
+    summary = analyse(study, fit, labels_for(study), Goal(True), known_propensity=True)
 
     arm = summary.arms["low"]
     assert arm.outcome_trend.pattern == "falls with it"
@@ -121,7 +121,7 @@ def test_differences_between_folds_are_not_variation():
     study = attrs.evolve(study, y=study.y + study.t * folds)
     outcomes = np.column_stack([study.x[:, 0], study.x[:, 0] + folds])
     fit = Fit(model=None, held_out=outcomes, folds=folds)
-    summary = analyse(study, fit, labels_for(study), Goal(), model="m", known_propensity=True)
+    summary = analyse(study, fit, labels_for(study), Goal(True), model="m", known_propensity=True)
 
     assert summary.arms["low"].ranking is None
 
@@ -137,7 +137,7 @@ def test_each_arm_gets_its_own_answer():
 def test_cross_fitting_doubles_the_variance_that_is_due_to_the_predictions():
     study = simulate(rows=1000)
     outcomes = np.column_stack([study.x[:, 0], study.x[:, 0] + true_effects(study.x)[:, 0]])
-    labels, goal = labels_for(study), Goal(costs=(0, 1))
+    labels, goal = labels_for(study), Goal(True, costs=(0, 1))
     # With a single fold the rows are ranked alike, so only the correction differs.
     crossed = analyse(study, given(outcomes, np.arange(1000) % 2), labels, goal)
     scores = evidence_of(study, given(outcomes)).scores

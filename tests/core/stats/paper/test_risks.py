@@ -28,7 +28,7 @@ def counted(*arms, **options):
         propensity=np.tile(rows / len(y), (len(y), 1)),
     )
     fit = given(np.tile(events / rows, (len(y), 1)), folds=np.arange(len(y)) % 5)
-    return analyse(study, fit, labels_for(study), Goal(), **options)
+    return analyse(study, fit, labels_for(study), Goal(True), **options)
 
 
 def limits(found):
@@ -128,7 +128,7 @@ def test_averages_for_different_rows_are_not_paired():
     model.fit(table[["a", "b"]], rng.random(450), treatment=rng.integers(3, size=450))
 
     assert model.summary().pairs == ()
-    assert any("--control" in note for note in model.summary().notes)
+    assert any("the control" in note for note in model.summary().notes)
 
 
 def test_on_the_treated_their_own_risk_is_what_was_seen():

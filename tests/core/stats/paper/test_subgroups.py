@@ -34,7 +34,7 @@ def by_age(table, clustered):
         propensity=np.full((len(table), 2), 0.5),
     )
     fit = given(means[table["age"]], folds=np.arange(len(table)) % 5)
-    summary = analyse(study, fit, labels_for(study), Goal(), subgroups=["x0:0.5:1.5"])
+    summary = analyse(study, fit, labels_for(study), Goal(True), subgroups=["x0:0.5:1.5"])
     return summary.arms["low"].subgroups[0]
 
 
@@ -62,7 +62,7 @@ def test_the_command_counts_rows_and_events_at_the_cut_points(command):
     table["age"] = table["age"].mask(table.index < 60)
     table.to_csv("data.csv", index=False)
 
-    line = "fit data.csv -t t -y y --by age:65:50,a --model trees --set rounds=5 --json"
+    line = "fit data.csv -t t -y y -x all --by age:65:50,a --model trees --set rounds=5 --json"
     age, other = json.loads(command(line).out)["arms"]["1"]["subgroups"]
 
     bands = pd.cut(table["age"], [0, 50, 65, 99]).cat.add_categories("gap").fillna("gap")

@@ -54,8 +54,7 @@ def test_the_code_zero_is_the_control_and_the_code_one_is_yes(saved):
     assert (build(frame)[1].arms[0], build(frame)[1].positive) == ("standard", "ill")
     schema = build(frame, control="1", positive="0")[1]
     assert (schema.arms[0], schema.positive) == ("No salt diet", "well")
-    with pytest.warns(IteWarning, match="'drug' is taken for the control .* code is 0"):
-        build(saved(t={0: "drug", 1: "placebo"}))
+    assert build(saved(t={0: "drug", 1: "placebo"}))[1].arms[0] == "placebo"
 
 
 def test_a_labelled_scale_can_be_read_as_its_codes(saved):

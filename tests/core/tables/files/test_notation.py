@@ -13,7 +13,7 @@ from ite.core.errors import IteError
 from ite.core.tables import ReadOptions, build_study, read_table
 from ite.core.tables.cells import numbers
 
-FIT = "-t t -y y --model trees --set rounds=2 -o m.ite"
+FIT = "-t t -y y --drop y --model trees --set rounds=2 -o m.ite"
 SWAP = {ord(","): ".", ord("."): ","}
 
 

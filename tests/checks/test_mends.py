@@ -1,0 +1,125 @@
+"""Where the table shows what is right, the default gives that."""
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from flawed_studies import clinic, dates
+from scipy.special import expit
+
+import ite
+
+
+def holds(arm, truth):
+    return abs(arm["ate"] - truth) < 2.5 * arm["ate_se"]
+
+
+@pytest.mark.parametrize(
+    ("count", "write"),
+    [(12, lambda g: 7 * g), (250, lambda g: 10_000 + 3 * g), (60, dates), (80, lambda g: g / 7)],
+)
+def test_repeating_values_that_confound_are_adjusted_for_one_by_one(fitted, count, write):
+    rng, table = clinic(1200)
+    group = rng.integers(count, size=1200)
+    level = rng.normal(size=count)[group]
+    t = rng.binomial(1, expit(level))
+    table = table.assign(g=write(group), t=t, y=rng.normal(2 * level + t))
+    arm, mended = fitted(table, "-t t -y y -x age,g")
+    assert mended == ["levels"] and holds(arm, 1)
+
+
+def test_a_smooth_confounder_is_left_to_the_model(fitted):
+    rng, table = clinic(1200)
+    level = ((table["age"] - 50) / 20) ** 2
+    t = rng.binomial(1, expit(level - 1))
+    assert fitted(table.assign(t=t, y=rng.normal(2 * level + t)), "-t t -y y -x age")[1] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "flags"),
+    [
+        ("Schule", lambda g: [f"S{each}" for each in g], "-x age"),
+        ("klas", lambda g: g, "-x age"),
+        ("klas", lambda g: [f"S{each}" for each in g], "-x all"),
+        ("day", dates, "-x age --propensity 0.5"),
+    ],
+)
+def test_groups_that_were_treated_whole_are_clusters(fitted, name, write, flags):
+    rng, table = clinic()
+    group = rng.integers(40, size=600)
+    y = rng.normal(rng.normal(size=40)[group])
+    table = table.assign(**{name: write(group)}, t=(group < 20) * 1, y=y)
+    arm, mended = fitted(table, f"-t t -y y {flags}")
+    named, _ = fitted(table, f"-t t -y y {flags} --cluster {name}")
+    # The groups' means have a variance of 1 + 1/15, and there are 20 to an arm.
+    assert "clusters" in mended and arm["ate_se"] == pytest.approx(0.33, rel=0.3)
+    assert arm["ate_se"] == pytest.approx(named["ate_se"], rel=0.1)
+
+
+def test_the_largest_unit_of_assignment_is_the_cluster(command):
+    _, table = clinic()
+    pupil = np.arange(600) // 3
+    table.assign(pupil=pupil, skola=pupil // 10, t=pupil // 10 % 2).to_csv("data.csv", index=False)
+    assert "20 groups of 'skola'" in command("fit data.csv -t t -y y -x age --dry-run").err
+
+
+@pytest.mark.parametrize("name", ["user_id", "Teilnehmer"])
+def test_a_repeated_identifier_is_the_cluster_though_treatment_varies(fitted, name):
+    rng, table = clinic()
+    who = rng.integers(100, size=600)
+    own = rng.normal(size=(100, 2))[who]
+    table = table.assign(
+        **{name: [f"p{n}" for n in who]}, age=own[:, 0].round(1), y=own[:, 1] + table["y"] / 3
+    )
+    assert "clusters" in fitted(table, "-t t -y y -x age")[1]
+
+
+@pytest.mark.parametrize("noise", [0.02, 0.3])
+def test_a_dose_is_compared_within_its_clusters(fitted, noise):
+    rng, table = clinic()
+    shop, usual, change = (
+        rng.integers(20, size=600),
+        rng.normal(5, 2, 20),
+        rng.normal(0, noise, 600),
+    )
+    table = table.assign(
+        shop=shop, t=usual[shop] + change, y=rng.normal(usual[shop] - 3 * change, 0.1)
+    )
+    arm, _ = fitted(table, "-t t -y y -x age --dose --cluster shop")
+    assert holds(arm, -3) and arm["ate_high"] < -1
+
+
+@pytest.mark.parametrize("own", [lambda n: np.arange(n), lambda n: [f"row{i}" for i in range(n)]])
+def test_rows_with_their_own_identifiers_are_not_copies(fitted, own):
+    _, table = clinic(300)
+    table["y"] += 8 * table["t"] * (table.index < 60)
+    table = table.loc[table.index.repeat(np.where(table.index < 60, 8, 1))]
+    # 480 of the 720 people gain 8 more.
+    assert holds(fitted(table.assign(who=own(720)), "-t t -y y -x age,risk")[0], 2 + 8 * 480 / 720)
+    assert holds(fitted(table, "-t t -y y -x age,risk")[0], 2 + 8 * 60 / 300)
+
+
+def test_a_label_outranks_the_code_zero(command):
+    _, table = clinic()
+    pyreadstat.write_dta(table, "a.dta", variable_value_labels={"t": {0: "Drug", 1: "Placebo"}})
+    table.to_csv("b.csv", index=False)
+    table.assign(t=np.where(table["t"], "Placebo", "0")).to_csv("c.csv", index=False)
+    pd.DataFrame({"column": ["t"], "values": ["0=drug; 1=control"]}).to_csv("book.csv")
+    for data, control in (
+        ("a.dta", "Placebo"),
+        ("b.csv --labels book.csv", "1"),
+        ("c.csv", "Placebo"),
+    ):
+        assert f"control {control}:" in command(f"fit {data} -t t -y y -x age --dry-run").out
+
+
+@pytest.mark.filterwarnings("ignore::ite.IteWarning")
+@pytest.mark.parametrize("power", [-1.5, 2.0])
+def test_a_doses_band_holds_at_the_steep_end_of_a_confounded_power_law(power):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 2))
+    dose, base = np.exp(0.35 * X[:, 0] + rng.normal(0, 0.3, 1500)), np.exp(-power / 3 * X[:, 0])
+    y = base * dose**power * rng.gamma(25, 1 / 25, 1500)
+    curve = ite.Estimator("trees", dose=True).fit(X, y, treatment=dose).dose_response()
+    end = curve.iloc[0 if power < 0 else -1]
+    assert end["low"] < base.mean() * end["dose"] ** power < end["high"]

@@ -1,0 +1,65 @@
+"""A model file and a report hold no name, no one row's value and no folder."""
+
+import json
+import re
+import zipfile
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from flawed_studies import clinic
+from tiny_models import shrunk
+
+
+def contents(folder):
+    with zipfile.ZipFile(folder / "m.ite") as archive:
+        arrays = safetensors.numpy.load(archive.read("weights.safetensors")).values()
+        texts = [
+            archive.read(name).decode() for name in archive.namelist() if "weights" not in name
+        ]
+    return " ".join([*texts, (folder / "r.html").read_text()]), arrays
+
+
+@pytest.mark.parametrize(
+    ("column", "visits", "flags"),
+    [
+        ("patient", 6, ""),
+        ("Pacjent", 6, "--categorical Pacjent"),
+        ("Kunde", 30, ""),
+        ("who", 50, "--cluster who"),
+    ],
+)
+def test_names_are_never_stored(fitted, tmp_path, column, visits, flags):
+    rng, table = clinic()
+    who = np.arange(600) // visits
+    level = rng.normal(size=600)[who]
+    table = table.assign(age=rng.integers(20, 80, 600)[who], t=(rng.normal(level) > 0) * 1)
+    table = table.assign(**{column: [f"Zed{n}" for n in who]}, y=rng.normal(2 * level + table["t"]))
+
+    arm, _ = fitted(table, f"-t t -y y -x all {flags} -o m.ite --report r.html")
+
+    assert "Zed" not in contents(tmp_path)[0] and abs(arm["ate"] - 1) < 3 * arm["ate_se"]
+
+
+@pytest.mark.parametrize("flags", ["-t t", "-t dose --dose"])
+def test_no_value_of_one_row_and_no_folder_is_stored(command, tmp_path, flags):
+    rng, table = clinic(201)
+    table = table.assign(
+        age=rng.normal(5e3, 1e3, 201), dose=rng.normal(5e3, 1e3, 201), y=rng.normal(5e3, 1e3, 201)
+    )
+    table.loc[0, "y"] = 98_765.4321
+    (tmp_path / "Secret Ward").mkdir()
+    table.to_csv("Secret Ward/data.csv", index=False)
+    (tmp_path / "Secret Ward/auto.toml").write_text(shrunk("auto").to_toml())
+
+    line = f"fit 'Secret Ward/data.csv' {flags} -y y -x age --model='Secret Ward/auto.toml'"
+    found = json.loads(command(f"{line} -o {tmp_path}/m.ite --report r.html --json").out)
+
+    text, arrays = contents(tmp_path)
+    assert "Secret" not in text and str(tmp_path) not in text and "data.csv" in found["command"]
+    written = np.array(re.findall(r"[0-9]{4,5}\.[0-9]+", text), dtype=float)
+    stored = np.concatenate([written, *(array.ravel() for array in arrays)]).astype(np.float32)
+    assert (
+        "98765" not in text
+        and not np.isin(table[["age", "dose", "y"]].astype(np.float32), stored).any()
+    )

@@ -1,0 +1,281 @@
+"""Each kind of fault stops a fit in more than one form, and its ordinary look-alikes do not."""
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from flawed_studies import clinic, cohort, dates
+
+import ite
+
+PLAIN = "-t t -y y -x age,risk"
+EVENT = f"{PLAIN} --event d --horizon 30"
+
+
+def coded(rng, values, code, share):
+    return np.where(rng.random(len(values)) < share, code, values)
+
+
+def with_column(make, flags=f"{PLAIN},c", study=clinic, name="c"):
+    rng, table = study()
+    return table.assign(**{name: make(rng, table)}), flags
+
+
+def outcome(make, flags=PLAIN, study=clinic):
+    return with_column(make, flags, study, "y")
+
+
+def spells(start):
+    _, table = cohort(200)
+    table = table.assign(nummer=table.index).loc[table.index.repeat(table["y"] // 15 + 1)]
+    begin = 15.0 * table.groupby("nummer").cumcount()
+    table = table.assign(
+        d=table["d"] * (begin + 15 > table["y"]), y=np.minimum(table["y"], begin + 15)
+    )
+    return table.assign(von=begin) if start else table.assign(y=table["y"] - begin), EVENT[
+        :-2
+    ] + "10"
+
+
+def entering(as_dates):
+    rng, table = cohort(1200)
+    entry, origin = rng.uniform(0, 25, 1200).round(), rng.integers(900, size=1200)
+    both = {"dx": dates(origin), "rx": dates(origin + entry)} if as_dates else {"eintritt": entry}
+    return table.assign(**both)[table["y"] > entry], EVENT
+
+
+def waiting(blank):
+    rng, table = cohort(900)
+    wait = rng.exponential(20, 900).round(1)
+    return table.assign(
+        t=(wait < table["y"]) * 1, op=np.where(wait < table["y"], wait, blank)
+    ), EVENT
+
+
+def panel(people, periods, label=lambda period: period):
+    rng = np.random.default_rng(0)
+    unit, period, _ = np.indices((30, periods, people)).reshape(3, -1)
+    t = (period >= rng.choice([1, periods - 1, periods], 30)[unit]) * 1
+    table = pd.DataFrame(
+        {"land": [f"u{each}" for each in unit], "jaar": map(label, period), "t": t}
+    )
+    return table.assign(age=rng.normal(size=len(t)), y=rng.normal(t)), "-t t -y y -x age"
+
+
+def trial(make, flags=f"{PLAIN},c --propensity 0.5"):
+    return with_column(make, flags, lambda: clinic(confounding=0))
+
+
+def thinned(flags):
+    rng, table = clinic(4000, confounding=0)
+    return table[(table["t"] == 0) | (rng.random(4000) < 0.8)].assign(p=0.5), flags
+
+
+def ended(rng, table, days=90):
+    """Everyone is followed to one day, and `d` says who had the event."""
+    death = rng.exponential(days, len(table))
+    return table.assign(y=np.minimum(death, days).round(1), d=(death < days) * 1)
+
+
+STOPPED = {
+    "codes": {
+        "most outcomes": lambda: outcome(lambda r, d: coded(r, d["y"], 9999, 0.6)),
+        "one outcome": lambda: outcome(lambda r, d: np.where(d.index == 3, -999, d["y"])),
+        "a scale": lambda: outcome(lambda r, d: coded(r, r.integers(1, 6, 600), 9, 0.05)),
+        "yes or no": lambda: outcome(lambda r, d: coded(r, r.integers(2, size=600), 99, 0.1)),
+        "an age": lambda: with_column(lambda r, d: coded(r, d["age"], 99, 0.1)),
+        "a count": lambda: with_column(lambda r, d: coded(r, r.poisson(6, 600), -1, 0.2)),
+        "an income": lambda: with_column(
+            lambda r, d: coded(r, r.lognormal(10, 1, 600), 99999, 0.1)
+        ),
+        "a date": lambda: with_column(lambda r, d: coded(r, dates(d.index), "1900-01-01", 0.1)),
+        "a dose": lambda: with_column(
+            lambda r, d: coded(r, r.uniform(0, 40, 600), 888, 0.2), "-t c -y y -x age --dose"
+        ),
+        "a time": lambda: outcome(lambda r, d: coded(r, d["y"], 999, 0.2), EVENT, cohort),
+    },
+    "event-coding": {
+        "by name": lambda: with_column(
+            lambda r, d: 1 - d["d"],
+            f"{PLAIN} --event still_active --horizon 9",
+            cohort,
+            "still_active",
+        ),
+        "by its end": lambda: (ended(*cohort()).eval("d = 1 - d"), EVENT),
+    },
+    "outcome-kind": {
+        "by name": lambda: (
+            cohort()[1].rename(columns={"y": "months", "d": "died"}),
+            "-t t -y months -x age",
+        ),
+        "by its end": lambda: (ended(*cohort()), PLAIN),
+    },
+    "filler-time": {
+        "the mean": lambda: outcome(lambda r, d: np.where(d["d"], d["y"], 31.5), EVENT, cohort),
+        "too late": lambda: outcome(lambda r, d: np.where(d["d"], d["y"], 300), EVENT, cohort),
+    },
+    "spells": {"with starts": lambda: spells(True), "as lengths": lambda: spells(False)},
+    "late-entry": {"a number": lambda: entering(False), "two dates": lambda: entering(True)},
+    "immortal-time": {"gaps": lambda: waiting(np.nan), "zeros": lambda: waiting(0)},
+    "leak": {
+        "other units": lambda: with_column(lambda r, d: (d["y"] * 2.2).round(1)),
+        "a logarithm": lambda: with_column(lambda r, d: np.exp(d["y"] / 3)),
+        "a percentage": lambda: with_column(lambda r, d: d["age"] * (1 + d["y"] / 100)),
+        "measured again": lambda: with_column(lambda r, d: r.normal(d["y"], 0.5)),
+        "a threshold": lambda: (clinic()[1].eval("c = y").eval("y = c > 36"), f"{PLAIN},c"),
+        "total charges": lambda: with_column(
+            lambda r, d: d["y"] * d["age"], f"{EVENT} -x c", cohort
+        ),
+        "a date of death": lambda: with_column(
+            lambda r, d: np.where(d["d"], dates(d.index), ""), f"{EVENT} -x c", cohort
+        ),
+    },
+    "randomisation": {
+        "a label": lambda: trial(
+            lambda r, d: np.where(r.random(600) < 0.2 + 0.3 * d["t"], "a", "b")
+        ),
+        "a spread": lambda: trial(lambda r, d: r.normal(0, 1 + d["t"])),
+    },
+    "sample-ratio": {
+        "a number": lambda: thinned(f"{PLAIN} --propensity 0.5"),
+        "a column": lambda: thinned(f"{PLAIN} --propensity p"),
+    },
+    "overlap": {
+        "a cutoff": lambda: with_column(lambda r, d: (d["age"] >= 65) * 1, PLAIN, name="t"),
+        "its own dose": lambda: with_column(lambda r, d: d["t"] * r.choice([10, 20], 600)),
+    },
+    "panel": {
+        "two waves": lambda: panel(8, 2, ["pre", "post"].__getitem__),
+        "dated": lambda: panel(1, 6, lambda period: f"2020-0{period + 1}-15"),
+        "sampled afresh": lambda: panel(5, 4),
+    },
+    "control": {
+        "a diet": lambda: with_column(
+            lambda r, d: np.where(d["t"], "No salt", "Usual"), PLAIN, name="t"
+        ),
+        "beside a code": lambda: with_column(
+            lambda r, d: np.where(d["t"], "No tea", "0"), PLAIN, name="t"
+        ),
+    },
+    "empty-cells": {
+        "for zero": lambda: outcome(lambda r, d: coded(r, r.lognormal(3, 1, 600), np.nan, 0.7)),
+        "an arm": lambda: with_column(
+            lambda r, d: r.choice(["control", "drug", "null"], 600), PLAIN, name="t"
+        ),
+    },
+}
+ORDINARY = {
+    "a top age": lambda: with_column(lambda r, d: r.integers(18, 100, 600)),
+    "prices": lambda: with_column(lambda r, d: r.choice([9.99, 19.99, 29.99, 99.99], 600)),
+    "a sign": lambda: with_column(lambda r, d: r.integers(-1, 2, 600)),
+    "a thin tail": lambda: with_column(lambda r, d: np.r_[r.poisson(1.2, 598), 9, 9]),
+    "spending": lambda: outcome(lambda r, d: coded(r, 30 + r.lognormal(3, 1, 600), 0, 0.9)),
+    "a baseline": lambda: with_column(lambda r, d: r.normal(d["y"] - 2 * d["t"], 0.5)),
+    "a trial": lambda: trial(lambda r, d: r.lognormal(0, 2, 600)),
+    "a rounded third": lambda: (
+        clinic(90_000)[1].assign(t=np.arange(90_000) % 3 // 2),
+        f"{PLAIN} --propensity 0.33",
+    ),
+    "a fixed end": lambda: (ended(*cohort()), EVENT),
+    "visits": lambda: with_column(lambda r, d: r.binomial(d["y"].astype(int), 0.4), EVENT, cohort),
+    "progression": lambda: with_column(
+        lambda r, d: np.minimum(d["y"], r.exponential(30, 600)), EVENT, cohort
+    ),
+    "two eyes": lambda: with_column(lambda r, d: d.index // 2, EVENT, cohort, "patient"),
+    "the dose given": lambda: with_column(lambda r, d: d["t"] * r.choice([10, 20, 30], 600), PLAIN),
+    "a crossover": lambda: (
+        panel(1, 6)[0].assign(t=np.arange(180) // 3 % 2 ^ np.arange(180) // 6 % 2),
+        "-t t -y y -x age",
+    ),
+    "no e-mail": lambda: with_column(
+        lambda r, d: r.choice(["No mail", "Short mail", "Long mail"], 600), PLAIN, name="t"
+    ),
+}
+
+
+@pytest.mark.parametrize(("check", "form"), [(c, form) for c in STOPPED for form in STOPPED[c]])
+def test_a_fault_stops_the_fit(stops, check, form):
+    assert check in stops(*STOPPED[check][form]())[0]
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_a_look_alike_goes_through(stops, name):
+    assert stops(*ORDINARY[name]()) == ([], "")
+
+
+def test_all_stops_come_together_with_accept_last(stops):
+    table, flags = STOPPED["leak"]["other units"]()
+    table.loc[:40, "age"] = 999
+    names, message = stops(table, flags)
+    assert names == ["codes", "leak"]
+    assert message.index("--missing age=999") < message.index("'c'") < message.index("--accept")
+
+
+def test_missing_empties_a_code_and_the_model_remembers(fitted, command):
+    rng, table = clinic()
+    gaps = table.assign(
+        age=coded(rng, table["age"], np.nan, 0.2), y=coded(rng, table["y"], np.nan, 0.2)
+    )
+    plain, _ = fitted(gaps, f"{PLAIN} -o plain.ite")
+    command("predict plain.ite data.csv -o plain.csv")
+
+    arm, mended = fitted(
+        gaps.fillna({"age": -9, "y": 999}), f"{PLAIN} --missing 999,age=-9 -o m.ite"
+    )
+    command("predict m.ite data.csv -o out.csv")
+
+    assert arm["ate"] == plain["ate"] and mended == ["codes"]
+    assert pd.read_csv("out.csv")["effect"].equals(pd.read_csv("plain.csv")["effect"])
+
+
+@pytest.mark.parametrize(("code", "label"), [(6, "Refused"), (98, "Kieltäytyi")])
+def test_a_code_that_the_file_labels_stops_the_fit(command, code, label):
+    rng, table = clinic()
+    table["y"] = coded(rng, rng.integers(1, 6, 600), code, 0.1)
+    pyreadstat.write_sav(table, "data.sav", variable_value_labels={"y": {code: label}})
+    assert f"--missing y={code}" in command(f"fit data.sav {PLAIN} --dry-run", 2).err
+    command(f"fit data.sav {PLAIN} --dry-run --missing y={code}")
+
+
+def test_censored_is_the_event_the_other_way_round(fitted, command):
+    table = cohort()[1].eval("CNSR = 1 - d")
+    arm, _ = fitted(table, f"{PLAIN} --censored CNSR --horizon 30 -o m.ite")
+    assert arm["ate"] == fitted(table, EVENT)[0]["ate"] > 0
+
+    cohort(300, 1)[1].eval("CNSR = 1 - d").to_csv("new.csv", index=False)
+    assert command("evaluate m.ite new.csv").out == command("evaluate m.ite new.csv --event d").out
+
+
+def test_an_overruled_check_is_named_in_the_report_and_the_file(fitted, tmp_path):
+    table, flags = STOPPED["codes"]["an age"]()
+    assert fitted(table, f"{flags} --accept codes -o m.ite --report r.html")[1] == ["codes"]
+    assert "was overruled" in (tmp_path / "r.html").read_text()
+    loaded = ite.Estimator.load("m.ite")
+    assert loaded.accept == ("codes",) and "overrule" in loaded.summary().verdict
+
+
+def test_a_gate_is_offered_as_an_instrument(command):
+    rng, table = clinic()
+    table["eligible"] = rng.integers(2, size=600)
+    table.assign(t=table["t"] * table["eligible"]).to_csv("data.csv", index=False)
+    assert "--instrument eligible" in command("fit data.csv -t t -y y -x all -m terms").err
+
+
+def test_a_rule_in_many_covariates_stops_after_training():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 3))
+    with pytest.raises(ite.IteError, match="no overlap"):
+        ite.Estimator("terms").fit(X, rng.normal(size=2000), treatment=X.sum(axis=1) > 0)
+
+
+@pytest.mark.parametrize("twice", ["-y age", "--treatment age", "--cluster a --cluster b"])
+def test_a_flag_is_given_once(command, twice):
+    assert "is given 2 times" in command(f"fit data.csv {PLAIN} {twice}", 2).err
+
+
+def test_fit_asks_which_columns_came_first(command):
+    clinic()[1].rename(columns={"risk": "risk score"}).to_csv("data.csv", index=False)
+    pasted = command("fit data.csv -t t -y y --dry-run", 2).err.strip().splitlines()[-1].strip()
+    assert pasted == "ite fit data.csv -t t -y y --dry-run -x 'age,risk score'"
+    assert command(pasted[4:]).out == command("fit data.csv -t t -y y --dry-run -x all").out
+    assert "known before" in command("tune data.csv -t t -y y -m tarnet", 2).err
