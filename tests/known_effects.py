@@ -131,6 +131,7 @@ def given(outcomes, folds=None):
 def analyse(study, fit, labels, goal, *, subgroups=(), seed=0, **options) -> Summary:
     context = context_for(study, labels, goal, **options)
     evidence = evidence_of(study, fit, labels, context.known_propensity)
+    context = attrs.evolve(context, warnings=(*context.warnings, *map(str, evidence.cautions)))
     return Summary.of(analysis.analyse(evidence, fit, context, subgroups=subgroups, seed=seed))
 
 

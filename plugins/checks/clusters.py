@@ -19,6 +19,8 @@ from ite.plugins.checks.groups import BEYOND_CHANCE, firsts, groups_of
 _FEWEST_GROUPS, _MANY_GROUPS = 4, 15
 # With more of an arm in one group, the column is the treatment in another form.
 _MOST_OF_AN_ARM = 0.9
+# Groups that are alike in everything are a matter for the check of copies.
+_MOSTLY_COPIES = 0.8
 _MOSTLY_BETWEEN, _CLEAR = 0.75, 3.0
 
 
@@ -56,10 +58,11 @@ class Clusters(Check):
         ]
         related.sort(key=lambda each: each[1].max())
         for column, groups in (*whole, *related):
-            if constant_within(groups, study.y) and all(
-                constant_within(groups, x) for x in study.x.T
-            ):
-                continue  # They are alike in everything, which is a matter for the check of copies.
+            one = firsts(groups)[groups]
+            later = np.flatnonzero(one != np.arange(len(one)))[:10_000]
+            same = (study.x[later] == study.x[one[later]]).all(axis=1)
+            if np.mean(same & (study.y[later] == study.y[one[later]])) > _MOSTLY_COPIES:
+                continue
             why = "Treatment never varies within them" if whole else "Their rows are related"
             yield Mend(
                 f"The {groups.max() + 1:,} groups of {column.name!r} are taken for clusters. "

@@ -164,10 +164,7 @@ class Arms(Design):
             sentence = "These are true effects if treatment was assigned with the chances given."
             first = Assumption("Assignment was random,", "with the chances that were given.")
         else:
-            sentence = (
-                "No chance of treatment was given, so this is read as an observational study. "
-                "These are true effects if treatment was randomised, or no confounder is missing."
-            )
+            sentence = "This is read as an observational study: no confounder may be missing."
             first = Assumption(
                 "No confounder is missing.",
                 f"Whatever drives both {labels.treatment} and {labels.outcome} is among the "

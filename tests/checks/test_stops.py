@@ -279,3 +279,12 @@ def test_fit_asks_which_columns_came_first(command):
     assert pasted == "ite fit data.csv -t t -y y --dry-run -x 'age,risk score'"
     assert command(pasted[4:]).out == command("fit data.csv -t t -y y --dry-run -x all").out
     assert "known before" in command("tune data.csv -t t -y y -m tarnet", 2).err
+
+
+def test_few_clusters_and_many_gaps_are_notes(command):
+    rng, table = clinic()
+    table.assign(site=rng.integers(8, size=600), t=table["t"].mask(table.index < 200)).to_csv(
+        "a.csv"
+    )
+    err = command(f"fit a.csv {PLAIN} --cluster site -m terms").err
+    assert "only 8 clusters" in err and "200 lack a treatment" in err

@@ -49,7 +49,7 @@ def test_fit_predict_evaluate_and_report_agree_with_python(command, trial):
         np.testing.assert_allclose(model.effect_interval(X)[0], effects.effect_low, atol=1e-6)
         assert (model.recommend(X) == effects.recommended).all()
 
-    assert json.loads(command("evaluate model.ite trial.csv --json").out)["basis"] == "new_rows"
+    assert json.loads(command("evaluate model.ite trial.csv --json").out)["basis"] == "out_of_fold"
     command("report model.ite -o report.html")
     assert "--cost 2 --seed 3" in Path("report.html").read_text()
 

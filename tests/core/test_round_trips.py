@@ -73,7 +73,9 @@ def test_a_model_round_trips_through_its_file(tmp_path_factory, name, arms, word
     X[words[0]] = [*words[1:3], None] * 30
     X = X.rename(columns={"a": words[3]})
     treatment = [arms[row // 3 % len(arms)] for row in range(90)]
-    model = ite.Estimator(shrunk(name), control=arms[0], budget=budget, cost=0.1, device="cpu")
+    model = ite.Estimator(
+        shrunk(name), control=arms[0], higher_is_better=True, budget=budget, cost=0.1, device="cpu"
+    )
     model.fit(X, y > 0 if binary else y, treatment=treatment)
     folder = tmp_path_factory.mktemp("model")
 

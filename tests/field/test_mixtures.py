@@ -60,7 +60,7 @@ def test_a_mixture_of_designs(seed, tmp_path):
         except ite.IteError as error:
             assert "too few rows" in str(error) or "Hardly any" in str(error)
             return
-        model.save(tmp_path / "m.ite")
+        model.set_params(higher_is_better=True).save(tmp_path / "m.ite")
         loaded = ite.Estimator.load(tmp_path / "m.ite")
         judged = loaded.evaluate(X, table["y"], treatment=table["t"], **roles)
         np.testing.assert_allclose(loaded.outcomes(X), model.outcomes(X))

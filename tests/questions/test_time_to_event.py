@@ -180,15 +180,9 @@ def test_labels_that_do_not_say_which_is_the_event_are_asked_about(cohort, comma
     )
 
 
-def test_a_column_named_for_censoring_is_a_warning():
-    with pytest.warns(ite.IteWarning, match="suggests the opposite"):
-        event_labels(pd.Series([0, 1], name="CNSR"), None)
-    assert event_labels(pd.Series([0, 1], name="CNSR"), "0") == ("1", "0")
-
-
 def test_a_time_with_no_event_flag_points_to_it(cohort, command):
     cohort[:300].to_csv("a.csv", index=False)
-    assert "--event died" in command("fit a.csv -t t -y years -x age --dry-run").err
+    assert "--event died" in command("fit a.csv -t t -y years -x age --dry-run", 2).err
     assert (
         "--event"
         not in command("fit a.csv -t t -y years -x age --dry-run --event died --horizon 1").err

@@ -66,11 +66,11 @@ def evaluate(
 
     with gathering_warnings() as heard:
         tally, given = Tally(), _given(schema, X, y, with_saved_roles(schema, frame, roles))
-        case = read(given)
+        orders, case = _orders(given, rivals, question.roles), read(given)
         on_new_rows(tally, schema.accepted)
         case = before_training(case, schema.accepted)
         enrolled = Enrolled.of(schema, case.table, case.study)
-        orders = {k: v[enrolled.places] for k, v in _orders(given, rivals, question.roles).items()}
+        orders = {k: v[enrolled.places] for k, v in orders.items()}
         study, labels = enrolled.study, schema.labels
         if case.refit:
             x = study.x[:, : len(schema.features)]

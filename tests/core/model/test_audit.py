@@ -68,9 +68,14 @@ def test_every_question_is_audited_explained_and_ranked(question):
         parts, change = (ask(X[:9], T0=1, T1=2) for ask in (model.explain, model.effect))
         assert parts.sum(axis=1).to_numpy() == pytest.approx(change)
         with pytest.raises(ite.IteError, match="dose"):
-            model.target(X)
+            model.set_params(higher_is_better=True).target(X)
     else:
-        assert X["a"][model.target(X, 0.1)["recommended"] == 1].mean() > 1
+        assert (
+            X["a"][
+                model.set_params(higher_is_better=True).target(X, 0.1)["recommended"] == 1
+            ].mean()
+            > 1
+        )
 
 
 def test_scores_stay_beside_their_rows_when_some_are_left_out(command):
@@ -98,7 +103,7 @@ def test_a_model_with_no_scores_says_why(saved):
         _ = ite.Estimator.load(saved).scores_
     X, y, t = trial()
     with pytest.raises(ite.IteError, match="one split"):
-        _ = ite.Estimator(LinePerArm(1)).fit(X, y, treatment=t, propensity=0.5).scores_
+        _ = ite.Estimator(LinePerArm(1)).fit(X, y, treatment=t).scores_
 
 
 def test_a_gap_between_the_two_means_is_explained_and_a_small_one_is_not():

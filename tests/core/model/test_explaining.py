@@ -113,7 +113,7 @@ def test_a_released_file_explains_from_a_typical_row():
 def test_a_list_and_its_reasons_are_doubted_only_where_no_variation_was_shown(lines):
     rng, table = people(400)
     rows, y = table[["a", "b"]], table["t"] + rng.normal(size=400)
-    flat = ite.Estimator(LinePerArm()).fit(rows, y, treatment=table["t"])
+    flat = ite.Estimator(LinePerArm(), higher_is_better=True).fit(rows, y, treatment=table["t"])
     with pytest.warns(ite.IteWarning, match="may be noise"):
         flat.explain(rows)
     with pytest.warns(ite.IteWarning, match="chosen at random"):

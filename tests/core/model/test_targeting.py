@@ -63,7 +63,7 @@ def test_a_loaded_model_follows_a_new_goal_and_says_what_does_not(saved):
     model = ite.Estimator.load(saved).set_params(cost=2)
     assert np.array_equal(model.recommend(X), model.effect(X) > 2)
     assert model.set_params(budget=0.1).recommend(X).sum() == 40
-    with pytest.warns(ite.IteWarning, match="keep the direction, cost and budget of its fit"):
+    with pytest.warns(ite.IteWarning, match="keep the goal of its fit"):
         assert model.summary().goal.budget is None
 
 

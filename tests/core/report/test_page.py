@@ -136,7 +136,7 @@ def test_a_single_split_says_what_is_missing_and_is_the_same_each_time():
     summary = summarise(simulate(arms=3), folds=1)
     html = render_report(summary)
 
-    assert "--set folds=5" in html and "Qini" not in html
+    assert "several folds" in html and "Qini" not in html
     assert html == render_report(summary)
 
 

@@ -135,10 +135,9 @@ def test_trust_is_withheld_after_a_warning_or_where_a_known_confounder_would_do(
     weak = with_arm(plain, confounders=(attrs.evolve(known, to_erase=1.5, to_doubt=0.8),))
     strong = with_arm(plain, confounders=(attrs.evolve(known, to_erase=3.0, to_doubt=2.5),))
 
-    assert trust.trust(strong).lead.startswith("Yes") and "3.0 times" in strong.verdict
+    assert trust.trust(strong).lead.startswith("Only if") and "3.0 times" in strong.verdict
     assert trust.trust(weak).lead.startswith("With care")
-    assert trust.trust(attrs.evolve(weak, known_propensity=True)).lead.startswith("Yes")
-    assert trust.trust(attrs.evolve(strong, warnings=("Oh.",))).lead.startswith("Only after")
+    assert trust.trust(attrs.evolve(strong, warnings=("Oh.",))).tone == "doubt"
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_one_split_gives_an_average_and_says_what_is_missing():
     arm = summary.to_dict()["arms"]["low"]
     assert arm["ate"] == pytest.approx(1, abs=0.2)
     assert (arm["ate_low"], arm["ate_high"], arm["heterogeneity_p"]) == (None, None, None)
-    assert "--set folds=5" in summary.verdict
+    assert "several folds" in summary.verdict
 
 
 def test_new_rows_judge_even_a_model_of_one_split():
