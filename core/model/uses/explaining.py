@@ -1,19 +1,21 @@
 """Each covariate's share of a row's effect: Shapley values, which ask a model only to predict."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ite.core.errors import IteError, warn
 from ite.core.learner import CHUNK_ROWS, predict
 from ite.core.model.background import blocks, typical_row
 from ite.core.model.trained import Trained, finite
 from ite.core.run import Progress
-from ite.core.study import Floats
+from ite.core.study import Floats, Ints
 
 AVERAGE = "average"
-_CELLS_AT_ONCE = 8_000_000
+_CELLS_AT_ONCE = 32_000_000
 
 Effects = Callable[[Floats], Floats]
 """From (n, inputs) rows to (n, k) effects."""
@@ -75,18 +77,23 @@ def shapley(
     change. So shares add up exactly. Each order is also walked backwards, which makes them exact
     Shapley values unless three or more groups interact.
     """
+    x = x.astype(np.result_type(x, background), copy=False)
     starts, rng = effects(background), np.random.default_rng(0)
     orders = [rng.permutation(len(groups)) for _ in background]
     parts = np.zeros((len(x), 1 + len(groups), starts.shape[1]))
     size = max(min(CHUNK_ROWS, _CELLS_AT_ONCE // x.shape[1]) // len(groups), 1)
+    room = np.empty(min(size, len(x)) * len(groups) * x.shape[1], x.dtype)
     for first in range(0, len(x), size):
         rows, shares = x[first : first + size], parts[first : first + size, 1:]
         ends = effects(rows)
         if progress is not None:
             progress("Explaining rows", first, len(x))
         for origin, start, order in zip(background, starts, orders, strict=True):
+            differs = rows != origin
+            changes = np.array([differs[:, inputs].any(axis=1) for inputs in groups])
             for walk in (order, order[::-1]):
-                heights = _walk(effects, rows, origin, [groups[step] for step in walk], start, ends)
+                blend = partial(_blends, rows, origin, [groups[step] for step in walk], room)
+                heights = _walk(effects, blend, changes[walk], start, ends)
                 shares[:, walk] += np.diff(heights, axis=1)
     parts /= 2 * len(background)
     parts[:, 0] = starts.mean(axis=0)
@@ -94,19 +101,35 @@ def shapley(
 
 
 def _walk(
-    effects: Effects, x: Floats, origin: Floats, steps: list[list[int]], start: Floats, ends: Floats
+    effects: Effects,
+    blend: Callable[[Ints, Ints], Floats],
+    changes: NDArray[np.bool_],
+    start: Floats,
+    ends: Floats,
 ) -> Floats:
-    """(n, steps + 1, k) effects, from `start` at the (inputs,) `origin` to `ends` at x."""
-    step_of = np.zeros(x.shape[1], dtype=np.intp)
-    for step, inputs in enumerate(steps):
-        step_of[inputs] = step
-    differs = x != origin
-    # A step that changes no input needs no prediction, and nor does the last.
-    rows, moves = np.nonzero(np.column_stack([differs[:, each].any(axis=1) for each in steps]))
-    inner = np.r_[rows[1:] == rows[:-1], False][: len(rows)]
-    found = ends[rows]
-    if inner.any():
-        found[inner] = effects(np.where(step_of <= moves[inner, None], x[rows[inner]], origin))
-    latest = np.zeros((len(x), len(steps) + 1), dtype=np.intp)
-    latest[rows, moves + 1] = np.arange(1, len(rows) + 1)
-    return np.vstack([start, found])[np.maximum.accumulate(latest, axis=1)]
+    """(n, steps + 1, k) effects, from `start` to `ends`. `changes` is (steps, n)."""
+    made = np.pad(changes.cumsum(axis=0), ((1, 0), (0, 0)))  # How many changes so far.
+    # A step that changes no input needs no prediction, and nor does a row's last.
+    steps, rows = np.nonzero(changes & (made[1:] < made[-1]))
+    heights = np.repeat(ends[:, None], len(made), axis=1)
+    heights[:, 0] = start
+    if len(steps):
+        heights[rows, made[steps + 1, rows]] = effects(blend(steps, rows))
+    return np.take_along_axis(heights, made.T[..., None], axis=1)
+
+
+def _blends(
+    x: Floats, origin: Floats, walk: list[list[int]], room: Floats, steps: Ints, rows: Ints
+) -> Floats:
+    """(m, inputs): `origin` on its way to those (m,) `rows` of x, after the sorted (m,) `steps`.
+
+    This grows with the square of the width. So each cell is written once, into the same `room`,
+    and by column, which is how trees and terms read.
+    """
+    columns = room[: len(origin) * len(steps)].reshape(len(origin), -1)
+    for inputs, cut in zip(walk, np.searchsorted(steps, range(len(walk))), strict=True):
+        for place in inputs:
+            columns[place, :cut] = origin[place]
+            # NumPy's default mode would write to a copy first.
+            x[:, place].take(rows[cut:], out=columns[place, cut:], mode="clip")
+    return columns.T
