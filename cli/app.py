@@ -69,8 +69,12 @@ for name, command in _COMMANDS.items():
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit: with 2 after a user's mistake, and with 130 if interrupted."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    # As an exception, termination too leaves no draft file behind.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # As an exception, termination or a hang-up leaves no draft file behind. nohup still holds.
+    previous = {
+        stop: signal.signal(stop, signal.default_int_handler)
+        for stop in signal.Signals
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN
+    }
     try:
         with warnings.catch_warnings(), gathering_warnings():
             warnings.simplefilter("always", IteWarning)
@@ -83,7 +87,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         _fail("The machine ran out of memory. Use fewer rows, columns or jobs.")
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for stop, handler in previous.items():
+            signal.signal(stop, handler)
 
 
 def program() -> None:

@@ -25,6 +25,7 @@ ScoresFile = Annotated[
     Path | None,
     option("--scores", metavar="FILE", help="Write each row's fold, propensity, effect and score."),
 ]
+Force = Annotated[bool, option("--force", help="Replace a table that ite did not write.")]
 Full = Annotated[bool, option("--full", help="Print every table, and not only the verdict.")]
 
 Treatment = Annotated[str, option("-t", "--treatment", metavar="COL", help="Who got what.")]

@@ -4,8 +4,11 @@ import os
 import re
 import secrets
 import shutil
+import tempfile
+import time
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +29,7 @@ _TABLE = (
     rb"[^\r\n<#=]*([,;\t|])[^\r\n<]*[\r\n]+[^\r\n<]*\1"
     rb"|PK\x03\x04|PAR1|ARROW1|\$FL|<stata_dta|\xd0\xcf|\x1f\x8b"
 )
+_SECOND, _MICROSECOND = 10**9, 10**3
 _SPEC_ENTRY = rb"(?m)^[^\w\n]*(type *= *[\"']|(representations|heads)\b)"
 
 
@@ -49,7 +53,7 @@ def check_output(path: PathLike, kind: Kind, *, inputs: Iterable[PathLike] = ())
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path, with the same suffix, that becomes `path` only on success.
 
-    It never takes the place of a file of another kind.
+    It never takes the place of a file of another kind. A table is stamped as `ite`'s own.
     """
     _check_place(Path(path))
     target = Path(path).resolve()
@@ -59,7 +63,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if target.exists():
             _check_kind(Path(path), _kind(draft))
             shutil.copymode(target, draft)
+        is_table = _kind(draft) == "table"
         draft.replace(target)
+        if is_table:
+            _stamp(target)
     except OSError as error:
         raise IteError(
             f"{path} could not be written ({error.strerror or error}). Check that the disk has "
@@ -72,6 +79,44 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def is_stamped(path: PathLike) -> bool:
+    """Whether `ite` wrote this table, and nobody has since changed, renamed or adopted it."""
+    return os.stat(path).st_mtime_ns % _SECOND == _stamp_of(Path(path))
+
+
+def adopt(path: PathLike) -> None:
+    """A table that a model is fitted on is the user's from then on, whoever wrote it."""
+    with suppress(OSError):
+        if is_stamped(path):
+            status = os.stat(path)
+            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns - _MICROSECOND))
+
+
+def keeps_stamps(folder: Path) -> bool:
+    """FAT, and some network and cloud drives, round a file's time or do not let it be set."""
+    with tempfile.TemporaryDirectory(prefix=".ite-", dir=folder) as scratch:
+        (probe := Path(scratch, "probe")).touch()
+        _stamp(probe)
+        return is_stamped(probe)
+
+
+def _stamp(path: Path) -> None:
+    """Set the time of change back by under a second, to end in a checksum of the name and size.
+
+    Text has no room for a mark that other readers would skip, and a mark inside a workbook would
+    outlive the user's edits. This one is in no reader's way, and any saving of the file ends it.
+    """
+    with suppress(OSError):
+        now = time.time_ns()
+        os.utime(path, ns=(now, now - (now - _stamp_of(path)) % _SECOND))
+
+
+def _stamp_of(path: Path) -> int:
+    """Nanoseconds, in whole microseconds, which most disks keep. Odd, so no rounded time has it."""
+    checksum = zlib.crc32(os.fsencode(f"{path.resolve().name.lower()} {path.stat().st_size}"))
+    return (checksum % 1_000_000 | 1) * _MICROSECOND
 
 
 def _check_place(target: Path) -> None:

@@ -59,6 +59,7 @@ def bench(
         Path | None,
         flags.option("-o", "--output", metavar="DIR", help="Keep the runs and the tables here."),
     ] = None,
+    force: flags.Force = False,
     as_json: flags.Json = False,
     figures: Annotated[bool, flags.option("--figures", help="Also draw, into -o.")] = False,
     rows: Annotated[
@@ -97,8 +98,9 @@ def bench(
       ite bench ihdp --model cfrnet --baseline tarnet --sweep mmd.weight=0.01,0.1,1
     """
     from ite.cli import inputs
+    from ite.cli.outputs import check_outputs
     from ite.cli.show import results, terminal
-    from ite.cli.show.files import write_results
+    from ite.cli.show.files import FILES, write_results
     from ite.core.bench.contests import enter
     from ite.core.bench.runner import run_contests
     from ite.core.bench.store import Store, cache_folder
@@ -127,6 +129,9 @@ def bench(
     options = parse_settings(settings or ())
     contests = [c for data in datasets for c in enter(data, named, preset, options, _sweeps(sweep))]
 
+    if output is not None and output.is_dir():
+        for name in FILES:
+            check_outputs({"table": output / name}, force=force)
     store = Store(output / "runs" if output else cache_folder() / "bench", fresh)
     store.folder.mkdir(parents=True, exist_ok=True)
     with inputs.running(ctx.params, default_jobs=-1) as run:

@@ -21,6 +21,7 @@ def demo(
     folder: Annotated[
         Path, flags.option("-o", "--output", metavar="DIR", help="Where to write. Default: here.")
     ] = Path(),
+    force: flags.Force = False,
     model: flags.Model = None,
     effort: flags.Effort = "normal",
     device: flags.Device = "auto",
@@ -36,6 +37,7 @@ def demo(
     """
     from importlib import resources
 
+    from ite.cli.outputs import check_outputs
     from ite.cli.show.terminal import note
     from ite.core.errors import IteError
     from ite.core.files import replacing
@@ -50,10 +52,11 @@ def demo(
         labels: (study / "codebook.csv").read_bytes(),
     }
     folder.mkdir(parents=True, exist_ok=True)
+    check_outputs({"table": effects}, force=force)
     for path, contents in copies.items():
-        if path.exists() and path.read_bytes() != contents:
+        if not force and path.exists() and path.read_bytes() != contents:
             raise IteError(
-                f"{path} exists and is not the demo's own copy. Move it, or give -o DIR."
+                f"{path} exists and is not the demo's own copy. Give -o DIR, or --force."
             )
     for path, contents in copies.items():
         with replacing(path) as draft:
@@ -69,7 +72,7 @@ def demo(
     note(_INTRODUCTION)
     for step in (
         ["fit", data, *roles, "--lower-is-better", "-o", saved, "--report", report, *extras],
-        ["predict", saved, data, "-o", effects],
+        ["predict", saved, data, "-o", effects, *["--force"] * force],
     ):
         words = [str(word) for word in step]
         command = shlex.join(["ite", *words])

@@ -39,6 +39,7 @@ def fit(
     title: flags.Title = None,
     labels: flags.Labels = None,
     scores: flags.ScoresFile = None,
+    force: flags.Force = False,
     as_json: flags.Json = False,
     full: flags.Full = False,
     dry_run: Annotated[
@@ -95,10 +96,15 @@ def fit(
     from ite.cli.outputs import check_outputs, deliver
     from ite.cli.show.terminal import print_json, print_reading
     from ite.core.errors import gathering_warnings
+    from ite.core.files import adopt
     from ite.core.model.file import save_model
 
     spec = model if model and "." in model else None
-    check_outputs({"model": output, "report": report, "table": scores}, inputs=[data, spec, labels])
+    check_outputs(
+        {"model": output, "report": report, "table": scores},
+        inputs=[data, spec, labels],
+        force=force,
+    )
     with gathering_warnings() as heard:
         chosen = inputs.chosen_model(ctx.params, "auto")
         problem = inputs.read_problem(
@@ -119,6 +125,7 @@ def fit(
     print_reading(problem.reading, stderr=not dry_run)
     if dry_run:
         return
+    adopt(data)
     with inputs.running(ctx.params) as run:
         trained = problem.fit(chosen, run, command=ctx.obj or "")
     save = output, lambda path: save_model(trained, path, {"seed": seed})

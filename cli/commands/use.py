@@ -44,6 +44,7 @@ def predict(
     explain: Annotated[
         bool, flags.option("--explain", help="Add each covariate's share of the effect.")
     ] = False,
+    force: flags.Force = False,
     sep: flags.Sep = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
@@ -68,7 +69,7 @@ def predict(
     from ite.core.model.progress import showing_progress
     from ite.core.model.uses.extending import Asked, extend
 
-    check_outputs({"table": output}, inputs=[model, data])
+    check_outputs({"table": output}, inputs=[model, data], force=force)
     trained, _ = load_model(model)
     with showing_progress() if explain else nullcontext() as progress:
         asked = Asked(
@@ -114,6 +115,7 @@ def evaluate(
     budget: Budget = None,
     cost: Cost = None,
     scores: flags.ScoresFile = None,
+    force: flags.Force = False,
     report: flags.Report = None,
     title: flags.Title = None,
     labels: flags.Labels = None,
@@ -145,7 +147,7 @@ def evaluate(
     from ite.core.model.uses import judging
     from ite.core.tables import read_table
 
-    check_outputs({"report": report, "table": scores}, inputs=[model, data, labels])
+    check_outputs({"report": report, "table": scores}, inputs=[model, data, labels], force=force)
     trained, _ = load_model(model)
     schema, options = trained.schema, inputs.read_options(ctx.params)
     with gathering_warnings() as heard:

@@ -13,6 +13,8 @@ from ite.core.bench.table import Row, describe
 from ite.core.files import write_text
 from ite.core.tables import write_table
 
+FILES = ("results.json", "results.md", "results.tex", "results.csv", "runs.csv")
+
 
 def write_results(
     rows: Sequence[Row], outcomes: Sequence[Outcome], folder: Path, metrics: Sequence[str] = ()
@@ -35,4 +37,5 @@ def write_results(
 def _write_csv(rows: Sequence[Row], path: Path) -> None:
     plain = [{k: v for k, v in row.items() if k not in ("errors", "faults")} for row in rows]
     frame = pd.json_normalize(plain, sep="_")
-    write_table(frame.map(lambda cell: str(cell) if isinstance(cell, list) else cell), path)
+    mixed = [name for name in frame if frame[name].dtype == object]
+    write_table(frame.astype(dict.fromkeys(mixed, "string")), path)

@@ -1,4 +1,4 @@
-"""An estimator for DoWhy: `method_name="backdoor.ite.dowhy.IteEstimator"`."""
+"""An estimator for DoWhy 0.13 or later: `method_name="backdoor.ite.dowhy.IteEstimator"`."""
 
 from statistics import NormalDist
 from typing import Any, Self
@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from dowhy.causal_estimator import CausalEstimate, CausalEstimator
+from scipy.special import stdtr
 
 from ite.core.errors import IteError, unknown
 from ite.core.estimator import Estimator
@@ -39,6 +40,8 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
     ) -> Self:
         """Keep the table. Training waits for `estimate_effect`, where DoWhy names the control."""
         estimand = self._target_estimand
+        if not hasattr(estimand, "get_adjustment_set"):
+            raise IteError("ite needs DoWhy 0.13 or later. Run: pip install --upgrade dowhy")
         if not estimand.identifier_method.startswith(("backdoor", "general_adjustment")):
             raise IteError("ite adjusts for confounders: begin the method name with 'backdoor.'.")
         if len(estimand.treatment_variable) != 1 or len(estimand.outcome_variable) != 1:
@@ -60,11 +63,16 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
     def estimate_effect(
         self,
         data: pd.DataFrame,
-        treatment_value: object = 1,
-        control_value: object = 0,
+        treatment_value: object = None,
+        control_value: object = None,
         target_units: Any = "ate",
         **_: Any,
     ) -> Any:
+        """Where DoWhy names no arms, it means those of the estimate that it has copied."""
+        if treatment_value is None:
+            treatment_value = getattr(self, "_treatment_value", 1)
+        if control_value is None:
+            control_value = getattr(self, "_control_value", 0)
         self.update_input(treatment_value, control_value, target_units)
         effects = self.model_.effect(self._rows(data, target_units), T1=treatment_value)
         self._average = self._doubly_robust(target_units) if data is self._table else None
@@ -150,6 +158,14 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
             "sample_size_fraction": sample_size_fraction,
         }
         return CausalEstimator.BootstrapEstimates(values, asked)
+
+    def _test_significance_with_bootstrap(
+        self, data: pd.DataFrame, estimate_value: float, num_null_simulations: int | None = None
+    ) -> dict[str, float]:
+        """A t test on that bootstrap. DoWhy's own would shuffle outcomes out of their clusters."""
+        draws = max(num_null_simulations or self.num_null_simulations, 2)
+        error = self._generate_bootstrap_estimates(data, draws, 1).estimates.std(ddof=1)
+        return {"p_value": float(2 * stdtr(draws - 1, -abs(estimate_value) / max(error, 1e-300)))}
 
     def _columns(self, table: pd.DataFrame) -> dict[str, Any]:
         given = self._fit_params.items()

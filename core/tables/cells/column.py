@@ -177,10 +177,11 @@ class Cells:
     def merged(self, *, as_codes: bool = True) -> tuple[list[Label], Ints]:
         """Sorted labels, each in its commonest spelling, and (n,) their codes, -1 where empty.
 
-        `as_codes` keeps 1.1 and 1.10 apart.
+        `as_codes` keeps 1.1 and 1.10 apart, and in a category 01 and 1.
         """
         labels = self._labels()
-        keys = [_code_key(label) if as_codes else label_key(label) for label in labels]
+        padded = isinstance(self.column.dtype, pd.CategoricalDtype)
+        keys = [_code_key(label, padded) if as_codes else label_key(label) for label in labels]
         chosen: dict[str, Label] = {}
         respelled = None
         for code in np.argsort(-self.counts, kind="stable"):
@@ -227,9 +228,10 @@ class Cells:
         return [number or value for number, value in zip(plain, self.values, strict=True)]
 
 
-def _code_key(label: object) -> str:
+def _code_key(label: object, padded: bool = True) -> str:
     text = str(label).strip()
-    return text if _FRACTION.fullmatch(text) else label_key(label)
+    kept = _FRACTION.fullmatch(text) or (padded and re.fullmatch("0[0-9]+", text))
+    return text if kept else label_key(label)
 
 
 def _distinct(column: pd.Series, spare: str | None) -> tuple[Any, ...]:

@@ -10,18 +10,16 @@ from ite.core.errors import IteError, unknown, warn
 from ite.core.tables.cells.labels import label_key
 from ite.core.tables.cells.numerals import Notation
 
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
-
-def _separator(typed: str | None) -> str | None:
-    return None if typed is None else _SEPARATOR_NAMES.get(typed.lower(), typed)
+def _separator(typed: str) -> str:
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(typed.lower(), typed)
 
 
 @attrs.frozen(kw_only=True)
 class ReadOptions:
     """What cannot be known from a file itself. Each field is a flag of the same name."""
 
-    sep: str | None = attrs.field(default=None, converter=_separator)
+    sep: str | None = attrs.field(default=None, converter=attrs.converters.optional(_separator))
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None

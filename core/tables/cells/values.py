@@ -16,8 +16,8 @@ _YEAR = r"(?:[0-9]{4}|[0-9]{2})"
 _DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _NUMERIC_DATE = r"^([0-9]{1,2})[./-] ?([0-9]{1,2})[./-] ?([0-9]{4}|[0-9]{2})"
-_YEAR_MONTH = r"((?:19|20)[0-9]{2})[/m-](0?[1-9]|1[0-2])"
-_MONTH_YEAR = r"(0?[1-9]|1[0-2])[/-]((?:19|20)[0-9]{2})"
+_YEAR_MONTH = r"(?:19|20)[0-9]{2}[/m-](?:0?[1-9]|1[0-2])"
+_MONTH_YEAR = r"(?:0?[1-9]|1[0-2])[/-](?:19|20)[0-9]{2}"
 _SEASON = r"(?:19|20)[0-9]{2}[/-](?:00|1[3-9]|[2-9][0-9])"
 _DATE = (
     rf"(?:[0-9]{{4}}[./-][0-9]{{1,2}}[./-][0-9]{{1,2}}"
@@ -91,11 +91,7 @@ def days(column: pd.Series, usual_order: str | None = None) -> tuple[Floats, str
 def _text_days(cells: Cells, usual_order: str | None) -> tuple[Floats, str | None]:
     text, order = _with_year_first(cells, usual_order)
     text = text.where(cells.matching(_DATE)).str.upper().astype(object)
-    stamps = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    values = _since_1970(stamps)
-    if (rest := np.isnan(values)).any():
-        stamps = pd.to_datetime(text[rest], format="mixed", utc=True, errors="coerce")
-        values[rest] = _since_1970(stamps)
+    values = _since_1970(pd.to_datetime(text, format="mixed", utc=True, errors="coerce"))
     if (wrong := np.isnan(values)).any():
         serial = ~np.isnan(cells.quantities.values[wrong.argmax()])
         cause = ", which may be a date that was saved as a serial number" if serial else ""
@@ -124,9 +120,7 @@ def _with_year_first(cells: Cells, usual_order: str | None) -> tuple[pd.Series, 
             for cell in text[short]
         ]
     text = text.str.replace(r"^([0-9]{4})[ -]?q", r"\1q", regex=True)
-    if cells.matching(f"{_YEAR_MONTH}|{_MONTH_YEAR}").any():
-        text = text.str.replace(f"^{_YEAR_MONTH}$", r"\1-\2-1", regex=True)
-        text = text.str.replace(f"^{_MONTH_YEAR}$", r"\2-\1-1", regex=True)
+    text = text.str.replace(r"^([0-9]{4})m", r"\1-", regex=True)  # Stata's 2023m4.
     parts = text.str.extract(_NUMERIC_DATE).astype(float).to_numpy()
     if np.isnan(parts).all():
         return text, None

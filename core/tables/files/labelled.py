@@ -1,63 +1,99 @@
 """Stata, SPSS and SAS files, whose columns and values may have labels."""
 
+import codecs
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from ite.core.errors import IteError
 from ite.core.tables.cells import as_label, label_key
 from ite.core.tables.cells.notes import Notes
-from ite.core.tables.files.source import Contents, Source, blank, to_arrow
+from ite.core.tables.files.source import Contents, Source, blank
 from ite.core.tables.frames import check_width
 
 _QUOTED_CODES = 6
-_WIDTH = "0123456789."  # The SAS format TIER may be used as TIER8.
+_RAW = {"disable_datetime_conversion": True}
 
 
 def open_stata(source: Source) -> Contents:
-    """pandas knows more of Stata's dates, but does not say which column has which labels."""
+    """pandas knows more of Stata's dates, but takes no encoding and gives no column's labels."""
     content = io.BytesIO(source.path.read_bytes())  # A damaged length cannot ask this for more.
     with pd.read_stata(content, convert_categoricals=False, iterator=True) as reader:
-        titles = reader.variable_labels()
-        check_width(len(titles), source.name)
+        check_width(len(titles := reader.variable_labels()), source.name)
         frame, labelled = reader.read(), bool(reader.value_labels())
-    labels = {}
-    if labelled:
-        with _readstat(source) as read:
-            meta = read("dta", source.path, metadataonly=True)[1]
-        names = zip(frame.columns, meta.column_names, strict=True)
-        labels = {name: meta.variable_value_labels.get(theirs, {}) for name, theirs in names}
-    return _contents(frame, titles, labels)
+    if not (labelled or source.options.encoding):
+        return _contents(frame, titles, {})
+    with _readstat(source) as read:
+        decoded, meta = read("dta", source.path, metadataonly=not source.options.encoding, **_RAW)
+    frame.columns = meta.column_names
+    for name, kind in meta.readstat_variable_types.items():
+        if kind == "string" and len(decoded):
+            frame[name] = decoded[name]
+    return _contents(frame, meta.column_names_to_labels, meta.variable_value_labels)
 
 
 def open_spss_or_sas(source: Source) -> Contents:
     """Values that the file declares to be missing arrive as gaps."""
     kind = {".xpt": "xport", ".sas7bdat": "sas7bdat"}.get(source.suffix, "sav")
     with _readstat(source) as read:
-        meta = read(kind, source.path, metadataonly=True)[1]
+        file = io.BytesIO(_data_set(source)) if kind == "xport" else source.path
+        meta = read(kind, file, metadataonly=True)[1]
         check_width(meta.number_columns, source.name)
         source.check_packing((meta.number_rows or 0) * meta.number_columns, what="cells")
-        frame, meta = read(kind, source.path)
-        sets, chosen = meta.value_labels, meta.variable_to_label
-        if kind != "sav":  # SAS keeps value labels in a catalogue beside the data.
-            beside = {path.name.lower(): path for path in source.name.parent.iterdir()}
-            names = (f"{stem}.sas7bcat" for stem in (source.path.stem.lower(), "formats"))
-            if catalogue := next((beside[name] for name in names if name in beside), None):
-                found = read("sas7bcat", catalogue)[1].value_labels
-                sets = {key.rstrip(_WIDTH).upper(): labels for key, labels in found.items()}
-                chosen = {name: key.rstrip(_WIDTH).upper() for name, key in chosen.items()}
-    labels = {name: sets.get(key, {}) for name, key in chosen.items()}
-    for name, column in frame.items():
-        # These formats store every number as a float.
-        if (
-            column.dtype.kind == "f"
-            and (column.isna() | (column % 1 == 0) & (abs(column) < 2**53)).all()
-        ):
-            frame[name] = column.astype("Int64")
+        frame, meta = read(kind, file)
+        if isinstance(file, io.BytesIO):
+            _check_whole(file.getvalue(), len(frame), sum(meta.variable_storage_width.values()))
+        # pyreadstat gives a duration as a time of day, without its whole days.
+        if times := [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "time"]:
+            seconds = read(kind, file, usecols=times, **_RAW)[0]
+            frame[times] = seconds[times].apply(pd.to_timedelta, unit="s")
+        labels = meta.variable_value_labels
+        if kind != "sav":
+            sets = _catalogue(source, read)
+            labels = {n: sets.get(_format(key), {}) for n, key in meta.variable_to_label.items()}
+    with np.errstate(invalid="ignore"):  # These formats store whole numbers too as floats.
+        frame = frame.convert_dtypes(False, convert_string=False, convert_floating=False)
     return _contents(frame, meta.column_names_to_labels, labels)
+
+
+def _data_set(source: Source) -> bytes:
+    """A transport file of the chosen data set alone, as pyreadstat reads only the first."""
+    library, *members = re.split(rb"(?=HEADER RECORD\*{7}MEMB)", source.path.read_bytes())
+    sets = {m[168:200].partition(b"SASDATA")[0].decode("latin-1").strip(): m for m in members}
+    return library + (sets[source.sheet(list(sets), sets, "data set")] if sets else b"")
+
+
+def _check_whole(xport: bytes, rows: int, width: int) -> None:
+    """Blanks fill the last line of 80 bytes. From version 8, the header counts the rows."""
+    header = xport[xport.index(b"HEADER RECORD*******OBS") :]
+    counted = re.match(rb".{23}V8.{23} *([0-9]+) ", header[:80])
+    if len(xport) % 80 or header[80 + rows * width :].strip() or rows < int((counted or "00")[1]):
+        raise EOFError(f"It is cut short, after {rows:,} rows")
+
+
+def _catalogue(source: Source, read: Callable[..., Any]) -> dict[str, Any]:
+    """SAS keeps the value labels of each format in a file beside the data."""
+    beside = {path.name.lower(): path for path in source.name.parent.iterdir()}
+    path = beside.get(f"{source.path.stem.lower()}.sas7bcat") or beside.get("formats.sas7bcat")
+    try:
+        sets = read("sas7bcat", path)[1].value_labels if path else {}
+    except Exception as error:
+        raise IteError(
+            f"{path}, the catalogue of value labels beside {source.name}, cannot be read. Save it "
+            f"again, or move it away to read the codes alone. ({str(error)[:200]})"
+        ) from error
+    return {_format(name): labels for name, labels in sets.items()}
+
+
+def _format(name: str) -> str:
+    return name.rstrip("0123456789.").upper()  # TIER may be used as TIER8.
 
 
 @contextmanager
@@ -66,9 +102,13 @@ def _readstat(source: Source) -> Iterator[Callable[..., Any]]:
     import pyreadstat
     from joblib.externals.loky import ProcessPoolExecutor
 
-    def read(kind: str, *arguments: Any, **options: Any) -> Any:
+    if encoding := source.options.encoding:  # In iconv's spelling, which has no latin-1.
+        encoding = codecs.lookup(encoding).name.replace("_", "-").removesuffix("-sig")
+        encoding = encoding.replace("mac-roman", "macintosh")
+
+    def read(kind: str, file: Any, **options: Any) -> Any:
         reader = getattr(pyreadstat, f"read_{kind}")
-        return pool.submit(reader, *arguments, encoding=source.options.encoding, **options).result()
+        return pool.submit(reader, file, encoding=encoding, **options).result()
 
     with ProcessPoolExecutor(1, env={"PYTHONFAULTHANDLER": ""}) as pool:
         yield read
@@ -81,13 +121,8 @@ def _contents(
     value_labels, doubts = {}, {}
     for name in filter(labels.get, frame.columns):
         counts = frame[name].value_counts().sort_index().drop("", errors="ignore")
-        occurring = filter(labels[name].__contains__, counts.index)
-        found = _distinct(
-            {
-                code if isinstance(code, str) else as_label(code): labels[name][code]
-                for code in occurring
-            }
-        )
+        occurring = {code: labels[name][code] for code in counts.index if code in labels[name]}
+        found = _distinct({c if type(c) is str else as_label(c): t for c, t in occurring.items()})
         if not found:
             continue
         value_labels[name] = found
@@ -100,12 +135,9 @@ def _contents(
             f"{', '.join(quoted[:_QUOTED_CODES])}{', ...' * (len(quoted) > _QUOTED_CODES)}. If a "
             "code means that the value is unknown, declare it missing or leave those cells empty."
         )
-    table = to_arrow(frame)
-    notes = Notes(
-        variable_labels={name: title for name, title in titles.items() if title},
-        value_labels=value_labels,
-        doubts=doubts,
-    )
+    table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1).replace_schema_metadata()
+    titled = {name: title for name, title in titles.items() if title}
+    notes = Notes(variable_labels=titled, value_labels=value_labels, doubts=doubts)
     return Contents(chunks=lambda: [table], notes=notes)
 
 

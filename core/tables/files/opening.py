@@ -24,7 +24,7 @@ from ite.core.tables.schema import Schema
 
 _READERS: dict[str, Callable[[Source], Contents]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv", ".dat", ""), text.open_text),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), text.open_json_lines),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), text.open_json),
     **dict.fromkeys((".parquet", ".pq"), columnar.open_parquet),
     **dict.fromkeys((".feather", ".arrow"), columnar.open_feather),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), workbooks.open_workbook),
@@ -141,13 +141,15 @@ def _explained(source: Source) -> Iterator[None]:
     except PermissionError as error:
         raise IteError(f"{name} may not be read. Check its permissions, or close it.") from error
     except BaseException as error:  # Each library has its own, and a Rust panic is no Exception.
-        is_text = _READERS.get(source.suffix) in (text.open_text, text.open_json_lines)
+        is_text = _READERS.get(source.suffix) in (text.open_text, text.open_json)
         if (is_text and isinstance(error, UnicodeError)) or "requested encoding" in str(error):
             hint = f"the model's own file had --encoding {usual.encoding}"
             raise IteError(
                 f"{name} is not {source.options.encoding or 'UTF-8'} text. Name its encoding: "
                 f"{hint if usual.encoding else _USUAL_ENCODINGS}."
             ) from error
+        if "unsupported character set" in str(error):
+            raise IteError(f"{name} needs another --encoding, such as cp1252.") from error
         if "Cell limit" in str(error):
             raise IteError(
                 f"{name} has too large a sheet. Delete any stray cell far from the table, or save "

@@ -48,7 +48,7 @@ def read_table(
         column = pa.chunked_array([c for part in parts for c in part.chunks], parts[0].type)
         if fold(name) in labelled - spelled:
             typed = _typed(column, table)
-            if typed is not column and _variety(typed) == _variety(without_gaps(column)):
+            if typed is not column and len(typed.unique()) == len(without_gaps(column).unique()):
                 column = typed
         nameless = name.startswith("Unnamed: ") and column.null_count == len(column)
         if not nameless and not name.startswith("__index_level_"):
@@ -118,10 +118,6 @@ def _typed(column: Any, table: Contents) -> Any:
     """Numbers where a text file has only numbers."""
     numbers = as_numbers(column, table.notes.notation) if table.sep else None
     return column if numbers is None else numbers
-
-
-def _variety(column: Any) -> int:
-    return int(pc.count_distinct(column).as_py())
 
 
 def _frame(

@@ -2,7 +2,7 @@
 
 import datetime
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ite.core import limits
-from ite.core.errors import IteError
+from ite.core.errors import IteError, unknown
 from ite.core.tables.cells.notes import Notes, ReadOptions
 from ite.core.tables.cells.numerals import MISSING
 
@@ -41,6 +41,15 @@ class Source:
                 f"limit is {limits.MAX_PACKING} for each of its own bytes. If it is not damaged, "
                 "save it without compression."
             )
+
+    def sheet(self, filled: list[str], every: Collection[str], what: str) -> str:
+        """The part of the file that --sheet names, or else the only filled one."""
+        if (name := self.options.sheet) is None and len(filled) > 1:
+            listed = ", ".join(filled)
+            raise IteError(f"{self.name} has several {what}s: {listed}. Choose one with --sheet.")
+        if name is not None and name not in every:
+            raise unknown(what, name, every)
+        return name or [*filled, *every][0]
 
 
 @attrs.frozen(kw_only=True)
@@ -88,28 +97,16 @@ def check_header(source: Source, rows: Sequence[tuple[int, Sequence[Any]]]) -> N
             )
 
 
-def to_arrow(frame: pd.DataFrame) -> pa.Table:
-    """`frame` without its index. A column of mixed types becomes text."""
-    columns = []
-    for _, column in frame.items():
-        try:
-            columns.append(pa.array(column, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
-            columns.append(pa.array([None if pd.isna(cell) else str(cell) for cell in column]))
-    return pa.table(columns, names=[str(name) for name in frame.columns])
-
-
 def one_type(cells: Sequence[Any], decimal: str | None) -> pa.Array:
     """A column whose cells each have their own type: text, unless they agree."""
     values = [None if str(cell).strip().lower() in MISSING else cell for cell in cells]
     types = {type(value) for value in values if value is not None}
     if types == {datetime.date, datetime.datetime}:
         return pa.array(pd.to_datetime(values))
+    if types == {datetime.time, datetime.timedelta}:  # Durations under a day come as times.
+        return pa.array(pd.to_timedelta([v if v is None else str(v) for v in values]))
     agree = str not in types and (len(types) == 1 or types == {int, float})
     if agree and all(abs(value) < 2**53 for value in values if type(value) is int):
         return pa.array(values)
-
-    def text(cell: Any) -> str:
-        return str(cell).replace(".", decimal or ".") if type(cell) is float else str(cell)
-
-    return pa.array([None if cell is None else text(cell) for cell in cells], pa.string())
+    marked = (str(c).replace(".", decimal or ".") if type(c) is float else c for c in cells)
+    return pa.array([None if cell is None else str(cell) for cell in marked], pa.string())

@@ -1,4 +1,4 @@
-"""Delimited text, and JSON lines."""
+"""Delimited text, and JSON."""
 
 import codecs
 import csv
@@ -6,7 +6,7 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.csv
@@ -19,7 +19,7 @@ from ite.core.tables.frames import check_width, named_as_identifier
 _SAMPLE_CHARACTERS = 2_000_000
 _SAMPLE_CELLS = 50_000
 _HEADER_ROWS = 50
-_CHUNK_BYTES = 32_000_000
+_CHUNK_BLOCKS = 20  # Arrow reads a megabyte of text in each.
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -37,14 +37,9 @@ def open_text(source: Source) -> Contents:
     check_width(len(rows[0][1]) if rows else 0, source.name)
     rows = rows[:-1] if cut else rows
     if len(rows) < 2:
-        raise (
-            _long_row(source)
-            if cut or len(sample) > csv.field_size_limit()
-            else no_rows(source.name)
-        )
-    check_header(
-        source, [(options.skip_rows + top, cells) for top, cells, _ in rows[:_HEADER_ROWS]]
-    )
+        long = cut or len(sample) > csv.field_size_limit()
+        raise _long_row(source) if long else no_rows(source.name)
+    check_header(source, [(options.skip_rows + top, row) for top, row, _ in rows[:_HEADER_ROWS]])
     (_, header, header_lines), body = rows[0], [cells for _, cells, _ in rows[1:]]
     row_names = False
     if all(len(cells) == len(header) + 1 for cells in body):
@@ -132,7 +127,8 @@ def _chunks(source: Source, sep: str, header: list[str], above: int) -> Iterator
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
         )
-        for chunk in _gathered(batches):
+        while blocks := list(itertools.islice(filter(len, batches), _CHUNK_BLOCKS)):
+            chunk = pa.Table.from_batches(blocks)
             # A quote left open in the last column swallows the rest of the file without an error.
             last = chunk.column(len(header) - 1)[-1].as_py()
             if last.endswith(("\n", "\r")) and sep in last:
@@ -163,30 +159,19 @@ def _long_row(source: Source) -> IteError:
     )
 
 
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    held, size = [], 0
-    for batch in filter(len, batches):
-        held.append(batch)
-        size += batch.nbytes
-        if size >= _CHUNK_BYTES:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
-    if held:
-        yield pa.Table.from_batches(held)
-
-
-def open_json_lines(source: Source) -> Contents:
+def open_json(source: Source) -> Contents:
     """Arrow's reader refuses a column that has both numbers and text, such as 1.5 and "NA"."""
-    records = []
-    with source.path.open(encoding=source.options.encoding or "utf-8-sig") as file:
-        for number, line in enumerate(file, start=1):
-            try:
-                records += [dict(json.loads(line).items())] if line.strip() else []
-            except (ValueError, AttributeError):
-                raise IteError(
-                    f"Line {number} of {source.name} is not a JSON object: {line.strip()[:80]!r}. "
-                    "Write one object on each line."
-                ) from None
+    text, records = source.path.read_text(source.options.encoding or "utf-8-sig"), []
+    is_array = text.lstrip().startswith("[")
+    for number, item in enumerate(json.loads(text) if is_array else text.split("\n"), start=1):
+        try:
+            if is_array or item.strip():
+                records.append(dict((item if is_array else json.loads(item)).items()))
+        except (ValueError, AttributeError):
+            raise IteError(
+                f"{'Item' if is_array else 'Line'} {number} of {source.name} is not a JSON object: "
+                f"{str(item).strip()[:80]!r}. Write an array of objects, or one on each line."
+            ) from None
     names = list(dict.fromkeys(itertools.chain.from_iterable(records)))
     check_width(len(names), source.name)
     source.check_packing(len(names) * len(records), what="cells")

@@ -1,14 +1,17 @@
 """Excel and OpenDocument workbooks."""
 
+import datetime
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any
 from xml.etree import ElementTree
 
 import pyarrow as pa
 
 from ite.core import limits
-from ite.core.errors import IteError, unknown
+from ite.core.errors import IteError
 from ite.core.tables.files.source import Contents, Source, blank, check_header, no_rows, one_type
 from ite.core.tables.frames import check_width
 
@@ -32,8 +35,7 @@ def open_workbook(source: Source) -> Contents:
     if len(used) < 2:
         raise no_rows(source.name)
     width = 1 + max(i for row in used.values() for i, cell in enumerate(row) if not blank(cell))
-    check_width(width, source.name)
-    used = {above: [*row, *[None] * (width - len(row))][:width] for above, row in used.items()}
+    used = {above: row[:width] for above, row in used.items()}
     check_header(source, list(used.items())[:_HEADER_ROWS])
     first, last = min(used), max(used)
     for (top, left), (bottom, right) in merges:
@@ -56,25 +58,17 @@ def _sheet(source: Source) -> tuple[list[list[Any]], Sequence[Merge]]:
 
     with CalamineWorkbook.from_path(source.path) as book:
         sheets = {s.name: s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
-        name = source.options.sheet
-        if name is None:
-            names = [title for title in sheets if sheets[title].visible == SheetVisibleEnum.Visible]
-            if len(names) > 1:
-                names = [title for title in names if _filled(book.get_sheet_by_name(title))]
-            if len(names) > 1:
-                raise IteError(
-                    f"{source.name} has several sheets: {', '.join(names)}. Choose one with "
-                    "--sheet."
-                )
-            name = names[0] if names else next(iter(sheets))
-        if name not in sheets:
-            raise unknown("sheet", name, sheets)
+        names = [title for title in sheets if sheets[title].visible == SheetVisibleEnum.Visible]
+        if len(names) > 1 and source.options.sheet is None:
+            names = [title for title in names if _filled(book.get_sheet_by_name(title))]
+        name = source.sheet(names, sheets, "sheet")
         sheet = book.get_sheet_by_name(name)
         source.check_packing(sheet.total_height * sheet.total_width, what="cells")
+        check_width(sheet.width, source.name)
         merges = sheet.merged_cell_ranges
         merges = list(_ods_merges(source, name)) if merges is None else merges
         if source.suffix in (".xlsx", ".xlsm"):
-            return _excel_rows(source, name), merges
+            return _excel_rows(source, name, *(sheet.end or (0, 0))), merges
         return [list(map(_typed, row)) for row in sheet.to_python(skip_empty_area=False)], merges
 
 
@@ -85,27 +79,18 @@ def _filled(sheet: Any) -> bool:
 def _typed(cell: Any) -> Any:
     if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)
+    if long := re.fullmatch(r"PT([0-9]+)H([0-9]+)M([0-9.]+)S", str(cell)):  # A day or more.
+        return datetime.timedelta(hours=int(long[1]), minutes=int(long[2]), seconds=float(long[3]))
     return None if cell == "" else cell
 
 
-def _excel_rows(source: Source, name: str) -> list[list[Any]]:
+def _excel_rows(source: Source, name: str, bottom: int, right: int) -> list[list[Any]]:
     """Calamine would give an error such as #DIV/0! as an empty cell, where openpyxl keeps it."""
     import openpyxl
 
-    book = openpyxl.load_workbook(source.path, read_only=True, data_only=True)
-    try:
-        book[
-            name
-        ].reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
-        return [_trimmed(row) for row in book[name].values]
-    finally:
-        book.close()
-
-
-def _trimmed(row: Sequence[Any]) -> list[Any]:
-    """Formatting alone can stretch every row of a sheet to 16,384 cells."""
-    empty = next((count for count, cell in enumerate(reversed(row)) if cell is not None), len(row))
-    return list(row[: len(row) - empty])
+    with closing(openpyxl.load_workbook(source.path, read_only=True, data_only=True)) as book:
+        # The size that a file records may be too small, or be stretched by formatting alone.
+        return list(map(list, book[name].iter_rows(1, bottom + 1, 1, right + 1, values_only=True)))
 
 
 def _ods_merges(source: Source, name: str) -> Iterator[Merge]:

@@ -23,12 +23,13 @@ from ite.core.tables.cells.notes import ReadOptions
 from ite.core.tables.cells.numerals import Notation, as_numbers
 from ite.core.tables.files.opening import opened
 from ite.core.tables.files.read import chunk_frame, column_names, filled_rows, is_text, row_numbers
-from ite.core.tables.files.source import Contents, no_rows, to_arrow
+from ite.core.tables.files.source import Contents, no_rows
 from ite.core.tables.schema import Schema
 
 Compute = Callable[[pd.DataFrame], Mapping[str, Any]]
 
-_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
+_TEXT = (".csv", ".tsv")
+_SUFFIXES = (*_TEXT, ".parquet", ".xlsx")
 _FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r])"
 _HARMLESS = r"^\s*([+-]?[$€£]?[\d.,' ]*([eE][+-]?\d+)?%?|[+-]+)\s*$"
 _EXCEL_ROWS = 1_048_575
@@ -49,30 +50,45 @@ def extend_table(
     """
     suffix = _suffix(target)
     check_output(target, "table", inputs=[source])
-    spelled = like.spelled_columns if like else set()
+    spelled, rows = like.spelled_columns if like else set(), 0
+
+    def extended(table: Contents) -> Iterator[pa.Table]:
+        nonlocal rows
+        types = _number_types(table, spelled) if table.sep and suffix not in _TEXT else {}
+        added: dict[str, Any] = {}
+        for chunk in table.chunks():
+            if (filled := filled_rows(chunk, table)).any():  # The first always has a filled row.
+                kept = chunk if filled.all() else chunk.filter(filled)
+                results = compute(chunk_frame(kept, table, row_numbers(filled, rows), spelled))
+                added = {name: pa.array(values) for name, values in results.items()}
+                _refuse_clashes(chunk.column_names, added, source)
+            rows += len(chunk)
+            for place, kind in types.items():
+                numbers: Any = as_numbers(chunk.column(place), table.notes.notation)
+                name = chunk.column_names[place]
+                chunk = chunk.set_column(place, name, numbers.cast(kind, safe=False))
+            places = pa.array(np.cumsum(filled) - 1, mask=~filled)
+            for name, values in added.items():
+                chunk = chunk.append_column(name, values.take(places))
+            yield chunk
+        if not added:
+            raise no_rows(source)
+
     with opened(source, options, like) as table:
-        typed = table.sep and suffix not in (".csv", ".tsv")
-        types = _number_types(table, spelled) if typed else {}
-        return _write(
-            _extended(source, table, compute, types, spelled),
-            target,
-            sep=(table.suffix == ".csv" and table.sep) or ",",
-            point=(table.sep and table.notes.notation.decimal) or ".",
-            bom=table.bom,
-        )
+        sep = (table.suffix == ".csv" and table.sep) or ","
+        point = (table.sep and table.notes.notation.decimal) or "."
+        _write(extended(table), target, sep, point, table.bom)
+    return rows
 
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     """Write `frame`, without its index, in the format that the name of `path` asks for."""
-    _write([to_arrow(frame)], path)
+    _write(iter([pa.Table.from_pandas(frame, preserve_index=False)]), path, ",", ".", bom=False)
 
 
 def _suffix(path: PathLike) -> str:
-    suffix = Path(path).suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise IteError(
-            f"The name {path} gives no format to write. End it in {', '.join(_SUFFIXES)}."
-        )
+    if (suffix := Path(path).suffix.lower()) not in _SUFFIXES:
+        raise IteError(f"The name {path} has no format to write. End it in {', '.join(_SUFFIXES)}.")
     return suffix
 
 
@@ -84,41 +100,8 @@ def _number_types(source: Contents, spelled: set[str]) -> dict[int, Any]:
             if fold(name) not in spelled and None not in (types := found.setdefault(place, set())):
                 numbers = as_numbers(chunk.column(place), source.notes.notation)
                 types.add(None if numbers is None else numbers.type)
-    return {
-        place: pa.float64() if pa.float64() in types else pa.int64()
-        for place, types in found.items()
-        if None not in types
-    }
-
-
-def _extended(
-    path: PathLike, source: Contents, compute: Compute, types: dict[int, Any], spelled: set[str]
-) -> Iterator[pa.Table]:
-    waiting, rows = [], 0
-    added: dict[str, Any] = {}
-    for chunk in source.chunks():
-        filled = filled_rows(chunk, source)
-        if filled.any():
-            kept = chunk if filled.all() else chunk.filter(filled)
-            results = compute(chunk_frame(kept, source, row_numbers(filled, rows), spelled))
-            added = {name: pa.array(values) for name, values in results.items()}
-            _refuse_clashes(chunk.column_names, added, path)
-        rows += len(chunk)
-        waiting.append((chunk, filled))
-        # Until a row has been computed, the new columns of empty rows are not known.
-        while added and waiting:
-            table, filled = waiting.pop(0)
-            for place, kind in types.items():
-                numbers = as_numbers(table.column(place), source.notes.notation)
-                assert numbers is not None
-                name = table.column_names[place]
-                table = table.set_column(place, name, numbers.cast(kind, safe=False))
-            places = pa.array(np.cumsum(filled) - 1, mask=~filled)
-            for name, values in added.items():
-                table = table.append_column(name, values.take(places))
-            yield table
-    if not added:
-        raise no_rows(path)
+    numeric = {place: types for place, types in found.items() if None not in types}
+    return {place: pa.float64() if len(t) > 1 else t.pop() for place, t in numeric.items()}
 
 
 def _refuse_clashes(existing: list[str], added: Iterable[str], path: PathLike) -> None:
@@ -131,25 +114,12 @@ def _refuse_clashes(existing: list[str], added: Iterable[str], path: PathLike) -
             )
 
 
-def _write(
-    chunks: Iterable[pa.Table], path: PathLike, sep: str = ",", point: str = ".", bom: bool = False
-) -> int:
-    suffix, rows = _suffix(path), 0
-
-    def counted() -> Iterator[pa.Table]:
-        nonlocal rows
-        for chunk in chunks:
-            rows += len(chunk)
-            yield chunk
-
+def _write(chunks: Iterator[pa.Table], path: PathLike, sep: str, point: str, bom: bool) -> None:
     with replacing(path) as draft:
-        if suffix == ".parquet":
-            _write_parquet(counted(), draft)
-        elif suffix == ".xlsx":
-            _write_excel(counted(), draft)
+        if (suffix := _suffix(path)) in _TEXT:
+            _write_text(chunks, draft, "\t" if suffix == ".tsv" else sep, point, bom)
         else:
-            _write_text(counted(), draft, "\t" if suffix == ".tsv" else sep, point, bom)
-    return rows
+            (_write_excel if suffix == ".xlsx" else _write_parquet)(chunks, draft)
 
 
 def _write_parquet(chunks: Iterator[pa.Table], path: Path) -> None:
@@ -190,6 +160,13 @@ def _write_text(chunks: Iterator[pa.Table], path: Path, sep: str, point: str, bo
         )
 
 
+def _values(column: Any) -> Any:
+    """pandas' periods and intervals as such, and durations with their days, to be read again."""
+    if isinstance(column.type, pa.ExtensionType) or pa.types.is_duration(column.type):
+        return [None if pd.isna(cell) else cell for cell in column.to_pandas()]
+    return column.to_pylist()
+
+
 def _bytes(text: pa.Array) -> Any:
     """The cells of a string array, end to end."""
     whole = pa.ListArray.from_arrays([0, len(text)], text)
@@ -206,7 +183,7 @@ def _text_cells(column: Any, sep: str, point: str) -> tuple[Any, int]:
     elif is_text(column) or pa.types.is_integer(column.type) or pa.types.is_date(column.type):
         text = column.cast(pa.string())
     else:
-        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
+        cells = [None if cell is None else str(cell) for cell in _values(column)]
         text = pa.chunked_array([cells], pa.string())
     digits = b"0123456789.e+-".replace(sep.encode(), b"")
     plain = not any(
@@ -259,7 +236,7 @@ def _write_excel(chunks: Iterator[pa.Table], path: Path) -> None:
     try:
         sheet.append([cell(name) for name in tables[0].column_names])
         for table in tables:
-            for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
+            for row in zip(*map(_values, table.columns), strict=True):
                 sheet.append([cell(value) for value in row])
     finally:
         book.save(path)  # Also what removes openpyxl's temporary file.

@@ -264,7 +264,7 @@ def test_long_integers_with_gaps_stay_apart(tmp_path):
 
 
 def test_a_type_that_changes_late_in_the_file_loses_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_files, "_CHUNK_BYTES", 1)
+    monkeypatch.setattr(text_files, "_CHUNK_BLOCKS", 1)
     frame = read_table(saved(tmp_path, "code,x\n" + "1.50,1\n" * 200_000 + "A7,2.5\n"))
     assert frame["code"].iloc[[0, -1]].tolist() == ["1.50", "A7"]
     assert frame["x"].sum() == 200_002.5

@@ -71,7 +71,7 @@ def test_typed_output_has_numbers_as_numbers_and_codes_as_text(tmp_path, name):
 
 
 def test_a_long_file_is_streamed_in_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_files, "_CHUNK_BYTES", 1)
+    monkeypatch.setattr(text_files, "_CHUNK_BLOCKS", 1)
     sizes = []
 
     def compute(frame):
@@ -116,7 +116,7 @@ def test_a_refusal_leaves_only_the_input(tmp_path, text, name, cause):
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
 def test_a_late_failure_keeps_the_earlier_output(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(text_files, "_CHUNK_BYTES", 1)
+    monkeypatch.setattr(text_files, "_CHUNK_BLOCKS", 1)
     (tmp_path / name).write_text("earlier")
     with pytest.raises(IteError, match="3 cells"):
         extend(tmp_path, "id,dose\n" + "abcdefghijklmnopq,1\n" * 200_000 + "a,1,2\n", name)
