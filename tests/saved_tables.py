@@ -1,6 +1,7 @@
 """Writing tables in the formats that pandas does not write, or not with merged cells."""
 
 import bz2
+import datetime
 import gzip
 import lzma
 import zipfile
@@ -56,6 +57,9 @@ def _ods(path, rows, merges):
             if isinstance(value, str):
                 cell.setAttribute("valuetype", "string")
                 cell.addElement(text.P(text=value))
+            elif isinstance(value, datetime.timedelta):
+                cell.setAttribute("valuetype", "time")
+                cell.setAttribute("timevalue", f"PT{value.total_seconds() / 3600:02.0f}H00M00S")
             elif value is not None:
                 cell.setAttribute("valuetype", "float")
                 cell.setAttribute("value", value)

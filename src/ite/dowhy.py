@@ -63,16 +63,11 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
     def estimate_effect(
         self,
         data: pd.DataFrame,
-        treatment_value: object = None,
-        control_value: object = None,
+        treatment_value: object = 1,
+        control_value: object = 0,
         target_units: Any = "ate",
         **_: Any,
     ) -> Any:
-        """Where DoWhy names no arms, it means those of the estimate that it has copied."""
-        if treatment_value is None:
-            treatment_value = getattr(self, "_treatment_value", 1)
-        if control_value is None:
-            control_value = getattr(self, "_control_value", 0)
         self.update_input(treatment_value, control_value, target_units)
         effects = self.model_.effect(self._rows(data, target_units), T1=treatment_value)
         self._average = self._doubly_robust(target_units) if data is self._table else None

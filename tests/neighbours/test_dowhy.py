@@ -65,6 +65,27 @@ def test_text_arms_and_a_text_modifier():
     assert list(found.estimator.model_.feature_names_in_) == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize(("effect", "significant"), [(2, True), (0, False)])
+def test_the_bootstrap_test_keeps_text_arms_and_clusters(effect, significant):
+    """Whole groups are treated, and those happen to lie 0.3 higher, with a spread of 1."""
+    group = np.arange(800) % 20
+    shift = np.repeat(np.linspace(-1.5, 1.5, 10), 2) + (0.3 + effect) * (np.arange(20) % 2)
+    table = X[:800].assign(y=X["a"][:800] + shift[group], group=group)
+    table["t"] = np.where(group % 2, "x", "z")
+    arms = {"control_value": "z", "treatment_value": "x"}
+    found = estimate(table, fit_params={"cluster": "group"}, **arms)[2]
+    np.random.seed(0)
+
+    result = found.test_stat_significance("bootstrap", num_null_simulations=8)
+    assert result["p_value"] < 0.01 if significant else result["p_value"] > 0.2
+
+
+def test_an_older_dowhy_is_named(monkeypatch):
+    monkeypatch.delattr("dowhy.causal_identifier.IdentifiedEstimand.get_adjustment_set")
+    with pytest.raises(ite.IteError, match=r"DoWhy 0.13 or later"):
+        estimate()
+
+
 @pytest.mark.parametrize(
     ("refuter", "options", "expected"),
     [

@@ -88,9 +88,8 @@ class Quantities:
             return cls(values=np.full(len(none), np.nan), in_unit=none, usual=none, doubted=none)
         text, durations = cells.text, cells.matching(_DURATION)
         if durations.any():
-            days = pd.to_timedelta(text[durations].tolist(), errors="coerce") / pd.Timedelta(days=1)
-            text = text.copy()
-            text[durations] = [f"{count:.17f} days" for count in days]
+            spans = pd.to_timedelta(text[durations].astype(object), errors="coerce")
+            text = text.mask(durations, (spans / pd.Timedelta(days=1)).map("{:.17f} days".format))
         digits, spelled = numerals.split_units(pa.array(text.replace(TRUTH)))
         places, units = pd.factorize(pd.Series(spelled, dtype="string[pyarrow]"))
         notation = Notes.of(cells.column).notation

@@ -65,9 +65,12 @@ def open_spss_or_sas(source: Source) -> Contents:
 
 def _data_set(source: Source) -> bytes:
     """A transport file of the chosen data set alone, as pyreadstat reads only the first."""
-    library, *members = re.split(rb"(?=HEADER RECORD\*{7}MEMB)", source.path.read_bytes())
-    sets = {m[168:200].partition(b"SASDATA")[0].decode("latin-1").strip(): m for m in members}
-    return library + (sets[source.sheet(list(sets), sets, "data set")] if sets else b"")
+    content, sets = source.path.read_bytes(), dict[str, bytes]()
+    for piece in re.split(rb"(?=HEADER RECORD\*{7}(?:LIB|MEMB))", content):
+        if piece[20:24] == b"MEMB":
+            name = piece[168:200].partition(b"SASDATA")[0].decode("latin-1").strip()
+            sets[f"{name}.{len(sets) + 1}" if name in sets else name] = piece
+    return content[:240] + (sets[source.sheet(list(sets), sets, "data set")] if sets else b"")
 
 
 def _check_whole(xport: bytes, rows: int, width: int) -> None:

@@ -104,7 +104,9 @@ def one_type(cells: Sequence[Any], decimal: str | None) -> pa.Array:
     if types == {datetime.date, datetime.datetime}:
         return pa.array(pd.to_datetime(values))
     if types == {datetime.time, datetime.timedelta}:  # Durations under a day come as times.
-        return pa.array(pd.to_timedelta([v if v is None else str(v) for v in values]))
+        return pa.array(
+            pd.to_timedelta([str(v) if type(v) is datetime.time else v for v in values])
+        )
     agree = str not in types and (len(types) == 1 or types == {int, float})
     if agree and all(abs(value) < 2**53 for value in values if type(value) is int):
         return pa.array(values)

@@ -161,13 +161,14 @@ def _long_row(source: Source) -> IteError:
 
 def open_json(source: Source) -> Contents:
     """Arrow's reader refuses a column that has both numbers and text, such as 1.5 and "NA"."""
-    text, records = source.path.read_text(source.options.encoding or "utf-8-sig"), []
-    is_array = text.lstrip().startswith("[")
-    for number, item in enumerate(json.loads(text) if is_array else text.split("\n"), start=1):
+    text = source.path.read_text(source.options.encoding or "utf-8-sig")
+    is_array, records = text.lstrip().startswith("["), []
+    items: Any = json.loads(text) if is_array else text.split("\n")
+    for number, item in enumerate(items, start=1):
         try:
             if is_array or item.strip():
-                records.append(dict((item if is_array else json.loads(item)).items()))
-        except (ValueError, AttributeError):
+                records.append({**(item if is_array else json.loads(item))})
+        except (ValueError, TypeError):
             raise IteError(
                 f"{'Item' if is_array else 'Line'} {number} of {source.name} is not a JSON object: "
                 f"{str(item).strip()[:80]!r}. Write an array of objects, or one on each line."
@@ -178,9 +179,7 @@ def open_json(source: Source) -> Contents:
 
     def column(name: str) -> pa.Array:
         cells = (record.get(name) for record in records)
-        flat = [
-            json.dumps(c, ensure_ascii=False) if isinstance(c, dict | list) else c for c in cells
-        ]
+        flat = [json.dumps(c, ensure_ascii=False) if type(c) in (dict, list) else c for c in cells]
         return one_type(flat, source.options.decimal)
 
     table = pa.table([column(name) for name in names], names=names)

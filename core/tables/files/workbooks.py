@@ -15,9 +15,7 @@ from ite.core.errors import IteError
 from ite.core.tables.files.source import Contents, Source, blank, check_header, no_rows, one_type
 from ite.core.tables.frames import check_width
 
-Merge = tuple[tuple[int, int], tuple[int, int]]
-"""The first and the last cell, each as a row and a column from 0."""
-
+Merge = tuple[tuple[int, int], tuple[int, int]]  # The first and last cell: row and column from 0.
 _HEADER_ROWS = 50
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
@@ -61,8 +59,7 @@ def _sheet(source: Source) -> tuple[list[list[Any]], Sequence[Merge]]:
         names = [title for title in sheets if sheets[title].visible == SheetVisibleEnum.Visible]
         if len(names) > 1 and source.options.sheet is None:
             names = [title for title in names if _filled(book.get_sheet_by_name(title))]
-        name = source.sheet(names, sheets, "sheet")
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name := source.sheet(names, sheets, "sheet"))
         source.check_packing(sheet.total_height * sheet.total_width, what="cells")
         check_width(sheet.width, source.name)
         merges = sheet.merged_cell_ranges
@@ -79,7 +76,7 @@ def _filled(sheet: Any) -> bool:
 def _typed(cell: Any) -> Any:
     if type(cell) is float and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)
-    if long := re.fullmatch(r"PT([0-9]+)H([0-9]+)M([0-9.]+)S", str(cell)):  # A day or more.
+    if type(cell) is str and (long := re.fullmatch(r"PT(\d+)H(\d+)M([\d.]+)S", cell)):  # Past 24h.
         return datetime.timedelta(hours=int(long[1]), minutes=int(long[2]), seconds=float(long[3]))
     return None if cell == "" else cell
 

@@ -31,7 +31,7 @@ Compute = Callable[[pd.DataFrame], Mapping[str, Any]]
 _TEXT = (".csv", ".tsv")
 _SUFFIXES = (*_TEXT, ".parquet", ".xlsx")
 _FORMULA = r"^(\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r])"
-_HARMLESS = r"^\s*([+-]?[$€£]?[\d.,' ]*([eE][+-]?\d+)?%?|[+-]+)\s*$"
+_HARMLESS = r"^\s*([+-]?[$€£]?[\d.,' ]*([eE][+-]?\d+)?%?|[+-]+|-\d+ days \+[\d:.]+)\s*$"
 _EXCEL_ROWS = 1_048_575
 _EXCEL_CELL_LENGTH = 32_767
 
@@ -106,12 +106,11 @@ def _number_types(source: Contents, spelled: set[str]) -> dict[int, Any]:
 
 def _refuse_clashes(existing: list[str], added: Iterable[str], path: PathLike) -> None:
     taken = {name.strip().casefold(): name for name in existing}
-    for name in added:
-        if name.casefold() in taken:
-            raise IteError(
-                f"{path} already has a column {taken[name.casefold()]!r}. Pass --prefix, "
-                "as in --prefix new_, to give the added columns other names."
-            )
+    if clashes := [taken[name.casefold()] for name in added if name.casefold() in taken]:
+        raise IteError(
+            f"{path} already has a column {clashes[0]!r}. Pass --prefix, as in --prefix new_, to "
+            "give the added columns other names."
+        )
 
 
 def _write(chunks: Iterator[pa.Table], path: PathLike, sep: str, point: str, bom: bool) -> None:

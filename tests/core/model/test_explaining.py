@@ -11,6 +11,7 @@ from known_effects import LinePerArm, people
 from tiny_models import trial
 
 import ite
+from ite.core.model.uses import explaining
 from ite.core.model.uses.explaining import shapley
 
 X = trial(400)[0]
@@ -28,7 +29,9 @@ def test_a_lines_shares_are_its_slopes_times_the_distance_from_the_mean(lines):
     )
 
 
-def test_shares_of_pairwise_interactions_are_shapleys_own():
+@pytest.mark.parametrize("cells", [40, 1000])
+def test_shares_of_pairwise_interactions_are_shapleys_own(monkeypatch, cells):
+    monkeypatch.setattr(explaining, "_CELLS_AT_ONCE", cells)
     rng, groups = np.random.default_rng(0), [[0], [1, 2], [3], [4]]
     x, background = rng.normal(size=(5, 5)), rng.normal(size=(4, 5))
     x[0], x[1, :3] = background[0], background[1, :3]

@@ -10,6 +10,7 @@ import pytest
 
 from ite.core.errors import IteError, IteWarning
 from ite.core.tables import Schema, build_study, read_table
+from ite.core.tables.cells.notes import Notes
 
 pytestmark = pytest.mark.filterwarnings("error::ite.core.errors.IteWarning")
 ROWS = np.arange(66)
@@ -41,6 +42,15 @@ def test_labels_on_some_values_leave_numbers_and_are_named_where_used(saved):
         study, _ = build(saved(y={0: "None", 5: "5", 10: "Worst"}, z={0: "a", 1: "a"}))
     assert study.y.tolist() == TABLE["y"].tolist()
     assert not any("'z'" in str(warning.message) for warning in heard)
+
+
+def test_the_frame_and_its_columns_carry_the_labels_of_codes(saved):
+    table = TABLE.assign(y=TABLE["y"].replace({3: 999, 4: -9}))
+    frame = saved(table, y={999: "Verweigert", -9: "不知道", -8: "Unused"})
+
+    assert frame["y"].tolist() == table["y"].tolist()
+    for part in (frame, frame[["y"]], frame["y"][:5]):
+        assert Notes.of(part).value_labels == {"y": {-9: "不知道", 999: "Verweigert"}}
 
 
 def test_labels_on_all_values_make_a_category_whose_codes_stay_apart(saved):
