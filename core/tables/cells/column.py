@@ -190,7 +190,7 @@ class Cells:
         if respelled:
             warn(
                 f"In column {self.column.name!r}, labels that differ only in case, spaces or "
-                f"spelling of a number, such as {respelled}, are read as one."
+                f"spelling, such as {respelled}, are read as one."
             )
         order = sorted(
             chosen, key=lambda k: (0, float(k), k) if re.fullmatch(NUMBER, k) else (1, 0, k)
@@ -204,11 +204,11 @@ class Cells:
 
         A labelled file is matched by its codes or by its labels, whichever finds more.
         """
-        number = {key(label): i for key in (label_key, _code_key) for i, label in enumerate(labels)}
+        keys = (str, _code_key, label_key)  # The closest match first.
+        number = {key(label): i for key in keys[::-1] for i, label in enumerate(labels)}
 
         def find(value: object) -> int:
-            found = number.get(_code_key(value))
-            return number.get(label_key(value), -1) if found is None else found
+            return next((number[k] for key in keys if (k := key(value)) in number), -1)
 
         values = self._labels()
         found = [find(value) for value in values]

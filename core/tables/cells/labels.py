@@ -10,6 +10,7 @@ from ite.core.study import Label
 from ite.core.tables.cells.numerals import NUMBER
 
 TRUTH = {"false": "0", "true": "1"}
+_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")  # Undoes autocorrect.
 
 
 def fold(text: str) -> str:
@@ -19,7 +20,7 @@ def fold(text: str) -> str:
 
 def label_key(label: object) -> str:
     """Equal for the same label in any file format: 1, 1.0, "1" and True; "Drug" and " drug"."""
-    text = fold(str(label))
+    text = fold(str(label)).translate(_TYPED)
     text = TRUTH.get(text, text)
     if re.fullmatch(r"[+-]?[0-9]{1,100}", text):
         return str(int(text))

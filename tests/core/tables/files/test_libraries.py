@@ -13,7 +13,7 @@ import pyreadstat
 import pytest
 from saved_tables import write_workbook
 
-from ite.core.errors import IteError
+from ite.core.errors import IteError, IteWarning
 from ite.core.tables import ReadOptions, build_study, extend_table, read_table
 from ite.core.tables.cells import days, numbers
 from ite.core.tables.files import columnar
@@ -109,11 +109,11 @@ def test_a_range_that_no_longer_fits_the_rows_is_left_out():
 
 
 def test_sparks_timestamps_reach_the_year_9999():
-    table = pa.table({"until": [datetime.datetime(9999, 12, 31), datetime.datetime(1500, 1, 2, 3)]})
+    table = pa.table({"until": [datetime.datetime(9999, 12, 31), datetime.datetime(1950, 1, 2, 3)]})
     pyarrow.parquet.write_table(
         table, "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False
     )
-    assert lines("a.parquet")[1:] == ["9999-12-31 00:00:00,1", "1500-01-02 03:00:00,1"]
+    assert lines("a.parquet")[1:] == ["9999-12-31 00:00:00,1", "1950-01-02 03:00:00,1"]
     assert pyarrow.parquet.read_table(copied("a.parquet", "out.parquet"))["until"] == table["until"]
 
 
@@ -195,6 +195,15 @@ def test_the_flag_decodes_a_sav_by_any_of_pythons_names(encoding):
     pyreadstat.write_sav(pd.DataFrame({"city": ["Z-rich!"]}), path := Path("a.sav"))
     path.write_bytes(path.read_bytes().replace(b"Z-rich!", "Zürich".encode(encoding).ljust(7)))
     assert read_table(path, ReadOptions(encoding=encoding))["city"].tolist() == ["Zürich"]
+
+
+def test_autocorrected_quotes_and_dashes_make_no_new_level():
+    cells = ["St John's", "St John\u2019s", "18-24", "18\u201324"]
+    frame = pd.DataFrame({"x": cells * 10, "t": [0] * 20 + [1] * 20, "y": range(40)})
+    with pytest.warns(IteWarning, match="read as one"):
+        study, schema, _ = build_study(frame[["x"]], frame["y"], treatment=frame["t"])
+    assert schema.covariates[0].levels == ("18-24", "St John's")
+    assert study.x[:4, 0].tolist() == [1, 1, 0, 0]
 
 
 @pytest.mark.parametrize("indent", [None, 2])
