@@ -62,8 +62,7 @@ def _sheet(source: Source) -> tuple[list[list[Any]], Sequence[Merge]]:
         sheet = book.get_sheet_by_name(name := source.sheet(names, sheets, "sheet"))
         source.check_packing(sheet.total_height * sheet.total_width, what="cells")
         check_width(sheet.width, source.name)
-        merges = sheet.merged_cell_ranges
-        merges = list(_ods_merges(source, name)) if merges is None else merges
+        merges = list(_ods_merges(source, name)) if (m := sheet.merged_cell_ranges) is None else m
         if source.suffix in (".xlsx", ".xlsm"):
             return _excel_rows(source, name, *(sheet.end or (0, 0))), merges
         return [list(map(_typed, row)) for row in sheet.to_python(skip_empty_area=False)], merges

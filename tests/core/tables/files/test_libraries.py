@@ -2,6 +2,8 @@
 
 import datetime
 import json
+import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +56,15 @@ def test_an_opendocument_duration_keeps_its_days():
         Path("a.ods"), [["stay"], *([datetime.timedelta(hours=h)] for h in (6, 30, 540))]
     )
     assert (numbers(read_table("a.ods")["stay"]) * 24).tolist() == [6, 30, 540]
+
+
+@pytest.mark.parametrize("recorded", [b"A1", b"A1:XFD1048576"])
+def test_the_size_that_a_workbook_records_is_not_trusted(recorded):
+    write_workbook(Path("a.xlsx"), [[], [None, "a", "b"], [None, 1], [], [None, 2, "#DIV/0!"]])
+    with zipfile.ZipFile("a.xlsx") as old, zipfile.ZipFile("b.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb'(?<=dimension ref=")[^"]*', recorded, old.read(name)))
+    assert read_table("b.xlsx").fillna("").to_dict("list") == {"a": [1, 2], "b": ["", "#DIV/0!"]}
 
 
 def test_a_folder_from_polars_is_read_beside_its_description():
