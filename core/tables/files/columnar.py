@@ -109,9 +109,9 @@ def _chunks(batches: Iterable[pa.RecordBatch], schema: pa.Schema, rows: int) -> 
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:
-    """Polars writes text in a layout that few of Arrow's functions take."""
+    """Polars writes text and categories in layouts that few of Arrow's functions take."""
     if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, _plain(kind.value_type), kind.ordered)
+        return pa.dictionary(pa.int32(), _plain(kind.value_type), kind.ordered)
     return pa.large_string() if kind == pa.string_view() else kind
 
 

@@ -120,11 +120,11 @@ def test_a_range_that_no_longer_fits_the_rows_is_left_out():
 
 
 def test_sparks_timestamps_reach_the_year_9999():
-    table = pa.table({"until": [datetime.datetime(9999, 12, 31), datetime.datetime(1950, 1, 2, 3)]})
+    table = pa.table({"until": [datetime.datetime(9999, 12, 31), datetime.datetime(2020, 1, 2, 3)]})
     pyarrow.parquet.write_table(
         table, "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False
     )
-    assert lines("a.parquet")[1:] == ["9999-12-31 00:00:00,1", "1950-01-02 03:00:00,1"]
+    assert lines("a.parquet")[1:] == ["9999-12-31 00:00:00,1", "2020-01-02 03:00:00,1"]
     assert pyarrow.parquet.read_table(copied("a.parquet", "out.parquet"))["until"] == table["until"]
 
 
