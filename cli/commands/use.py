@@ -48,6 +48,7 @@ def predict(
     explain: Annotated[
         bool, flags.option("--explain", help="Add each covariate's share of the effect.")
     ] = False,
+    force: flags.Force = False,
     sep: flags.Sep = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
@@ -71,7 +72,7 @@ def predict(
     from ite.core.model.progress import showing_progress
     from ite.core.model.uses.extending import Asked, extend
 
-    check_outputs({"table": output}, inputs=[model, data])
+    check_outputs({"table": output}, inputs=[model, data], force=force)
     trained = saved_model(ctx.params)
     with showing_progress() if explain else nullcontext() as progress:
         asked = Asked(
@@ -122,6 +123,7 @@ def evaluate(
     missing: flags.Missing = None,
     accept: flags.Accept = None,
     scores: flags.ScoresFile = None,
+    force: flags.Force = False,
     report: flags.Report = None,
     title: flags.Title = None,
     labels: flags.Labels = None,
@@ -152,7 +154,7 @@ def evaluate(
     from ite.core.model.uses import judging
     from ite.core.tables import read_table
 
-    check_outputs({"report": report, "table": scores}, inputs=[model, data, labels])
+    check_outputs({"report": report, "table": scores}, inputs=[model, data, labels], force=force)
     trained = inputs.saved_model(ctx.params)
     schema, options = trained.schema, inputs.read_options(ctx.params)
     with gathering_warnings() as heard:

@@ -164,7 +164,7 @@ class Arms(Design):
             sentence = "These are true effects if treatment was assigned with the chances given."
             first = Assumption("Assignment was random,", "with the chances that were given.")
         else:
-            sentence = "This is read as an observational study: no confounder may be missing."
+            sentence = "This is read as an observational study."
             first = Assumption(
                 "No confounder is missing.",
                 f"Whatever drives both {labels.treatment} and {labels.outcome} is among the "

@@ -88,9 +88,8 @@ class Quantities:
             return cls(values=np.full(len(none), np.nan), in_unit=none, usual=none, doubted=none)
         text, durations = cells.text, cells.matching(_DURATION)
         if durations.any():
-            days = pd.to_timedelta(text[durations].tolist(), errors="coerce") / pd.Timedelta(days=1)
-            text = text.copy()
-            text[durations] = [f"{count:.17f} days" for count in days]
+            spans = pd.to_timedelta(text[durations].astype(object), errors="coerce")
+            text = text.mask(durations, (spans / pd.Timedelta(days=1)).map("{:.17f} days".format))
         digits, spelled = numerals.split_units(pa.array(text.replace(TRUTH)))
         places, units = pd.factorize(pd.Series(spelled, dtype="string[pyarrow]"))
         notation = Notes.of(cells.column).notation
@@ -177,10 +176,11 @@ class Cells:
     def merged(self, *, as_codes: bool = True) -> tuple[list[Label], Ints]:
         """Sorted labels, each in its commonest spelling, and (n,) their codes, -1 where empty.
 
-        `as_codes` keeps 1.1 and 1.10 apart.
+        `as_codes` keeps 1.1 and 1.10 apart, and in a category 01 and 1.
         """
         labels = self._labels()
-        keys = [_code_key(label) if as_codes else label_key(label) for label in labels]
+        padded = isinstance(self.column.dtype, pd.CategoricalDtype)
+        keys = [_code_key(label, padded) if as_codes else label_key(label) for label in labels]
         chosen: dict[str, Label] = {}
         respelled = None
         for code in np.argsort(-self.counts, kind="stable"):
@@ -190,7 +190,7 @@ class Cells:
         if respelled:
             warn(
                 f"In column {self.column.name!r}, labels that differ only in case, spaces or "
-                "spelling of a number are read as one.",
+                "spelling are read as one.",
                 f"Among them are {respelled}.",
                 mended="reading",
             )
@@ -206,11 +206,11 @@ class Cells:
 
         A labelled file is matched by its codes or by its labels, whichever finds more.
         """
-        number = {key(label): i for key in (label_key, _code_key) for i, label in enumerate(labels)}
+        keys = (str, _code_key, label_key)  # The closest match first.
+        number = {key(label): i for key in keys[::-1] for i, label in enumerate(labels)}
 
         def find(value: object) -> int:
-            found = number.get(_code_key(value))
-            return number.get(label_key(value), -1) if found is None else found
+            return next((number[k] for key in keys if (k := key(value)) in number), -1)
 
         values = self._labels()
         found = [find(value) for value in values]
@@ -229,9 +229,10 @@ class Cells:
         return [number or value for number, value in zip(plain, self.values, strict=True)]
 
 
-def _code_key(label: object) -> str:
+def _code_key(label: object, padded: bool = True) -> str:
     text = str(label).strip()
-    return text if _FRACTION.fullmatch(text) else label_key(label)
+    kept = _FRACTION.fullmatch(text) or (padded and re.fullmatch("0[0-9]+", text))
+    return text if kept else label_key(label)
 
 
 def _distinct(column: pd.Series, spare: str | None) -> tuple[Any, ...]:

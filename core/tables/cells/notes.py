@@ -6,22 +6,20 @@ from typing import Any, Self
 import attrs
 import pandas as pd
 
-from ite.core.errors import IteError, unknown, warn
+from ite.core.errors import IteError, unknown
 from ite.core.tables.cells.labels import label_key
 from ite.core.tables.cells.numerals import Notation
 
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
-
-def _separator(typed: str | None) -> str | None:
-    return None if typed is None else _SEPARATOR_NAMES.get(typed.lower(), typed)
+def _separator(typed: str) -> str:
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(typed.lower(), typed)
 
 
 @attrs.frozen(kw_only=True)
 class ReadOptions:
     """What cannot be known from a file itself. Each field is a flag of the same name."""
 
-    sep: str | None = attrs.field(default=None, converter=_separator)
+    sep: str | None = attrs.field(default=None, converter=attrs.converters.optional(_separator))
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -49,7 +47,7 @@ class Notes:
     """These travel in the `attrs` of a frame, which pandas hands on to its rows and columns.
 
     options: how the file was read, by flags or by what it showed; None if there was no file.
-    The others are by column. `faults` and `doubts` are raised only if their column is used.
+    The others are by column. `faults` are raised only if their column is used.
     """
 
     options: ReadOptions | None = None
@@ -57,7 +55,6 @@ class Notes:
     variable_labels: Mapping[str, str] = attrs.field(factory=dict)
     value_labels: Mapping[str, Mapping[Any, str]] = attrs.field(factory=dict)
     faults: Mapping[str, str] = attrs.field(factory=dict)
-    doubts: Mapping[str, str] = attrs.field(factory=dict)
 
     @classmethod
     def of(cls, table: pd.DataFrame | pd.Series) -> "Notes":
@@ -74,8 +71,6 @@ class Notes:
     def use(self, column: str) -> None:
         if column in self.faults:
             raise IteError(self.faults[column])
-        if column in self.doubts:
-            warn(self.doubts[column])
 
 
 def codes_of(column: pd.Series) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from ite.plugins.outcomes.amount import is_skewed
 from ite.plugins.outcomes.strays import stray_warning, strays
 
 _AVERAGED_ROWS = 10_000
-_MARKS = 6
+_MARKS, _GRID = 6, 13
 _BENT = 3.0  # standard errors
 _HEAP = 0.1
 _FEW_DOSES = 6
@@ -114,16 +114,18 @@ class Weighing:
 
         centre, spread = given.dose[rows] - given.departure[rows], given.spread[rows]
         reach = centre + given.usual.plausible[:, None] * spread
-        positive = given.study.y.min() >= 0
+        grid = np.quantile(given.dose, np.linspace(0, 1, _GRID))
+        means = np.array([among.average(curve(np.full(len(rows), d)).mean(axis=0)) for d in grid])
+        positive = given.study.y.min() >= 0 and means.min() > 0
 
         def modelled(dose: float) -> tuple[float, float]:
             heights = curve(np.full(len(rows), dose)).mean(axis=0)
             # Past the doses that a row might have had, its change is the model's guess.
             nearest = np.clip(dose, *reach).clip(0, 1)
-            guessed = np.abs(heights - curve(nearest).mean(axis=0))
-            # Trees guess no change at all, so the row's own slope has a say.
-            onward = self.found.slope[rows] * (dose - nearest)
-            guessed = np.maximum(guessed, onward if positive else np.abs(onward))
+            there, usual = curve(nearest).mean(axis=0), np.interp([dose, *nearest], grid, means)
+            # Trees guess no change at all, so the change in the average curve has a say.
+            onward = there * (usual[0] / usual[1:] - 1) if positive else abs(usual[0] - usual[1:])
+            guessed = np.maximum(np.abs(heights - there), onward)
             # What cannot be negative is wrong by a factor, and so by little where it is small.
             guessed = np.minimum(guessed, np.abs(heights)) if positive else guessed
             doubt = _DOUBTED * among.average(guessed) / critical_value(np.inf)
@@ -131,8 +133,8 @@ class Weighing:
                 found = among.mean(heights)
                 return found.value, float(np.hypot(found.se, doubt))
             # All rows give the level, and a sample of them how the dose moves it.
-            usual, moved = sampling.mean(level), among.mean(heights - level[rows])
-            return usual.value + moved.value, math.hypot(usual.se, moved.se, doubt)
+            mean, moved = sampling.mean(level), among.mean(heights - level[rows])
+            return mean.value + moved.value, math.hypot(mean.se, moved.se, doubt)
 
         places = average.places(given.study.extra["treatment"])
         residual, plain = given.study.y - self.found.own, attrs.evolve(sampling, stretch=None)

@@ -8,8 +8,9 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from ite.core.errors import IteError, IteWarning
+from ite.core.errors import IteError
 from ite.core.tables import Schema, build_study, read_table
+from ite.core.tables.cells.notes import Notes
 
 pytestmark = pytest.mark.filterwarnings("error::ite.core.errors.IteWarning")
 ROWS = np.arange(66)
@@ -36,11 +37,18 @@ def test_a_label_that_no_row_has_changes_nothing(saved):
     assert build(saved(x={-9: "Refused"}))[0].x[:3].tolist() == [[1], [2], [3]]
 
 
-def test_labels_on_some_values_leave_numbers_and_are_named_where_used(saved):
-    with pytest.warns(IteWarning, match="0 'None' in 6 rows, 10 'Worst' in 6 rows") as heard:
-        study, _ = build(saved(y={0: "None", 5: "5", 10: "Worst"}, z={0: "a", 1: "a"}))
+def test_labels_on_some_values_leave_numbers(saved):
+    study, _ = build(saved(y={0: "None", 5: "5", 10: "Worst"}, z={0: "a", 1: "a"}))
     assert study.y.tolist() == TABLE["y"].tolist()
-    assert not any("'z'" in str(warning.message) for warning in heard)
+
+
+def test_the_frame_and_its_columns_carry_the_labels_of_codes(saved):
+    table = TABLE.assign(y=TABLE["y"].replace({3: 999, 4: -9}))
+    frame = saved(table, y={999: "Verweigert", -9: "不知道", -8: "Unused"})
+
+    assert frame["y"].tolist() == table["y"].tolist()
+    for part in (frame, frame[["y"]], frame["y"][:5]):
+        assert Notes.of(part).value_labels == {"y": {-9: "不知道", 999: "Verweigert"}}
 
 
 def test_labels_on_all_values_make_a_category_whose_codes_stay_apart(saved):
@@ -70,8 +78,7 @@ def test_new_rows_are_read_as_the_model_read_its_own(saved):
         np.testing.assert_array_equal(schema.encode(labelled), schema.encode(TABLE))
 
     study, schema = build(labelled)
-    with pytest.warns(IteWarning):
-        rows = schema.encode(saved(pd.DataFrame({"x": [1, 2, 3, 4]}), x=THIRDS))
+    rows = schema.encode(saved(pd.DataFrame({"x": [1, 2, 3, 4]}), x=THIRDS))
     np.testing.assert_array_equal(rows[:3], study.x[:3])
 
 
