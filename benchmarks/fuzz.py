@@ -47,7 +47,6 @@ from ite.core.registry import registry
 from ite.core.report.page import render_report
 from ite.core.spec.overrides import options_of
 from ite.core.spec.toml import read_spec
-from ite.core.tables import build_study
 
 KINDS = ("spec", "model", "table")
 SECONDS = 60

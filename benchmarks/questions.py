@@ -26,7 +26,7 @@ import pandas as pd
 import ite
 from benchmarks.support.measure import kept, measure, print_header, print_row
 from benchmarks.support.peers import grf
-from ite.plugins.designs.instrument.compliers import Compliers
+from ite.plugins.identifications.instrument.late import LATE
 
 FAMILIES = {
     "survival": ("hazards", "crossing", "visits", "heavy"),
@@ -193,15 +193,15 @@ def doubleml(given: argparse.Namespace) -> None:
     from doubleml.utils import DMLDummyClassifier, DMLDummyRegressor
 
     frame, known = pd.read_csv(given.table), ["inc", "age", "marr", "fsize", "male"]
-    with mock.patch.object(Compliers, "scores", autospec=True, side_effect=Compliers.scores) as spy:
+    with mock.patch.object(LATE, "scores", autospec=True, side_effect=LATE.scores) as spy:
         model = ite.Estimator().fit(
             frame[known], frame["nettfa"], treatment=frame["p401k"], instrument=frame["e401k"]
         )
     found, (arm,) = spy.call_args.args[0], model.summary().arms.values()
-    offer, pull = found.offer, found.offer.support.pull[:, 0]
+    offer, riesz = found.offer, found.offer.support.riesz[:, 0]
     columns = {f"ml_g{side}": offer.predicted[:, side] for side in (0, 1)}
     columns |= {f"ml_r{side}": found.chances[:, side] for side in (0, 1)}
-    columns["ml_m"] = 1 - offer.arm + 1 / pull
+    columns["ml_m"] = 1 - offer.arm + 1 / riesz
     data = DoubleMLData(frame, "nettfa", "p401k", known, "e401k")
     peer = DoubleMLIIVM(data, DMLDummyRegressor(), DMLDummyClassifier(), DMLDummyClassifier())
     peer.fit(external_predictions={"p401k": {k: v[:, None] for k, v in columns.items()}})

@@ -14,19 +14,19 @@ import numpy as np
 from scipy import special, stats
 
 from ite.core.errors import gathering_warnings
+from ite.core.inference.acting.along import effects_along
+from ite.core.inference.acting.budgets import budget_curve
+from ite.core.inference.acting.rivals import judge_rivals
+from ite.core.inference.findings.goal import Goal
 from ite.core.learner import Fit, Fitted, Learner
-from ite.core.question.sampling import Estimate
 from ite.core.question.words import Labels
 from ite.core.run import Run
-from ite.core.stats.acting.along import effects_along
-from ite.core.stats.acting.budgets import budget_curve
-from ite.core.stats.acting.rivals import judge_rivals
-from ite.core.stats.findings.goal import Goal
+from ite.core.sampling import Estimate
 from ite.core.study import Feature, Floats, Study
-from ite.plugins.designs.arms import Arms
-from ite.plugins.designs.instrument.design import Instrument
+from ite.plugins.identifications.instrument.identification import Instrument
 from ite.plugins.outcomes.number import Number
 from ite.plugins.outcomes.yes_no import YesNo
+from ite.plugins.treatments.arms.treatment import Arms
 
 BUDGET = 0.2
 FEATURES = tuple(Feature(column=f"x{index}") for index in range(3))

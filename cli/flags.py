@@ -1,19 +1,60 @@
 """The arguments and flags that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+Command = Callable[..., None]
 
 
 def option(*names: str, metavar: str | None = None, help: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False, **more)
 
 
+def taking(*groups: dict[str, Any]) -> Callable[[Command], Command]:
+    """Give a command these flags too, whose values it finds in `ctx.params`."""
+    more = {name: flag for group in groups for name, flag in group.items()}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def whole(**given: Any) -> None:
+            command(**{name: value for name, value in given.items() if name not in more})
+
+        named = inspect.Parameter.KEYWORD_ONLY
+        added = [inspect.Parameter(k, named, default=v, annotation=t) for k, (t, v) in more.items()]
+        own = inspect.signature(command).parameters.values()
+        whole.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        return whole
+
+    return decorate
+
+
+def _flag(
+    names: str, metavar: str | None, help: str, kind: Any = str, default: Any = None, **more: Any
+) -> Any:
+    return Annotated[
+        kind | None, option(*names.split(), metavar=metavar, help=help, **more)
+    ], default
+
+
+def _many(names: str, metavar: str, help: str) -> Any:
+    return _flag(names, metavar, help, list[str])
+
+
+def _switch(name: str, help: str) -> Any:
+    return Annotated[bool, option(name, help=help)], False
+
+
 Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="A CSV, Excel, Parquet, Stata, SPSS or SAS file.")
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `ite fit -o`.")]
+Treatment = Annotated[str, option("-t", "--treatment", metavar="COL", help="Who got what.")]
+Outcome = Annotated[str, option("-y", "--outcome", metavar="COL", help="A number, or yes/no.")]
 Json = Annotated[bool, option("--json", help="Print JSON.")]
 Report = Annotated[Path | None, option("--report", metavar="FILE", help="Write an HTML report.")]
 Title = Annotated[str | None, option("--title", metavar="TEXT", help="The report's heading.")]
@@ -27,153 +68,89 @@ ScoresFile = Annotated[
 ]
 Force = Annotated[bool, option("--force", help="Replace a table that ite did not write.")]
 Full = Annotated[bool, option("--full", help="Print every table, and not only the verdict.")]
-
-Treatment = Annotated[str, option("-t", "--treatment", metavar="COL", help="Who got what.")]
-Outcome = Annotated[str, option("-y", "--outcome", metavar="COL", help="A number, or yes/no.")]
-Covariates = Annotated[
-    list[str] | None,
-    option(
-        "-x",
-        "--covariates",
-        metavar="COL,COL|all",
-        help="Columns measured before treatment. This or --drop is needed.",
-    ),
-]
-Drop = Annotated[
-    list[str] | None, option("--drop", metavar="COL,COL", help="Columns to leave out.")
-]
-Categorical = Annotated[
-    list[str] | None,
-    option("--categorical", metavar="COL,COL", help="Columns to read as labels, not as numbers."),
-]
-Control = Annotated[str | None, option("--control", metavar="LABEL", help="The baseline arm.")]
-Positive = Annotated[
-    str | None,
-    option("--positive", metavar="LABEL", help="The outcome or event that counts as yes."),
-]
-Weight = Annotated[str | None, option("--weight", metavar="COL", help="Sampling weights.")]
-Cluster = Annotated[
-    str | None, option("--cluster", metavar="COL", help="Groups of related rows, such as schools.")
-]
-Frequency = Annotated[
-    str | None, option("--frequency", metavar="COL", help="How many people a row stands for.")
-]
-Strata = Annotated[
-    list[str] | None,
-    option("--strata", metavar="COL,COL", help="Blocks within which treatment was assigned."),
-]
-Population = Annotated[
-    str,
-    option(
-        "--population", metavar="all|treated|overlap", help="Whom to average over. Default: all."
-    ),
-]
-Propensity = Annotated[
-    str | None,
-    option(
-        "--propensity",
-        metavar="COL|NUMBER",
-        help="A trial's known chance of treatment; for several arms, ARM=COL|NUMBER,...",
-    ),
-]
-Event = Annotated[
-    str | None,
-    option("--event", metavar="COL", help="Whether the event happened; -y is then the time."),
-]
-Horizon = Annotated[
-    float | None, option("--horizon", metavar="N", help="With --event: compare up to this time.")
-]
-Measure = Annotated[
-    str | None,
-    option("--measure", metavar="mean-time|survival", help="With --event. Default: mean-time."),
-]
-Instrument = Annotated[
-    str | None,
-    option("--instrument", metavar="COL", help="A random offer that not everyone followed."),
-]
-Dose = Annotated[bool, option("--dose", help="The treatment is an amount, such as a price.")]
-OutcomeType = Annotated[
-    str | None,
-    option("--outcome-type", metavar="NAME", help="From `ite list outcome`. Default: recognised."),
-]
-Design = Annotated[
-    str | None, option("--design", metavar="NAME", help="From `ite list design`. Default: arms.")
-]
-Role = Annotated[
-    list[str] | None,
-    option("--role", metavar="NAME=COL", help="A column that a plugin's outcome or design needs."),
-]
 By = Annotated[
     list[str] | None, option("--by", metavar="COL,COL", help="Report effects by these covariates.")
 ]
-
-Sep = Annotated[
-    str | None, option("--sep", metavar="CHAR", help="The separator. Default: detected.")
-]
-Decimal = Annotated[str | None, option("--decimal", metavar="CHAR", help="The decimal mark.")]
-Encoding = Annotated[str | None, option("--encoding", metavar="NAME", help="Default: utf-8.")]
-Sheet = Annotated[str | None, option("--sheet", metavar="NAME", help="A workbook's sheet.")]
-SkipRows = Annotated[int, option("--skip-rows", metavar="N", help="Rows above the header.")]
-DateOrder = Annotated[
-    str | None, option("--date-order", metavar="dmy|mdy", help="How to read 01/02/2020.")
-]
-
 Model = Annotated[
     str | None,
     option("-m", "--model", metavar="NAME|FILE", help="A name from `ite list model`, or a spec."),
-]
-Reps = Annotated[
-    int | None, option("--reps", metavar="1|3|5", help="Compose a network of representations.")
-]
-Representation = Annotated[
-    str | None, option("--representation", metavar="NAME", help="Their kind. Default: mlp.")
-]
-Head = Annotated[
-    list[str] | None, option("--head", metavar="NAME", help="An outcome or propensity head.")
-]
-Balancer = Annotated[
-    list[str] | None, option("--balancer", metavar="NAME", help="A balancer, such as grl or mmd.")
-]
-Regularizer = Annotated[
-    list[str] | None,
-    option("--regularizer", metavar="NAME", help="One to add; 'none' removes orthogonality."),
-]
-Set = Annotated[
-    list[str] | None,
-    option("--set", metavar="KEY=VALUE", help="Change an option that `ite show` lists."),
-]
-Preset = Annotated[
-    str | None, option("--preset", metavar="NAME", help="Settings from `ite list preset`.")
 ]
 Effort = Annotated[
     str,
     option("--effort", metavar="LEVEL", help="For auto: quick, normal (the default) or thorough."),
 ]
-
 Seed = Annotated[int, option("--seed", metavar="N", help="Default: 0.", min=0, max=2**32 - 1)]
 Device = Annotated[str, option("--device", metavar="auto|cpu|cuda", help="Default: auto.")]
-Jobs = Annotated[
-    int | None, option("--jobs", metavar="N", help="Processes to use; -1 for one a core.", min=-1)
-]
-Scheduler = Annotated[
-    str | None, option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
-]
-Weighting = Annotated[
-    list[str] | None, option("--weighting", metavar="NAME", help="Row weights to add.")
-]
 
-
-Censored = Annotated[
-    str | None,
-    option("--censored", metavar="COL", help="In place of --event, where yes means no event."),
-]
-Missing = Annotated[
-    list[str] | None,
-    option("--missing", metavar="[COL=]CODE,...", help="Codes for unknown, such as 999, to empty."),
-]
-Accept = Annotated[
-    list[str] | None,
-    option("--accept", metavar="CHECK,CHECK", help="Overrule these, from `ite list check`."),
-]
-Higher = Annotated[bool, option("--higher-is-better", help="Aim for the highest outcome.")]
-Lower = Annotated[bool, option("--lower-is-better", help="Aim for the lowest outcome.")]
+QUESTION = {
+    "covariates": _many(
+        "-x --covariates",
+        "COL,COL|all",
+        "Columns measured before treatment. This or --drop is needed.",
+    ),
+    "drop": _many("--drop", "COL,COL", "Columns to leave out."),
+    "categorical": _many("--categorical", "COL,COL", "Columns to read as labels, not as numbers."),
+    "control": _flag("--control", "LABEL", "The baseline arm."),
+    "positive": _flag("--positive", "LABEL", "The outcome or event that counts as yes."),
+    "population": _flag(
+        "--population", "all|treated|overlap", "Whom to average over. Default: all."
+    ),
+    "horizon": _flag("--horizon", "N", "With --event: compare up to this time.", float),
+    "measure": _flag("--measure", "mean-time|survival", "With --event. Default: mean-time."),
+    "dose": _switch("--dose", "The treatment is an amount, such as a price."),
+    "outcome_type": _flag(
+        "--outcome-type", "NAME", "From `ite list outcome`. Default: recognised."
+    ),
+    "design": _many("--design", "NAME", "From `ite list design`. Default: as the roles imply."),
+}
+ROLE_COLUMNS = {
+    "weight": _flag("--weight", "COL", "Sampling weights."),
+    "frequency": _flag("--frequency", "COL", "How many people a row stands for."),
+    "cluster": _flag("--cluster", "COL", "Groups of related rows, such as schools."),
+    "event": _flag("--event", "COL", "Whether the event happened; -y is then the time."),
+    "censored": _flag("--censored", "COL", "In place of --event, where yes means no event."),
+    "instrument": _flag("--instrument", "COL", "A random offer that not everyone followed."),
+}
+ROLES = ROLE_COLUMNS | {
+    "strata": _many("--strata", "COL,COL", "Blocks within which treatment was assigned."),
+    "propensity": _flag(
+        "--propensity",
+        "COL|NUMBER",
+        "A trial's known chance of treatment; for several arms, ARM=COL|NUMBER,...",
+    ),
+    "role": _many("--role", "NAME=COL", "A column that a plugin's outcome or design needs."),
+}
+CHECKS = {
+    "missing": _many("--missing", "[COL=]CODE,...", "Codes for unknown, such as 999, to empty."),
+    "accept": _many("--accept", "CHECK,CHECK", "Overrule these, from `ite list check`."),
+}
+DIRECTION = {
+    "higher": _switch("--higher-is-better", "Aim for the highest outcome."),
+    "lower": _switch("--lower-is-better", "Aim for the lowest outcome."),
+}
+PARTS = {
+    "reps": _flag("--reps", "1|3|5", "Compose a network of representations.", int),
+    "representation": _flag("--representation", "NAME", "Their kind. Default: mlp."),
+    "head": _many("--head", "NAME", "An outcome or propensity head."),
+    "balancer": _many("--balancer", "NAME", "A balancer, such as grl or mmd."),
+    "regularizer": _many("--regularizer", "NAME", "One to add; 'none' removes orthogonality."),
+    "weighting": _many("--weighting", "NAME", "Row weights to add."),
+}
+OPTIONS = {
+    "preset": _flag("--preset", "NAME", "Settings from `ite list preset`."),
+    "settings": _many("--set", "KEY=VALUE", "Change an option that `ite show` lists."),
+}
+FILE = {
+    "sep": _flag("--sep", "CHAR", "The separator. Default: detected."),
+    "decimal": _flag("--decimal", "CHAR", "The decimal mark."),
+    "encoding": _flag("--encoding", "NAME", "Default: utf-8."),
+    "sheet": _flag("--sheet", "NAME", "A workbook's sheet."),
+    "skip_rows": _flag("--skip-rows", "N", "Rows above the header.", int, 0),
+    "date_order": _flag("--date-order", "dmy|mdy", "How to read 01/02/2020."),
+}
+MACHINE = {
+    "seed": (Seed, 0),
+    "device": (Device, "auto"),
+    "jobs": _flag("--jobs", "N", "Processes to use; -1 for one a core.", int, min=-1),
+    "scheduler": _flag("--scheduler", "ADDRESS", "Work on this Dask cluster."),
+}

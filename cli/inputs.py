@@ -2,14 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ite.core.errors import IteError, Notice
+from ite.cli.flags import PARTS, ROLE_COLUMNS
+from ite.core.errors import IteError
 from ite.core.model.progress import showing_progress
 from ite.core.model.resolve import Named, resolve
 from ite.core.network.machine import resolve_device
@@ -21,8 +22,9 @@ from ite.plugins.compose import compose
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ite.core.model.problem import Problem
-    from ite.core.model.trained import Trained
+    from ite.core.checks.case import Case
+    from ite.core.inference.findings.goal import Goal
+    from ite.core.result import Result
     from ite.core.tables import ReadOptions
 
 Flags = Mapping[str, Any]
@@ -30,7 +32,7 @@ Flags = Mapping[str, Any]
 
 _COLUMNS_LISTED = 200
 _FILES = ("data", "model", "output", "report", "scores", "labels")
-_COMPOSING = ("reps", "representation", "head", "balancer", "regularizer", "weighting")
+_NEVER_COVARIATES = ("treatment", "outcome", "event", "censored", "instrument")
 
 
 def items(values: Iterable[str] | None, whole: Iterable[str] = ()) -> list[str]:
@@ -70,33 +72,25 @@ def command_line(ctx: Any) -> str:
     return shlex.join(words)
 
 
-def saved_model(flags: Flags) -> "Trained":
-    """The model file, with any direction, codes and overruled checks that the flags add."""
+def saved_model(flags: Flags) -> tuple["Result", "Goal"]:
+    """The model file, with any codes and overruled checks that the flags add; and the goal."""
     from ite.core.checks.running import check_names
-    from ite.core.model.file import load_model
+    from ite.core.result import Result
 
-    trained = load_model(flags["model"])[0]
-    schema = attrs.evolve(
-        trained.schema,
-        missing=(*trained.schema.missing, *items(flags.get("missing"))),
-        accepted=check_names([*trained.schema.accepted, *items(flags.get("accept"))]),
+    result = Result.load(flags["model"])[0]
+    question, goal = result.model.question, result.model.goal
+    model = result.model.asking(
+        missing=(*question.missing, *items(flags.get("missing"))),
+        accepted=check_names([*question.accepted, *items(flags.get("accept"))]),
     )
-    trained = attrs.evolve(trained, schema=schema)
-    if (higher := direction(flags)) is None:
-        return trained
-    goal = attrs.evolve(trained.summary.goal, higher_is_better=higher)
-    if (turned := trained.aimed_at(goal)).summary.goal == goal:
-        return turned
-    if goal.budget is not None:
-        raise IteError(
-            "This older model file has a budget for its own direction only. Fit it again."
-        )
-    return trained.unjudged(goal)
+    if (higher := direction(flags)) is not None:
+        goal = attrs.evolve(goal, higher_is_better=higher)
+    return attrs.evolve(result, model=model).aimed_at(goal), goal
 
 
 def composed(flags: Flags) -> Named | None:
     """The network that the composing flags describe, if any is given."""
-    if all(flags[name] in (None, (), []) for name in _COMPOSING):
+    if all(flags[name] in (None, (), []) for name in PARTS):
         return None
     spec = compose(
         1 if flags["reps"] is None else flags["reps"],
@@ -144,12 +138,16 @@ def read_options(flags: Flags) -> "ReadOptions":
     return ReadOptions(**{name: flags[name] for name in attrs.fields_dict(ReadOptions)})
 
 
-def read_problem(ctx: Any, heard: Sequence[Notice] = (), **asked: Any) -> "Problem":
-    """`heard` is a list that gathers warnings, and `asked` has further fields of the request."""
-    from ite.core.model.problem import Problem, Request
+def read_case(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
+    """The checked table, and the model with those options of --set that the question leaves."""
+    from ite.core.model.asking import ask
+    from ite.core.model.enrolling import enrol
     from ite.core.tables import find_columns, read_table
+    from ite.core.tables.codebooks import read_codebook
+    from ite.core.tables.table import Table
 
     flags, typed = ctx.params, ctx.obj or "ite fit ..."
+    model = chosen_model({**flags, "settings": ()}, default_model)
     labels = ["" if flags.get("dose") else flags["treatment"], flags["cluster"] or ""]
     labels += items([*(flags["categorical"] or ()), *(flags.get("strata") or ())])
     frame = read_table(flags["data"], read_options(flags), labels=labels)
@@ -165,32 +163,27 @@ def read_problem(ctx: Any, heard: Sequence[Notice] = (), **asked: Any) -> "Probl
     everything = [name for name in listed if name.lower() == "all" and name not in frame.columns]
     chosen = find_columns(frame, [name for name in listed if name not in everything])
     for name in chosen:
-        if name in taken and taken[name] in (
-            "treatment",
-            "outcome",
-            "event",
-            "censored",
-            "instrument",
-        ):
+        if taken.get(name) in _NEVER_COVARIATES:
             raise IteError(f"Column {name!r} is the {taken[name]}. Take it out of -x.")
     dropped = named("drop")
     covariates = [*free * bool(everything or not chosen), *chosen]
     covariates = [name for name in dict.fromkeys(covariates) if name not in dropped]
-    request = Request(
-        outcome_type=flags.get("outcome_type"),
-        design=flags.get("design") or "arms",
-        population=flags.get("population", "all").lower(),
-        control=flags["control"],
-        positive=flags["positive"],
-        categorical=[name for name in named("categorical") if name in covariates],
-        keep=[name for name in chosen if name in covariates],
+    table = Table.of(
+        frame[covariates],
+        outcome,
+        roles,
+        unused=frame[[name for name in frame.columns if name not in (*covariates, *taken)]],
         missing=items(flags["missing"]),
-        accept=items(flags["accept"]),
-        subgroups=items(flags.get("by"), covariates),
-        **asked,
+        codebook=read_codebook(flags["labels"]) if flags.get("labels") else None,
     )
-    ignored = frame[[name for name in frame.columns if name not in (*covariates, *taken)]]
-    return Problem.read(frame[covariates], outcome, roles, request, tuple(heard), ignored)
+    said = {name: items(flags[name]) for name in ("design", "missing", "accept")} | {
+        "categorical": [name for name in named("categorical") if name in covariates],
+        "keep": [name for name in chosen if name in covariates],
+        "options": parse_settings(flags["settings"] or ()),
+    }
+    question, options = ask(table, {**flags, **said})
+    model = resolve(model, options=options)
+    return enrol(table, question), model
 
 
 def _which_covariates(free: list[str], typed: str) -> IteError:
@@ -225,17 +218,23 @@ def role_columns(
         except ValueError:
             return column("propensity", text)
 
-    names = {"treatment": treatment, "weight": flags["weight"], "cluster": flags["cluster"]}
-    names["frequency"] = flags.get("frequency")
-    names |= {role: flags[role] for role in ("event", "censored", "instrument") if flags.get(role)}
+    names = {"treatment": treatment} | {role: flags[role] for role in ROLE_COLUMNS if flags[role]}
     for pair in flags.get("role") or ():
         role, _, name = pair.partition("=")
-        if not name or role in ("outcome", "propensity", "strata", *names):
+        if not name or role in (
+            "outcome",
+            "propensity",
+            "strata",
+            "weight",
+            "frequency",
+            "cluster",
+            *names,
+        ):
             raise IteError(
                 f"--role takes NAME=COL for a role with no flag of its own, not {pair!r}."
             )
         names[role] = name
-    roles = {role: column(role, name) for role, name in names.items() if name is not None}
+    roles = {role: column(role, name) for role, name in names.items()}
     y = column("outcome", outcome)
     if strata := find_columns(frame, items(flags.get("strata"), frame.columns)):
         # The same sites may be both the blocks and the clusters.

@@ -1,7 +1,7 @@
 """The Python interface, in the manner of scikit-learn and EconML."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
@@ -14,27 +14,34 @@ from sklearn.exceptions import NotFittedError
 from ite.core.checks.running import check_names
 from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.files import PathLike
-from ite.core.learner import Learner
+from ite.core.inference.findings.goal import Goal
+from ite.core.learner import Learner, predict
 from ite.core.model import inside
-from ite.core.model.file import load_model, save_model
-from ite.core.model.goals import Budget, goal_of, with_cost
-from ite.core.model.labelling import described
-from ite.core.model.problem import Problem, Request
+from ite.core.model.asking import ask
+from ite.core.model.enrolling import enrol, enrol_for
+from ite.core.model.goals import Budget, goal_of, with_cap, with_cost
+from ite.core.model.labelling import codebook_for, described
+from ite.core.model.model import Model, emptied_where
 from ite.core.model.progress import showing_progress
 from ite.core.model.resolve import resolve
-from ite.core.model.trained import Trained, emptied_where
-from ite.core.model.uses import explaining, judging
+from ite.core.model.uses import explaining
+from ite.core.model.uses.rivals import orders_of
 from ite.core.model.uses.targeting import Targets
 from ite.core.network.history import Epoch
 from ite.core.network.machine import resolve_device
-from ite.core.question.design import Design
+from ite.core.nuisance.mean_outcome import MeanOutcome
 from ite.core.question.outcome import Outcome
+from ite.core.question.stage import Stage
 from ite.core.report import frames
 from ite.core.report.summary import Summary
+from ite.core.result import Result
 from ite.core.run import Run
-from ite.core.stats import intervals
-from ite.core.stats.findings.goal import Goal
 from ite.core.study import Floats
+from ite.core.tables.codebooks import read_codebook
+from ite.core.tables.missing import missing_codes
+from ite.core.tables.table import Table
+
+_NO_ROLES = ("self", "X", "y")
 
 
 class _NoScores(IteError, AttributeError):
@@ -47,7 +54,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     model: a name from `ite list model`, a spec file, or a learner such as `ite.compose()` makes.
     effort, preset, options: as `--effort`, `--preset` and `--set`.
     outcome_type, design: the question, by names from `ite list outcome` and `ite list design`.
-        The type of outcome is recognised unless it is given.
+        The outcome is recognised unless it is given, and the design follows from the roles.
     population: whom the averages are for: "all", "treated" or "overlap".
     horizon, measure: with an `event`, the time up to which to compare, and whether by "mean-time"
         or by "survival".
@@ -78,7 +85,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         preset: str | None = None,
         options: Mapping[str, Any] | None = None,
         outcome_type: str | Outcome | None = None,
-        design: str | Design = "arms",
+        design: str | Stage | Sequence[str | Stage] | None = None,
         population: str = "all",
         horizon: float | None = None,
         measure: str | None = None,
@@ -152,38 +159,45 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         arm to either. With `event`, `y` is a time, at which the event happened or follow-up ended.
         `censored` takes its place where yes means that there was no event.
         `instrument` is an offer that moves the treatment. `roles` has any further columns that
-        the outcome or the design asks for.
+        the question asks for.
         """
-        model = resolve(self.model, effort=self.effort, preset=self.preset, options=self.options)
-        inside.check_callback(self.callback, model)
-        device, seed = resolve_device(self.device), _seed(self.random_state)
-        asked = {name: getattr(self, name) for name in attrs.fields_dict(Request)}
-        asked["subgroups"] = [*np.atleast_1d(np.array(self.subgroups, dtype=object))]
-        others = {"weight": sample_weight, "cluster": cluster, "propensity": propensity}
-        others |= {"frequency": frequency, "strata": strata, "treatment": treatment}
-        others |= {"event": event, "censored": censored, "instrument": instrument, **(roles or {})}
-        with gathering_warnings():
-            problem = Problem.read(X, y, others, Request(**asked))
+        given = _roles(**{name: value for name, value in locals().items() if name not in _NO_ROLES})
+        device, seed, said = resolve_device(self.device), _seed(self.random_state), vars(self)
+        subgroups = [*np.atleast_1d(np.array(self.subgroups, dtype=object))]
+        with gathering_warnings() as heard:
+            book = None if self.labels is None else read_codebook(self.labels)
+            table = Table.of(X, y, given, missing=missing_codes(self.missing), codebook=book)
+            question, options = ask(table, said)
+            named = resolve(self.model, effort=self.effort, preset=self.preset, options=options)
+            inside.check_callback(self.callback, named)
+            case = enrol(table, question)
+            goal = goal_of(case.schema, self.higher_is_better, self.cost, self.budget)
+            codebook_for(case.schema, book)
             with showing_progress() if self.verbose else nullcontext() as progress:
-                run = Run(seed=seed, device=device, jobs=self.n_jobs, progress=progress)
-                trained = problem.fit(model, attrs.evolve(run, callback=self.callback))
-            for message in trained.summary.warnings:
+                run = Run(
+                    seed=seed,
+                    device=device,
+                    jobs=self.n_jobs,
+                    progress=progress,
+                    callback=self.callback,
+                )
+                result = Result.fit(case, named, run, goal, subgroups, tuple(heard))
+            for message in result.summary.warnings:
                 warn(message)
-        return self._adopt(trained)
+        return self._adopt(result.described(self.title, book))
 
     def outcomes(self, X: Any, *, doses: Iterable[Any] | None = None) -> Floats:
         """(n, arms) expected outcomes, in the order of `arms_`; probabilities if yes/no.
 
         With a dose, there is a column for each of the `doses`.
         """
-        trained = self._fitted()
-        if doses is None and not trained.schema.question.design.gives_outcomes:
+        model = self._model()
+        if doses is None and not model.question.has_outcomes:
             raise IteError(
                 "This model has no outcome for each arm. Ask for `effect`; or, with a dose, say "
                 "which with doses=."
             )
-        rows = trained.checked(X)
-        return trained.outcomes(rows, None if doses is None else list(doses))
+        return model.outcomes(model.checked(X), [] if doses is None else list(doses))
 
     def effect(self, X: Any, *, T0: object = None, T1: object = None) -> Floats:
         """(n,) effects of arm `T1` against arm `T0`, which is the control unless given.
@@ -191,12 +205,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         With more than two arms and no `T1`, there is a column for each arm but `T0`. With a dose,
         it is the slope, or the change from the dose `T0` to the dose `T1`.
         """
-        trained = self._fitted()
-        if doses := self._doses(T0, T1):
-            return np.diff(self.outcomes(X, doses=doses))[:, 0]
-        baseline, arms = self._contrast(T0, T1)
-        outcomes = trained.outcomes(trained.checked(X))
-        return _columns([outcomes[:, arm] - outcomes[:, baseline] for arm in arms])
+        model, (arms, baseline, amounts) = self._model(), self._contrast(T0, T1)
+        outcomes = model.outcomes(model.checked(X), amounts)
+        return _columns(outcomes[:, arms] - outcomes[:, [baseline]])
 
     def predict(self, X: Any, *, T0: object = None, T1: object = None) -> Floats:
         """The same as `effect`, under the name that pipelines call."""
@@ -206,40 +217,24 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self, X: Any, alpha: float = 0.05, *, T0: object = None, T1: object = None
     ) -> tuple[Floats, Floats]:
         """Lower and upper limits for the mean effect among people with each row's covariates."""
-        trained = self._fitted()
-        x = (rows := trained.checked(X)).x
-        if doses := self._doses(T0, T1):
-            model, x = trained.at(x, doses)
-            amounts = [np.asarray(dose, dtype=np.float64).ravel() for dose in doses]
-            limits = [intervals.dose_interval(model, trained.summary, x, amounts, alpha)]
-        else:
-            baseline, arms = self._contrast(T0, T1)
-            limits = [
-                intervals.effect_interval(
-                    trained.fitted, trained.summary, x, arm=arm, baseline=baseline, alpha=alpha
-                )
-                for arm in arms
-            ]
-        for low, high in limits:
-            low[rows.wild], high[rows.wild] = -np.inf, np.inf
-        return _columns([low for low, _ in limits]), _columns([high for _, high in limits])
+        model, (arms, baseline, amounts) = self._model(), self._contrast(T0, T1)
+        rows = model.checked(X)
+        _, low, high = model.limits(rows.x, arms, baseline, alpha, amounts)
+        low[rows.wild], high[rows.wild] = -np.inf, np.inf
+        return _columns(low), _columns(high)
 
     def recommend(self, X: Any) -> np.ndarray:
         """(n,) labels: each row's best arm or dose, given the direction, costs and budget.
 
         The budget is a threshold set on the training rows. A loaded model lacks those, so once
-        its goal is changed, its budget is a cap on `X`, as in `target`.
+        its cost or budget is changed, its budget is a cap on `X`, as in `target`.
         """
-        trained, goal = self._aimed()
-        goal.require_direction()
-        rows = trained.checked(X)
-        if goal != trained.summary.goal:
-            if goal.budget is not None:
-                return Targets.of(trained, [rows], goal, Budget(goal.budget)).recommended
-            trained = trained.unjudged(goal)
-        best = trained.best_doses(rows.x)
-        chosen = self.arms_[trained.recommend(rows)] if best is None else best
-        return np.asarray(emptied_where(rows.wild, chosen))
+        result, goal = self._aimed()
+        model = result.model.aimed_at(goal)
+        if model.needs_a_cap:
+            return np.asarray(self.target(X)["recommended"])
+        rows = model.checked(X)
+        return np.asarray(emptied_where(rows.wild, model.recommend(rows)))
 
     def target(self, X: Any, budget: float | None = None, *, cost: Any = None) -> pd.DataFrame:
         """Each row's `rank`, `net_benefit` and `recommended` arm, in the order of `X`.
@@ -247,23 +242,22 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         At most `budget` are treated: a share of these rows, or above 1 a count. Nor is any row
         whose benefit is not worth its cost. Both arguments default to the estimator's.
         """
-        trained, budget = self._fitted(), self.budget if budget is None else budget
-        schema, cost = trained.schema, self.cost if cost is None else cost
-        goal = goal_of(schema, self.higher_is_better, cost, None)
-        cap = None if budget is None else Budget.of(schema, budget)
-        rows = trained.checked(X)
-        return pd.DataFrame(Targets.of(trained, [rows], goal, cap).columns, rows.others.index)
+        model, budget = self._model(), self.budget if budget is None else budget
+        goal = goal_of(
+            model.schema, self.higher_is_better, self.cost if cost is None else cost, None
+        )
+        cap, rows = None if budget is None else Budget.of(model.schema, budget), model.checked(X)
+        return pd.DataFrame(Targets.of(model, [rows], goal, cap).columns, rows.others.index)
 
     def explain(self, X: Any, *, T0: object = None, T1: object = None) -> pd.DataFrame:
         """The `average` effect and each covariate's share, which add up to a row's `effect`.
 
         With more than two arms and no `T1`, the columns have two levels, and the first is the arm.
         """
-        trained, doses = self._fitted(), self._doses(T0, T1)
-        baseline, arms = (0, [1]) if doses else self._contrast(T0, T1)
-        rows = trained.checked(X)
+        model, (arms, baseline, amounts) = self._model(), self._contrast(T0, T1)
+        rows = model.checked(X)
         with showing_progress() if self.verbose else nullcontext() as progress:
-            parts = explaining.explain(trained, rows.x, arms, baseline, doses, progress)
+            parts = explaining.explain(model, rows.x, arms, baseline, amounts, progress)
         tables = [
             pd.DataFrame({name: part[:, place] for name, part in parts.items()}, rows.others.index)
             for place in range(len(arms))
@@ -284,18 +278,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def unfamiliar(self, X: Any) -> np.ndarray:
         """(n,) text: the columns in which each row is unlike the training rows, or nothing."""
-        rows = self._fitted().schema.encoded(X)
+        rows = self._model().encode(X)
         return rows.tally().flags(len(rows.x), rows.oddities)
 
     def features(self, X: Any, name: str | None = None, *, member: int = 0) -> Floats:
         """(n, width): a network's representation, by one fold's member, since theirs differ."""
-        trained = self._fitted()
-        return inside.network_of(trained.fitted).features(trained.schema.encode(X), name, member)
+        model = self._model()
+        return inside.network_of(model.fitted).features(model.checked(X).x, name, member)
 
     def channels(self, X: Any, head: str | None = None, *, member: int = 0) -> Floats:
         """(n, arms, channels): all that one member's head gives, with the outcome first."""
-        trained = self._fitted()
-        return inside.network_of(trained.fitted).channels(trained.schema.encode(X), head, member)
+        model = self._model()
+        return inside.network_of(model.fitted).channels(model.checked(X).x, head, member)
 
     def summary(self) -> Summary:
         """What `ite fit` prints. Its `to_dict()` is what `--json` prints."""
@@ -307,36 +301,28 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         y: Any,
         *,
         treatment: Any,
-        sample_weight: Any = None,
-        frequency: Any = None,
-        cluster: Any = None,
-        strata: Any = None,
-        propensity: Any = None,
-        event: Any = None,
-        censored: Any = None,
-        instrument: Any = None,
-        roles: Mapping[str, Any] | None = None,
         score: Any = None,
         budget: float | None = None,
         cost: Any = None,
         return_scores: bool = False,
+        **roles: Any,
     ) -> Any:
         """A `Summary`: the same checks, made on rows that the model never saw.
 
-        A role that is not given is looked for in `X`, under the name that it had in training.
-        `score` has other orders to judge beside the model's, the highest first: names of columns
-        of `X`, or a mapping from name to values. `budget` and `cost` are as for `target`. With
-        `return_scores`, a frame like `scores_` follows the summary.
+        It takes the roles that `fit` does. One that is not given is looked for in `X`, under the
+        name that it had in training. `score` has other orders to judge beside the model's, the
+        highest first: names of columns of `X`, or a mapping from name to values. `budget` and
+        `cost` are as for `target`. With `return_scores`, a frame like `scores_` follows.
         """
-        others = {"weight": sample_weight, "frequency": frequency, "cluster": cluster}
-        others |= {"strata": strata, "propensity": propensity, "treatment": treatment}
-        others |= {"event": event, "censored": censored, "instrument": instrument, **(roles or {})}
-        trained, goal = self._aimed()
-        goal, seed = with_cost(goal, trained.schema, cost), _seed(self.random_state)
-        summary, audit = judging.evaluate(
-            trained, X, y, others, seed, goal=goal, budget=budget, rivals=score
-        )
-        summary = described(summary, trained.schema, self.title, self.labels)
+        result, goal = self._aimed()
+        schema, seed = result.model.schema, _seed(self.random_state)
+        with gathering_warnings() as heard:
+            case = enrol_for(result.model, X, y, _roles(treatment=treatment, **roles))
+            goal = with_cap(with_cost(goal, schema, cost), schema, budget, len(case.table.frame))
+            summary, audit = result.evaluate(
+                case, goal, seed, (), tuple(heard), "", orders_of(case, score)
+            )
+        summary = described(summary, schema, self.title, self.labels)
         return (summary, audit.frame()) if return_scores else summary
 
     def score(
@@ -346,9 +332,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         *,
         treatment: Any = None,
         sample_weight: Any = None,
+        frequency: Any = None,
+        cluster: Any = None,
+        strata: Any = None,
+        propensity: Any = None,
         event: Any = None,
         censored: Any = None,
         instrument: Any = None,
+        roles: Mapping[str, Any] | None = None,
     ) -> float:
         """Minus the R-loss of the effects on unseen rows, so that higher is better."""
         if treatment is None:
@@ -356,13 +347,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 "score needs treatment=. For a search or cross-validation to pass it on, call "
                 "sklearn.set_config(enable_metadata_routing=True) first."
             )
-        roles = {
-            "weight": sample_weight,
-            "event": event,
-            "censored": censored,
-            "instrument": instrument,
-        }
-        return -judging.loss(self._fitted(), X, y, roles | {"treatment": treatment})
+        given = _roles(**{name: value for name, value in locals().items() if name not in _NO_ROLES})
+        model = self._model()
+        with gathering_warnings(quiet=True):
+            case = enrol_for(model, X, y, given, checked=False)
+            plain = attrs.evolve(case.study, x=case.study.x[:, : len(case.study.features)])
+            scores = case.question.scores(plain, case.labels, MeanOutcome())[1]
+        return -scores.r_loss(predict(model.fitted, case.study.x[scores.source]))
 
     def const_marginal_effect(self, X: Any) -> Floats:
         """(n, arms - 1) effects against the control, under EconML's name."""
@@ -378,43 +369,40 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: PathLike) -> None:
         """Write a model file, which holds no pickle and no training row."""
-        trained = self._described()
         seed = self.random_state if isinstance(self.random_state, int | np.integer) else None
-        save_model(trained, path, {} if seed is None else {"seed": int(seed)})
+        self._described().save(path, {} if seed is None else {"seed": int(seed)})
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a model file. Its spec, labels and goal become this estimator's arguments."""
-        trained, settings = load_model(path)
-        schema, goal = trained.schema, trained.summary.goal
-        design: Any = schema.question.design
-        population = getattr(design, "population", "all")
-        dose, cost = trained.summary.dose_curve is not None, None
-        if goal.costs:
-            cost = (
-                goal.costs[1] - goal.costs[0]
-                if dose
-                else dict(zip(schema.arms, goal.costs, strict=True))
-            )
+        """Read a model file.
+
+        Its spec, question, labels and goal become this estimator's arguments.
+        """
+        result, settings = Result.load(path)
+        model, summary = result.model, result.summary
+        schema, question, goal = model.schema, model.question, model.goal
+        cost: Any = goal.costs and dict(zip(schema.arms, goal.costs, strict=True))
         estimator = cls(
-            trained.model.learner,
-            outcome_type=schema.question.outcome,
-            design=attrs.evolve(design, population="all") if population != "all" else design,
-            population=population,
-            horizon=getattr(schema.question.outcome, "horizon", None),
-            dose=dose,
+            model.learner,
+            outcome_type=question.outcome,
+            design=(question.treatment, question.identification),
+            population=getattr(question.identification, "population", "all"),
+            horizon=getattr(question.outcome, "horizon", None),
+            dose=question.treatment.continuous,
             control=schema.arms[0],
             positive=schema.positive,
-            missing=schema.missing or None,
-            accept=schema.accepted or None,
+            categorical=question.categorical,
+            keep=question.keep,
+            missing=question.missing or None,
+            accept=question.accepted or None,
             higher_is_better=goal.higher_is_better,
-            cost=cost,
+            cost=cost[schema.arms[1]] if cost and question.treatment.continuous else cost,
             budget=goal.budget,
-            title=trained.summary.title or None,
-            labels=trained.summary.codebook or None,
+            title=summary.title or None,
+            labels=summary.codebook or None,
             random_state=settings.get("seed", 0),
         )
-        return estimator._adopt(trained)
+        return estimator._adopt(result)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -422,11 +410,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         tags.target_tags.required = True
         return tags
 
-    def _adopt(self, trained: Trained) -> Self:
-        schema = trained.schema
-        self._trained = trained
-        self.spec_ = trained.model.learner
-        self.history_ = inside.history_of(trained.fitted)
+    def _adopt(self, result: Result) -> Self:
+        schema = result.model.schema
+        self._result = result
+        self.spec_ = result.model.learner
+        self.history_ = inside.history_of(result.model.fitted)
         self.arms_ = pd.Series(schema.arms).to_numpy()
         self.n_features_in_ = len(schema.columns)
         self.__dict__.pop("feature_names_in_", None)
@@ -434,48 +422,52 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(schema.columns, dtype=object)
         return self
 
-    def _fitted(self) -> Trained:
-        if not hasattr(self, "_trained"):
+    def _fitted(self) -> Result:
+        if not hasattr(self, "_result"):
             raise NotFittedError("This Estimator is not fitted yet. Call fit, or Estimator.load.")
-        if (accepted := check_names(self.accept)) != (schema := self._trained.schema).accepted:
-            schema = attrs.evolve(schema, accepted=accepted)
-            self._trained = attrs.evolve(self._trained, schema=schema)
-        return self._trained
+        if (accepted := check_names(self.accept)) != self._result.model.question.accepted:
+            self._result = attrs.evolve(
+                self._result, model=self._result.model.asking(accepted=accepted)
+            )
+        return self._result
 
-    def _aimed(self) -> tuple[Trained, Goal]:
-        """The goal as it now stands, and the model, which follows that unless it was loaded."""
-        trained = self._fitted()
-        goal = goal_of(trained.schema, self.higher_is_better, self.cost, self.budget)
-        self._trained = trained.aimed_at(goal)
-        return self._trained, goal
+    def _model(self) -> Model:
+        return self._fitted().model
 
-    def _described(self) -> Trained:
-        trained, goal = self._aimed()
-        if goal != trained.summary.goal:
+    def _aimed(self) -> tuple[Result, Goal]:
+        """The goal as it now stands, and the result, which follows that as far as it can."""
+        goal = goal_of(self._model().schema, self.higher_is_better, self.cost, self.budget)
+        self._result = self._result.aimed_at(goal)
+        return self._result, goal
+
+    def _described(self) -> Result:
+        result, goal = self._aimed()
+        if goal != result.summary.goal:
             warn(
                 "A loaded model has no rows to judge a new goal on, so its summary, and any file "
-                "saved from it, keep the goal of its fit. `target`, "
-                "`recommend` and `evaluate` use the new ones."
+                "saved from it, keep the goal of its fit. `target`, `recommend` and `evaluate` use "
+                "the new one."
             )
-        summary = described(trained.summary, trained.schema, self.title, self.labels)
-        return attrs.evolve(trained, summary=summary)
+        return result.described(self.title, self.labels)
 
-    def _doses(self, T0: object, T1: object) -> list[Any]:
-        if self._fitted().summary.dose_curve is None or (T0 is None and T1 is None):
-            return []
-        if T0 is None or T1 is None:
-            raise IteError("Give both doses, T0 and T1; or neither, for the slope.")
-        return [T0, T1]
-
-    def _contrast(self, T0: object, T1: object) -> tuple[int, list[int]]:
-        schema = self._fitted().schema
+    def _contrast(self, T0: object, T1: object) -> tuple[list[int], int, list[Any]]:
+        """The arms to compare and their baseline; and the two amounts, if those are the arms."""
+        schema = self._model().schema
+        if schema.question.treatment.continuous:
+            if (T0 is None) != (T1 is None):
+                raise IteError("Give both doses, T0 and T1; or neither, for the slope.")
+            return [1], 0, [] if T0 is None else [T0, T1]
         baseline = 0 if T0 is None else schema.arm_index(T0)
         others = [arm for arm in range(len(schema.arms)) if arm != baseline]
-        return baseline, others if T1 is None else [schema.arm_index(T1)]
+        return others if T1 is None else [schema.arm_index(T1)], baseline, []
 
 
-def _columns(columns: list[Floats]) -> Floats:
-    return columns[0] if len(columns) == 1 else np.column_stack(columns)
+def _roles(sample_weight: Any = None, roles: Any = None, **others: Any) -> dict[str, Any]:
+    return {"weight": sample_weight, **others, **(roles or {})}
+
+
+def _columns(values: Floats) -> Floats:
+    return values[:, 0] if values.shape[1] == 1 else values
 
 
 def _seed(random_state: object) -> int:

@@ -12,6 +12,8 @@ def make_folds(study: Study, count: int, seed: int) -> Ints:
     There are fewer than `count` folds where there are fewer clusters or rows.
     """
     rng = np.random.default_rng(seed)
+    if study.seen is not None:
+        return _with_lost(study, make_folds(study.complete, count, seed), rng)
     if study.cluster is not None:
         folds = _deal_clusters(study, study.cluster, count, rng)
     else:
@@ -27,6 +29,18 @@ def make_folds(study: Study, count: int, seed: int) -> Ints:
                 "that cluster's own. Use finer clusters, or leave that arm out."
             )
     return folds
+
+
+def _with_lost(study: Study, complete: Ints, rng: np.random.Generator) -> Ints:
+    """Rows with no outcome leave the others' folds as they are, and join their clusters."""
+    seen, count = study.observed, int(complete.max()) + 1
+    folds = np.empty(len(study), dtype=np.int16)
+    if study.cluster is None:
+        folds[seen], folds[~seen] = complete, rng.permutation(np.count_nonzero(~seen)) % count
+        return folds
+    by_cluster = rng.integers(count, size=study.cluster.max() + 1)
+    by_cluster[study.cluster[seen]] = complete
+    return np.asarray(by_cluster[study.cluster])
 
 
 def _deal_clusters(study: Study, cluster: Ints, count: int, rng: np.random.Generator) -> Ints:

@@ -10,12 +10,11 @@ import numpy as np
 from ite.core.errors import IteError
 from ite.core.folds import make_folds
 from ite.core.registry import interface
+from ite.core.rows import in_chunks
 from ite.core.run import Run
 from ite.core.spec.overrides import with_options
 from ite.core.spec.toml import from_toml, to_toml
 from ite.core.study import Floats, Ints, Study
-
-CHUNK_ROWS = 32_768
 
 State = dict[str, Any]
 """What a fitted model saves: JSON values, NumPy arrays and `bytes`, nested in dicts and lists."""
@@ -192,8 +191,7 @@ def train(learner: Learner, study: Study, run: Run) -> Fit:
 
 def predict(model: Fitted, x: Floats) -> Floats:
     """`model.outcomes`, in chunks that bound the memory of any model."""
-    starts = range(0, max(len(x), 1), CHUNK_ROWS)
-    return np.concatenate([model.outcomes(x[start : start + CHUNK_ROWS]) for start in starts])
+    return np.asarray(in_chunks(model.outcomes, x))
 
 
 def restore(learner: Learner, state: State) -> Fitted:

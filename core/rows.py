@@ -8,6 +8,7 @@ import numpy as np
 
 Value = TypeVar("Value")
 
+CHUNK_ROWS = 32_768
 _PER_ROW = "per_row"
 
 
@@ -49,15 +50,13 @@ def take_rows(value: Value, rows: Any) -> Value:
     return map_rows(value, lambda array: array[rows])
 
 
-def join_rows(first: Value, second: Value) -> Value:
-    """The rows of `first`, then those of `second`. What is not per row comes from `first`."""
-    found: Any = first
-    other: Any = second
-    if isinstance(first, Mapping):
-        found = {key: join_rows(item, other[key]) for key, item in first.items()}
-    elif attrs.has(type(first)):
-        found = attrs.evolve(found, **join_rows(row_fields(first), row_fields(second)))
-    else:
-        found = np.concatenate([found, other])
-    joined: Value = found
-    return joined
+def chunks(rows: Any, size: int = CHUNK_ROWS) -> Iterator[Any]:
+    """Pieces that bound the memory of any model: slices of a count, or parts of an array."""
+    counted = isinstance(rows, int)
+    for start in range(0, max(rows if counted else len(rows), 1), size):
+        yield slice(start, start + size) if counted else rows[start : start + size]
+
+
+def in_chunks(compute: Callable[[Any], Any], x: Any, size: int = CHUNK_ROWS) -> Any:
+    """`compute(x)`, for a function of each row alone."""
+    return np.concatenate([compute(rows) for rows in chunks(x, size)])

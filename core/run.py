@@ -13,7 +13,7 @@ import numpy as np
 from ite.core.errors import IteError, Notice, gathering_warnings, warn
 
 Progress = Callable[[str, int, int], None]
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 @attrs.frozen(kw_only=True)
@@ -40,7 +40,7 @@ class Run:
         if self.progress is not None:
             self.progress(label, done, total)
 
-    def call(self, task: Callable[..., Result], *arguments: Any) -> Result:
+    def call(self, task: Callable[..., Returned], *arguments: Any) -> Returned:
         """`task(*arguments, self)`: here, or on a worker if there is a cluster."""
         if (client := cluster()) is None:
             return task(*arguments, self)
@@ -52,8 +52,8 @@ class Run:
         return attrs.evolve(self, progress=None, callback=None, jobs=1)
 
     def map(
-        self, task: Callable[..., Result], arguments: Iterable[tuple[Any, ...]], *, label: str
-    ) -> Iterator[Result]:
+        self, task: Callable[..., Returned], arguments: Iterable[tuple[Any, ...]], *, label: str
+    ) -> Iterator[Returned]:
         """Yield `task(*arguments[i], self.child(i))` in order, computed wherever joblib says.
 
         `task` must be importable by name, and must return what it makes.
@@ -63,7 +63,7 @@ class Run:
         calls = list(arguments)
         runs = [self._quiet().child(index) for index in range(len(calls))]
         whole = [(*call, run) for call, run in zip(calls, runs, strict=True)]
-        results: Iterable[Result]
+        results: Iterable[Returned]
         if (client := cluster()) is not None:
             results = _on_cluster(client, task, whole)
         elif len(calls) == 1:
@@ -96,8 +96,8 @@ def cluster() -> Any:
 
 
 def _on_cluster(
-    client: Any, task: Callable[..., Result], calls: list[tuple[Any, ...]]
-) -> Iterator[Result]:
+    client: Any, task: Callable[..., Returned], calls: list[tuple[Any, ...]]
+) -> Iterator[Returned]:
     """joblib would keep the work here if the cluster had one thread, though it may have the GPU.
 
     Arguments travel inside each task: scattered ones would be lost with a worker.
@@ -111,8 +111,8 @@ def _on_cluster(
 
 
 def _in_worker(
-    task: Callable[..., Result], arguments: tuple[Any, ...]
-) -> tuple[Result, list[Notice]]:
+    task: Callable[..., Returned], arguments: tuple[Any, ...]
+) -> tuple[Returned, list[Notice]]:
     from threadpoolctl import threadpool_limits
 
     # joblib caps the threads of its own processes, but not those of Dask's worker threads.
@@ -121,7 +121,7 @@ def _in_worker(
         return task(*arguments), heard
 
 
-def _from_worker(answer: tuple[Result, list[Notice]]) -> Result:
+def _from_worker(answer: tuple[Returned, list[Notice]]) -> Returned:
     for message in answer[1]:
         warn(message)
     return answer[0]

@@ -56,11 +56,11 @@ class Study:
 
     Shapes: x (n, d) float32; t (n,) in 0..arms-1, with 0 the control; y (n,) float64, 0 or 1 if
     `binary`; weight (n,), not negative; cluster (n,) integer codes; propensity (n, arms), known or
-    out of fold. `extra` has the (n,) columns that an outcome or a design asked for, by role.
+    out of fold. `extra` has the (n,) columns that the question asked for, by role.
     `features` describes the columns of x, if they came from a table.
-    For designs: strata (n,) are the blocks of a trial; `levels` has (n,) codes for each column with
-    more levels than x can tell apart; `lost` holds the rows that have no outcome, with y = 0.
-    `seen` marks the rows that have an outcome, and `rows` has each one's place in the table.
+    For questions: strata (n,) are the blocks of a trial; `levels` has (n,) codes for each column
+    with more levels than x can tell apart; `rows` has each row's place in the table. `seen` marks
+    the rows that have an outcome, if some lack one; their y is 0, and no learner is given them.
     The last `direct` columns of x belong to the treatment, as a dose does. A network gives them
     to its outcome heads as they are, and to nothing else.
     With `arms == 1` a study is a plain regression, as in a second stage.
@@ -80,7 +80,6 @@ class Study:
     levels: Mapping[str, Ints] = per_row(attrs.Factory(dict))
     seen: Mask | None = per_row(None)
     rows: Ints | None = per_row(None)
-    lost: "Study | None" = None
     direct: int = 0
 
     def __len__(self) -> int:
@@ -90,6 +89,16 @@ class Study:
     def row_weights(self) -> Floats:
         """(n,) weights with mean 1."""
         return np.ones(len(self)) if self.weight is None else self.weight / self.weight.mean()
+
+    @property
+    def observed(self) -> Mask:
+        """(n,) whether each row has an outcome."""
+        return np.ones(len(self), dtype=bool) if self.seen is None else self.seen
+
+    @property
+    def complete(self) -> Self:
+        """The rows that have an outcome."""
+        return self if self.seen is None else attrs.evolve(self.take(self.seen), seen=None)
 
     def take(self, rows: NDArray[Any]) -> Self:
         """The study on some of its rows, given as indices or as a mask."""

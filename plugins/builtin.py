@@ -18,16 +18,14 @@ from ite.plugins.checks.new_rows import DesignColumns, TrainingRows
 from ite.plugins.checks.outcome_kind import OutcomeKind
 from ite.plugins.checks.overlap import NoOverlap
 from ite.plugins.checks.panel import Panel
-from ite.plugins.checks.precision import Precision
+from ite.plugins.checks.precision import Precision, ThinArms
 from ite.plugins.checks.randomisation import Randomisation
 from ite.plugins.checks.sample_ratio import SampleRatio
 from ite.plugins.checks.spells import Spells
 from ite.plugins.checks.units import OtherUnits
 from ite.plugins.datasets import archives, questions, simulated
-from ite.plugins.designs.arms import Arms
-from ite.plugins.designs.dose.design import Dose
-from ite.plugins.designs.dose.heads import DOSE_MODELS, DoseIntervals, VaryingCoefficients
-from ite.plugins.designs.instrument.design import Instrument
+from ite.plugins.identifications.instrument.identification import Instrument
+from ite.plugins.identifications.unconfounded import Unconfounded
 from ite.plugins.learners import auto
 from ite.plugins.learners.smooth import Smooth
 from ite.plugins.learners.stack.learner import Stack
@@ -57,6 +55,9 @@ from ite.plugins.parts import (
     variational,
 )
 from ite.plugins.presets import PRESETS
+from ite.plugins.treatments.arms.treatment import Arms
+from ite.plugins.treatments.dose.heads import DOSE_MODELS, DoseIntervals, VaryingCoefficients
+from ite.plugins.treatments.dose.treatment import Dose
 
 _CLASSES: dict[str, type] = {
     "network": Spec,
@@ -114,9 +115,11 @@ _CLASSES: dict[str, type] = {
     "number": Number,
     "amount": Amount,
     "time-to-event": TimeToEvent,
+    # The first of each of these two kinds is the default.
     "arms": Arms,
-    "instrument": Instrument,
     "dose": Dose,
+    "unconfounded": Unconfounded,
+    "instrument": Instrument,
     # Checks run in this order. The first reads the table afresh, which would undo other mends.
     "clusters": Clusters,
     "training-rows": TrainingRows,
@@ -140,6 +143,7 @@ _CLASSES: dict[str, type] = {
     "units": OtherUnits,
     "design-columns": DesignColumns,
     "precision": Precision,
+    "thin-arms": ThinArms,
 }
 
 _TWO_STEP: dict[Method, str] = {

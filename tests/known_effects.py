@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from ite.core.inference import analysis
+from ite.core.inference.findings.findings import Facts
+from ite.core.inference.findings.goal import Goal
 from ite.core.learner import Fit, Fitted, Learner, train
 from ite.core.nuisance.propensity import with_propensity
 from ite.core.question.words import Labels
 from ite.core.report.summary import Summary
 from ite.core.run import Run
-from ite.core.stats import analysis
-from ite.core.stats.findings.findings import Context
-from ite.core.stats.findings.goal import Goal
 from ite.core.study import Feature, Floats, Study
-from ite.plugins.designs.arms import Arms
-from ite.plugins.designs.cohort import Cohort
-from ite.plugins.designs.within import Within
+from ite.plugins.adjustment.within import Within
 from ite.plugins.outcomes.number import Number
 from ite.plugins.outcomes.yes_no import YesNo
+from ite.plugins.treatments.arms.nuisances import Nuisances
+from ite.plugins.treatments.arms.treatment import Arms
 
 
 @attrs.frozen(eq=False)
@@ -88,7 +88,7 @@ def outcome_of(study):
 
 
 def context_for(study, labels, goal, known_propensity=False, model="lines", **changes):
-    context = Context(
+    context = Facts(
         model=model,
         rows=len(study),
         rows_dropped=0,
@@ -109,7 +109,7 @@ def evidence_of(study, fit, labels=None, known=False):
     """The study's own propensity is used as if it had been fitted, unless it is `known`."""
     labels = labels or labels_for(study)
     within = Within(codes={}, offsets={}, columns=[], whole=())
-    cohort = Cohort(
+    cohort = Nuisances(
         study=study,
         complete=len(study),
         folds=fit.folds,

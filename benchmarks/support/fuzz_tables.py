@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
-from ite.core.tables import ReadOptions, build_study, extend_table, read_table
+from ite.core.tables import ReadOptions, extend_table, read_table
 from tests.saved_tables import write_workbook
 
 PACKERS = {".gz": gzip, ".bz2": bz2, ".xz": lzma}

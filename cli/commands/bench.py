@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _MOST_RUNS = 10_000
 
 
+@flags.taking(flags.PARTS, flags.OPTIONS, flags.MACHINE)
 def bench(
     ctx: typer.Context,
     dataset: Annotated[
@@ -73,18 +74,6 @@ def bench(
         flags.option("--option", metavar="KEY=V,V", help="Set or sweep any data set option."),
     ] = None,
     effort: flags.Effort = "normal",
-    reps: flags.Reps = None,
-    representation: flags.Representation = None,
-    head: flags.Head = None,
-    balancer: flags.Balancer = None,
-    regularizer: flags.Regularizer = None,
-    weighting: flags.Weighting = None,
-    preset: flags.Preset = None,
-    settings: flags.Set = None,
-    seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    jobs: flags.Jobs = None,
-    scheduler: flags.Scheduler = None,
 ) -> None:
     """Score models on a benchmark.
 
@@ -126,7 +115,7 @@ def bench(
     named = at_effort_if_offered(named, effort.lower())
     _require_distinct(named)
     metrics = [registry().entry("metric", name).name for name in inputs.items(metric)]
-    options = parse_settings(settings or ())
+    preset, options = ctx.params["preset"], parse_settings(ctx.params["settings"] or ())
     contests = [c for data in datasets for c in enter(data, named, preset, options, _sweeps(sweep))]
 
     if output is not None and output.is_dir():

@@ -13,7 +13,7 @@ def list_(
         str | None,
         typer.Argument(
             metavar="[KIND]",
-            help="Such as model, head, balancer, weighting, outcome, design, metric or dataset.",
+            help="Such as model, head, balancer, weighting, outcome, design, check or dataset.",
         ),
     ] = None,
     as_json: flags.Json = False,
@@ -29,7 +29,9 @@ def list_(
     from ite.core.registry import registry
 
     keys = ("kind", "name", "package", "summary")
-    entries = registry().entries(kind and kind.lower().removesuffix("s"))
+    kind = kind and kind.lower().removesuffix("s")
+    kinds = ("treatment", "identification") if kind == "design" else (kind,)
+    entries = [entry for each in kinds for entry in registry().entries(each)]
     rows = [[getattr(entry, key) for key in keys] for entry in entries]
     if as_json:
         print_json([dict(zip(keys, row, strict=True)) for row in rows])
@@ -37,13 +39,13 @@ def list_(
         print_table([key.title() for key in keys], rows)
 
 
+@flags.taking(flags.OPTIONS)
 def show(
+    ctx: typer.Context,
     name: Annotated[
         str, typer.Argument(metavar="NAME", help="A name from `ite list`, or a spec or model file.")
     ],
     toml: Annotated[bool, flags.option("--toml", help="Print a model's spec, to edit.")] = False,
-    preset: flags.Preset = None,
-    settings: flags.Set = None,
 ) -> None:
     """Show a part's options, or a model's wiring.
 
@@ -59,6 +61,7 @@ def show(
     from ite.core.registry import registry
     from ite.core.spec.overrides import parse_settings
 
+    preset, settings = ctx.params["preset"], ctx.params["settings"]
     found = [entry for entry in registry().entries() if entry.name.lower() == name.lower()]
     as_model = any(entry.kind == "model" for entry in found)
     if not found and "." not in name:
@@ -66,9 +69,10 @@ def show(
     if as_model or not found or toml or preset or settings:
         source: str | Named = name
         if name.lower().endswith(".ite"):
-            from ite.core.model.file import load_model
+            from ite.core.result import Result
 
-            source = load_model(name)[0].model
+            saved = Result.load(name)[0].model
+            source = Named(saved.name, saved.learner)
         model = resolve(source, preset=preset, options=parse_settings(settings or ()))
         if toml:
             print(model.learner.to_toml(), end="")
@@ -79,16 +83,9 @@ def show(
         entries.print_entry(entry)
 
 
+@flags.taking(flags.PARTS, flags.OPTIONS)
 def compose(
     ctx: typer.Context,
-    reps: flags.Reps = 1,
-    representation: flags.Representation = None,
-    head: flags.Head = None,
-    balancer: flags.Balancer = None,
-    regularizer: flags.Regularizer = None,
-    weighting: flags.Weighting = None,
-    preset: flags.Preset = None,
-    settings: flags.Set = None,
     output: Annotated[
         Path | None, flags.option("-o", "--output", metavar="FILE", help="Write the spec here.")
     ] = None,
@@ -108,7 +105,8 @@ def compose(
     from ite.cli.show.wiring import wiring
     from ite.core.files import write_text
 
-    model = chosen_model({**ctx.params, "model": None}, None)
+    reps = 1 if ctx.params["reps"] is None else ctx.params["reps"]
+    model = chosen_model({**ctx.params, "model": None, "reps": reps}, None)
     if output is not None:
         write_text(output, model.learner.to_toml())
     console(stderr=output is None).print(wiring(model))

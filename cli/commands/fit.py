@@ -8,33 +8,21 @@ import typer
 from ite.cli import flags
 
 
+@flags.taking(
+    flags.QUESTION,
+    flags.ROLES,
+    flags.CHECKS,
+    flags.DIRECTION,
+    flags.PARTS,
+    flags.OPTIONS,
+    flags.FILE,
+    flags.MACHINE,
+)
 def fit(
     ctx: typer.Context,
     data: flags.Data,
     treatment: flags.Treatment,
     outcome: flags.Outcome,
-    covariates: flags.Covariates = None,
-    drop: flags.Drop = None,
-    categorical: flags.Categorical = None,
-    missing: flags.Missing = None,
-    accept: flags.Accept = None,
-    control: flags.Control = None,
-    positive: flags.Positive = None,
-    weight: flags.Weight = None,
-    frequency: flags.Frequency = None,
-    cluster: flags.Cluster = None,
-    strata: flags.Strata = None,
-    propensity: flags.Propensity = None,
-    population: flags.Population = "all",
-    event: flags.Event = None,
-    censored: flags.Censored = None,
-    horizon: flags.Horizon = None,
-    measure: flags.Measure = None,
-    instrument: flags.Instrument = None,
-    dose: flags.Dose = False,
-    outcome_type: flags.OutcomeType = None,
-    design: flags.Design = None,
-    role: flags.Role = None,
     output: Annotated[
         Path | None, flags.option("-o", "--output", metavar="FILE", help="Save the model here.")
     ] = None,
@@ -49,8 +37,6 @@ def fit(
         bool, flags.option("--dry-run", help="Show how the columns are read, and stop.")
     ] = False,
     by: flags.By = None,
-    higher: flags.Higher = False,
-    lower: flags.Lower = False,
     cost: Annotated[
         list[str] | None,
         flags.option("--cost", metavar="[ARM=]N", help="Cost of treating, in the outcome's units."),
@@ -61,24 +47,6 @@ def fit(
     ] = None,
     model: flags.Model = None,
     effort: flags.Effort = "normal",
-    reps: flags.Reps = None,
-    representation: flags.Representation = None,
-    head: flags.Head = None,
-    balancer: flags.Balancer = None,
-    regularizer: flags.Regularizer = None,
-    weighting: flags.Weighting = None,
-    preset: flags.Preset = None,
-    settings: flags.Set = None,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    sheet: flags.Sheet = None,
-    skip_rows: flags.SkipRows = 0,
-    date_order: flags.DateOrder = None,
-    seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    jobs: flags.Jobs = None,
-    scheduler: flags.Scheduler = None,
 ) -> None:
     """Estimate a treatment's effects from a table.
 
@@ -99,7 +67,10 @@ def fit(
     from ite.cli.show.terminal import print_json, print_reading
     from ite.core.errors import gathering_warnings
     from ite.core.files import adopt
-    from ite.core.model.file import save_model
+    from ite.core.model.goals import goal_of
+    from ite.core.model.labelling import codebook_for
+    from ite.core.result import Result
+    from ite.core.tables.reading import Reading
 
     spec = model if model and "." in model else None
     check_outputs(
@@ -108,28 +79,21 @@ def fit(
         force=force,
     )
     with gathering_warnings() as heard:
-        chosen = inputs.chosen_model(ctx.params, "auto")
-        problem = inputs.read_problem(
-            ctx,
-            heard,
-            higher_is_better=inputs.direction(ctx.params),
-            cost=inputs.costs(cost),
-            budget=budget,
-            horizon=horizon,
-            measure=measure,
-            dose=dose,
-            title=title,
-            labels=labels,
-        )
+        case, chosen = inputs.read_case(ctx, "auto")
+        goal = goal_of(case.schema, inputs.direction(ctx.params), inputs.costs(cost), budget)
+        codebook = codebook_for(case.schema, labels)
+    reading = Reading.of(case.table, case.schema, case.study, case.choices)
     if dry_run and as_json:
-        print_json(attrs.asdict(problem.reading) | {"warnings": [*heard]})
+        print_json(attrs.asdict(reading) | {"warnings": [*heard]})
         return
-    print_reading(problem.reading, stderr=not dry_run)
+    print_reading(reading, stderr=not dry_run)
     if dry_run:
         return
     adopt(data)
+    subgroups, command = inputs.items(by, case.schema.columns), inputs.command_line(ctx)
     with inputs.running(ctx.params) as run:
-        trained = problem.fit(chosen, run, command=inputs.command_line(ctx))
-    save = output, lambda path: save_model(trained, path, {"seed": seed})
-    audit = scores, lambda path: trained.audit().write(data, path, inputs.read_options(ctx.params))
-    deliver(trained.summary, save, audit, report=report, as_json=as_json, full=full)
+        result = Result.fit(case, chosen, run, goal, subgroups, heard, command)
+    result = result.described(title, codebook)
+    save = output, lambda path: result.save(path, {"seed": run.seed})
+    audit = scores, lambda path: result.audit().write(data, path, inputs.read_options(ctx.params))
+    deliver(result.summary, save, audit, report=report, as_json=as_json, full=full)

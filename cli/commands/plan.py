@@ -8,7 +8,7 @@ import typer
 from ite.cli import flags
 
 if TYPE_CHECKING:
-    from ite.core.stats.planning import Plan
+    from ite.core.inference.planning import StudySize
 
 
 def _option(name: str, metavar: str, help: str) -> Any:
@@ -61,13 +61,13 @@ def plan(
     import attrs
 
     from ite.cli.show.terminal import print_json
-    from ite.core.stats import planning
+    from ite.core.inference import planning
 
     pilot = None
     if model is not None:
-        from ite.core.model.file import load_model
+        from ite.core.result import Result
 
-        pilot = load_model(model)[0].summary
+        pilot = Result.load(model)[0].summary
     found = planning.plan(
         pilot,
         effect=effect,
@@ -87,7 +87,7 @@ def plan(
         print(*_sentences(found, baseline, from_pilot=pilot is not None), sep="\n")
 
 
-def _sentences(found: "Plan", baseline: float | None, *, from_pilot: bool) -> list[str]:
+def _sentences(found: "StudySize", baseline: float | None, *, from_pilot: bool) -> list[str]:
     from ite.core.report.phrases import listing, number_text
 
     size = f"{found.rows:,} rows" + (f" in {found.clusters:,} clusters" if found.clusters else "")

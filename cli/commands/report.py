@@ -9,6 +9,7 @@ from ite.cli import flags
 from ite.core.errors import IteError
 
 
+@flags.taking(flags.DIRECTION)
 def report(
     ctx: typer.Context,
     model: flags.ModelFile,
@@ -20,8 +21,6 @@ def report(
     ] = None,
     title: flags.Title = None,
     labels: flags.Labels = None,
-    higher: flags.Higher = False,
-    lower: flags.Lower = False,
 ) -> None:
     """Write a saved model's report, or print it as text.
 
@@ -33,20 +32,13 @@ def report(
     from ite.cli.inputs import saved_model
     from ite.cli.outputs import check_outputs
     from ite.cli.show.terminal import note, print_summary
-    from ite.core.model.labelling import described
     from ite.core.report.page import write_report
 
     check_outputs({"report": output}, inputs=[model, labels])
-    trained = saved_model(ctx.params)
-    if (
-        trained.summary.basis != "in_sample"
-        and trained.summary.policy
-        and not trained.summary.policies
-    ):
-        raise IteError(
-            "This older model file has policies for its own direction only. Fit it again."
-        )
-    summary = described(trained.summary, trained.schema, title, labels)
+    result, goal = saved_model(ctx.params)
+    if goal != result.summary.goal:
+        raise IteError("This model file has policies for its own direction only. Fit it again.")
+    summary = result.described(title, labels).summary
     if output is None:
         print_summary(summary, as_json=False, full=True, warned=False)
         return

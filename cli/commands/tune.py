@@ -11,6 +11,9 @@ from ite.core.errors import IteError, warn
 _SHOWN = 5
 
 
+@flags.taking(
+    flags.QUESTION, flags.ROLES, flags.CHECKS, flags.PARTS, flags.OPTIONS, flags.FILE, flags.MACHINE
+)
 def tune(
     ctx: typer.Context,
     data: flags.Data,
@@ -29,34 +32,6 @@ def tune(
         ),
     ] = None,
     fresh: Annotated[bool, flags.option("--fresh", help="Use no earlier trial's loss.")] = False,
-    covariates: flags.Covariates = None,
-    drop: flags.Drop = None,
-    categorical: flags.Categorical = None,
-    missing: flags.Missing = None,
-    accept: flags.Accept = None,
-    control: flags.Control = None,
-    positive: flags.Positive = None,
-    weight: flags.Weight = None,
-    cluster: flags.Cluster = None,
-    propensity: flags.Propensity = None,
-    reps: flags.Reps = None,
-    representation: flags.Representation = None,
-    head: flags.Head = None,
-    balancer: flags.Balancer = None,
-    regularizer: flags.Regularizer = None,
-    weighting: flags.Weighting = None,
-    preset: flags.Preset = None,
-    settings: flags.Set = None,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    sheet: flags.Sheet = None,
-    skip_rows: flags.SkipRows = 0,
-    date_order: flags.DateOrder = None,
-    seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    jobs: flags.Jobs = None,
-    scheduler: flags.Scheduler = None,
 ) -> None:
     """Search a model's options on your data.
 
@@ -74,16 +49,17 @@ def tune(
     from ite.core.bench import tuning
     from ite.core.bench.store import Store, cache_folder
     from ite.core.files import write_text
-    from ite.core.spec.overrides import parse_settings
+    from ite.core.spec.overrides import has_option, parse_settings
 
     check_outputs({"spec": output}, inputs=[data])
-    learner = inputs.chosen_model(ctx.params, None).learner
     ranges = dict(map(_range, inputs.items(search)))
-    space = tuning.search_space(learner, ranges, parse_settings(settings or ()))
-    study = inputs.read_problem(ctx).study
-    store = Store(cache_folder() / "tune", fresh)
+    case, chosen = inputs.read_case(ctx, None)
+    settings = parse_settings(ctx.params["settings"] or ())
+    fixed = [key for key in settings if not has_option(case.question.stages, key)]
+    space = tuning.search_space(chosen.learner, ranges, fixed)
+    asked, store = (case.question, case.study, case.labels), Store(cache_folder() / "tune", fresh)
     with inputs.running(ctx.params, default_jobs=-1) as run:
-        tried = tuning.tune(learner, study, space, trials, run, store)
+        tried = tuning.tune(chosen.learner, asked, space, trials, run, store)
 
     errors = [trial.error for trial in tried if trial.error]
     if len(errors) == len(tried):

@@ -22,6 +22,7 @@ Budget = Annotated[
 ]
 
 
+@flags.taking(flags.DIRECTION, flags.CHECKS, flags.FILE)
 def predict(
     ctx: typer.Context,
     model: flags.ModelFile,
@@ -41,20 +42,10 @@ def predict(
     ] = None,
     budget: Budget = None,
     cost: Cost = None,
-    higher: flags.Higher = False,
-    lower: flags.Lower = False,
-    missing: flags.Missing = None,
-    accept: flags.Accept = None,
     explain: Annotated[
         bool, flags.option("--explain", help="Add each covariate's share of the effect.")
     ] = False,
     force: flags.Force = False,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    sheet: flags.Sheet = None,
-    skip_rows: flags.SkipRows = 0,
-    date_order: flags.DateOrder = None,
 ) -> None:
     """Add each row's effect to a table.
 
@@ -69,25 +60,35 @@ def predict(
     from ite.cli.inputs import costs, items, read_options, saved_model
     from ite.cli.outputs import check_outputs
     from ite.cli.show.terminal import note
+    from ite.core.inference.findings.goal import HOW_TO_DIRECT
     from ite.core.model.progress import showing_progress
-    from ite.core.model.uses.extending import Asked, extend
+    from ite.core.model.uses.extending import extend
+    from ite.core.report.means import prediction_notes
 
     check_outputs({"table": output}, inputs=[model, data], force=force)
-    trained = saved_model(ctx.params)
+    result, goal = saved_model(ctx.params)
     with showing_progress() if explain else nullcontext() as progress:
-        asked = Asked(
+        count, means, targets = extend(
+            result.model.aimed_at(goal),
+            data,
+            output,
+            read_options(ctx.params),
             alpha=alpha,
             prefix=prefix,
-            doses=list(dict.fromkeys(items(doses))),
+            amounts=list(dict.fromkeys(items(doses))),
             cost=costs(cost),
             budget=budget,
-            explain=explain,
-            progress=progress,
+            explaining=(progress or (lambda *_: None)) if explain else None,
         )
-        count, remarks = extend(trained, data, output, read_options(ctx.params), asked)
+    remarks = [str(targets)] * bool(targets) + prediction_notes(
+        result.summary, count, means.tolist()
+    )
+    if not goal.way:
+        remarks.append(f"No arm is recommended until you say which way is better. {HOW_TO_DIRECT}")
     note("\n".join([*remarks, f"Wrote {output} ({count:,} rows)"]))
 
 
+@flags.taking(flags.ROLES, flags.DIRECTION, flags.CHECKS, flags.FILE)
 def evaluate(
     ctx: typer.Context,
     model: flags.ModelFile,
@@ -98,15 +99,6 @@ def evaluate(
     outcome: Annotated[
         str | None, flags.option("-y", "--outcome", metavar="COL", help="Default: as in fit.")
     ] = None,
-    weight: flags.Weight = None,
-    frequency: flags.Frequency = None,
-    cluster: flags.Cluster = None,
-    strata: flags.Strata = None,
-    propensity: flags.Propensity = None,
-    event: flags.Event = None,
-    censored: flags.Censored = None,
-    instrument: flags.Instrument = None,
-    role: flags.Role = None,
     by: flags.By = None,
     score: Annotated[
         list[str] | None,
@@ -118,10 +110,6 @@ def evaluate(
     ] = None,
     budget: Budget = None,
     cost: Cost = None,
-    higher: flags.Higher = False,
-    lower: flags.Lower = False,
-    missing: flags.Missing = None,
-    accept: flags.Accept = None,
     scores: flags.ScoresFile = None,
     force: flags.Force = False,
     report: flags.Report = None,
@@ -129,12 +117,6 @@ def evaluate(
     labels: flags.Labels = None,
     as_json: flags.Json = False,
     full: flags.Full = False,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    sheet: flags.Sheet = None,
-    skip_rows: flags.SkipRows = 0,
-    date_order: flags.DateOrder = None,
     seed: flags.Seed = 0,
 ) -> None:
     """Check a model on rows that it never saw.
@@ -149,36 +131,30 @@ def evaluate(
     from ite.cli import inputs
     from ite.cli.outputs import check_outputs, deliver
     from ite.core.errors import gathering_warnings
-    from ite.core.model.goals import with_cost
+    from ite.core.model.enrolling import enrol_for
+    from ite.core.model.goals import with_cap, with_cost
     from ite.core.model.labelling import codebook_for, described
-    from ite.core.model.uses import judging
+    from ite.core.model.uses.rivals import orders_of
     from ite.core.tables import read_table
 
     check_outputs({"report": report, "table": scores}, inputs=[model, data, labels], force=force)
-    trained = inputs.saved_model(ctx.params)
-    schema, options = trained.schema, inputs.read_options(ctx.params)
+    result, goal = inputs.saved_model(ctx.params)
+    schema, options = result.model.schema, inputs.read_options(ctx.params)
     with gathering_warnings() as heard:
-        goal = with_cost(trained.summary.goal, schema, inputs.costs(cost))
-        codebook = codebook_for(schema, labels)
-        saved = [role.column for role in schema.roles if role.role in ("cluster", "strata")]
-        groups = filter(None, [*saved, cluster, *inputs.items(strata)])
+        goal, codebook = with_cost(goal, schema, inputs.costs(cost)), codebook_for(schema, labels)
+        saved = [r.column for r in schema.question.columns if r.role in ("cluster", "strata")]
+        groups = filter(None, [*saved, ctx.params["cluster"], *inputs.items(ctx.params["strata"])])
         frame = read_table(data, options, labels=groups, like=schema)
         y, roles, _ = inputs.role_columns(
             frame, ctx.params, treatment or schema.treatment, outcome or schema.outcome
         )
-    summary, audit = judging.evaluate(
-        trained,
-        frame,
-        y,
-        roles,
-        seed,
-        goal=goal,
-        budget=budget,
-        rivals=inputs.items(score, frame.columns),
-        subgroups=tuple(inputs.items(by, schema.columns)),
-        warnings=tuple(heard),
-        command=inputs.command_line(ctx),
-    )
+        goal, case = (
+            with_cap(goal, schema, budget, len(frame)),
+            enrol_for(result.model, frame, y, roles),
+        )
+        orders = orders_of(case, inputs.items(score, frame.columns))
+    subgroups, command = inputs.items(by, schema.columns), inputs.command_line(ctx)
+    summary, audit = result.evaluate(case, goal, seed, subgroups, heard, command, orders)
     summary = described(summary, schema, title, codebook)
     save = scores, lambda path: audit.write(data, path, options, schema)
     deliver(summary, save, report=report, as_json=as_json, full=full or bool(by))

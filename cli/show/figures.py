@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.stats import gaussian_kde
 
 from ite.cli.show.results import swept
-from ite.core.bench.runner import Outcome
+from ite.core.bench.runner import RunResult
 from ite.core.bench.scoring import THRESHOLDS
 from ite.core.bench.table import Row, by_contest
 from ite.core.files import replacing
@@ -26,7 +26,7 @@ _PANELS_IN_A_ROW = 4
 Portraits = dict[str, dict[str, Any]]
 
 
-def write_figures(rows: Sequence[Row], outcomes: Sequence[Outcome], folder: Path) -> list[Path]:
+def write_figures(rows: Sequence[Row], outcomes: Sequence[RunResult], folder: Path) -> list[Path]:
     """Draw every figure that these runs allow, and return the files."""
     paths = []
     with matplotlib.rc_context(_STYLE):
@@ -37,13 +37,13 @@ def write_figures(rows: Sequence[Row], outcomes: Sequence[Outcome], folder: Path
     return paths
 
 
-def _figures(rows: Sequence[Row], outcomes: Sequence[Outcome]) -> Iterator[tuple[str, Figure]]:
+def _figures(rows: Sequence[Row], outcomes: Sequence[RunResult]) -> Iterator[tuple[str, Figure]]:
     options = swept(rows)
     options += dict.fromkeys(key for row in rows for key in row["settings"])
     if len(options) == 1 and any(row["pehe_out"] is not None for row in rows):
         yield f"error-against-{options[0]}", _error_against(rows, options[0])
     # In a sweep, the other figures show its first setting.
-    firsts: dict[str, list[Outcome]] = {}
+    firsts: dict[str, list[RunResult]] = {}
     for group in by_contest(outcomes):
         firsts.setdefault(group[0].contest.model.name, group)
     groups = list(firsts.values())
@@ -138,7 +138,7 @@ def _propensities(portraits: Portraits) -> Figure:
     return figure
 
 
-def _policy_risk(groups: list[list[Outcome]]) -> Figure:
+def _policy_risk(groups: list[list[RunResult]]) -> Figure:
     figure, (axes,) = _panels(1, 6, 3.8)
     for group in groups:
         curves = [curve for outcome in group if (curve := outcome.record.get("risk_curve"))]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ite.cli.show.latex import as_latex
 from ite.cli.show.results import as_markdown, grids
-from ite.core.bench.runner import Outcome
+from ite.core.bench.runner import RunResult
 from ite.core.bench.table import Row, describe
 from ite.core.files import write_text
 from ite.core.tables import write_table
@@ -17,7 +17,7 @@ FILES = ("results.json", "results.md", "results.tex", "results.csv", "runs.csv")
 
 
 def write_results(
-    rows: Sequence[Row], outcomes: Sequence[Outcome], folder: Path, metrics: Sequence[str] = ()
+    rows: Sequence[Row], outcomes: Sequence[RunResult], folder: Path, metrics: Sequence[str] = ()
 ) -> None:
     write_text(folder / "results.json", json.dumps(rows, indent=2, allow_nan=False) + "\n")
     write_text(folder / "results.md", "\n".join(map(as_markdown, grids(rows, metrics))))

@@ -13,7 +13,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from ite.core.report.summary import Summary
-    from ite.core.tables import Reading
+    from ite.core.tables.reading import Reading
 
 
 def console(*, stderr: bool = False) -> Console:

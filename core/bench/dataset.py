@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ite.core.question.design import Question
+from ite.core.question.question import Question
 from ite.core.registry import interface
 from ite.core.study import Floats, Study
 

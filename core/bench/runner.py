@@ -14,7 +14,7 @@ from ite.core.bench.scoring import Metric, chosen_metrics, portrait, risk_curve,
 from ite.core.bench.store import Store, faults, fingerprint, learner_key
 from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.learner import Fit, Learner
-from ite.core.question.design import Question
+from ite.core.question.question import Question
 from ite.core.question.words import Labels
 from ite.core.run import Run
 from ite.core.study import Feature, Study
@@ -26,7 +26,7 @@ _MOST_ROWS_TOGETHER = 70_000
 
 
 @attrs.frozen(kw_only=True)
-class Outcome:
+class RunResult:
     """One run of a contest. `record` has its "scores", and any "faults", or else its "error"."""
 
     contest: Contest
@@ -44,7 +44,7 @@ def run_contests(
     folder: Path | None = None,
     portraits: bool = False,
     metrics: Sequence[str] = (),
-) -> list[Outcome]:
+) -> list[RunResult]:
     """Every run of every contest, from `store` where it has them.
 
     A run in which anything failed is tried again. `metrics` are measured beside the usual ones.
@@ -54,7 +54,7 @@ def run_contests(
     datasets = dict.fromkeys(contest.dataset for contest in contests)
     data = {(d, number): _load(d, number, folder) for d in datasets for number in numbers}
     digests = {place: fingerprint(realisation) for place, realisation in data.items()}
-    outcomes: dict[tuple[int, int], Outcome] = {}
+    outcomes: dict[tuple[int, int], RunResult] = {}
     blocks: dict[tuple[int, int], list[int]] = defaultdict(list)
     for position, contest in enumerate(contests):
         learner = contest.model.learner
@@ -65,7 +65,7 @@ def run_contests(
         for number in numbers:
             key = fingerprint(model_key, digests[contest.dataset, number], number, run.seed)
             record = store.get(key) or {}
-            outcomes[position, number] = Outcome(
+            outcomes[position, number] = RunResult(
                 contest=contest, number=number, key=key, record=record
             )
             wanted = "portrait" if portraits and number == numbers[0] else "scores"
@@ -131,7 +131,7 @@ def _ask(question: Question, learner: Learner, study: Study, run: Run) -> Fit | 
     features = tuple(Feature(column=f"x{index}") for index in range(study.x.shape[1]))
     labels = Labels("t", "y", tuple(map(str, range(study.arms))), None, features)
     try:
-        return question.design.fit(study, question.adapt(learner), question.outcome, labels, run)[0]
+        return question.scores(study, labels, question.adapt(learner), run=run)[0]
     except Exception as error:
         return error
 

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from ite.core.bench.contests import Contest
-from ite.core.bench.runner import Outcome
+from ite.core.bench.runner import RunResult
 from ite.core.registry import registry
 
 Row = dict[str, Any]
@@ -16,7 +16,7 @@ Row = dict[str, Any]
 _ALWAYS = ("pehe_in", "pehe_out", "seconds", "epochs")
 
 
-def by_contest(outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
+def by_contest(outcomes: Sequence[RunResult]) -> list[list[RunResult]]:
     groups = defaultdict(list)
     for outcome in outcomes:
         groups[id(outcome.contest)].append(outcome)
@@ -24,7 +24,7 @@ def by_contest(outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
 
 
 def summarise(
-    outcomes: Sequence[Outcome], baseline: str | None = None, metrics: Sequence[str] = ()
+    outcomes: Sequence[RunResult], baseline: str | None = None, metrics: Sequence[str] = ()
 ) -> list[Row]:
     """What `ite bench --json` prints: a row for each contest.
 
@@ -52,7 +52,7 @@ def describe(contest: Contest) -> Row:
     }
 
 
-def _row(group: list[Outcome]) -> Row:
+def _row(group: list[RunResult]) -> Row:
     contest = group[0].contest
     scores = [outcome.record["scores"] for outcome in group if "scores" in outcome.record]
     errors = {str(o.number): o.record["error"] for o in group if "scores" not in o.record}
@@ -70,8 +70,8 @@ def _row(group: list[Outcome]) -> Row:
 
 
 def _base(
-    group: list[Outcome], groups: list[list[Outcome]], baseline: str | None
-) -> list[Outcome] | None:
+    group: list[RunResult], groups: list[list[RunResult]], baseline: str | None
+) -> list[RunResult] | None:
     """The baseline, or a '+' model's base, at the same settings; or else its own first setting."""
     ours = group[0].contest
     peers = [(g, g[0].contest) for g in groups if g[0].contest.dataset == ours.dataset]
@@ -85,7 +85,9 @@ def _base(
     return None if first is group else first
 
 
-def _paired(group: list[Outcome], base: list[Outcome] | None, metrics: Sequence[str]) -> Row | None:
+def _paired(
+    group: list[RunResult], base: list[RunResult] | None, metrics: Sequence[str]
+) -> Row | None:
     """The model less its base, on the runs that both finished, with a 95% t interval."""
     from scipy import stats
 

@@ -6,15 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 
 from ite.core.bench.store import Store, faults, fingerprint, learner_key
 from ite.core.errors import IteError, gathering_warnings, warn
-from ite.core.learner import Learner
+from ite.core.learner import Fit, Learner, train
 from ite.core.network.parts import TreatmentHead
 from ite.core.network.trainer.spec import Spec
-from ite.core.nuisance.loss import EffectLoss
+from ite.core.nuisance.mean_outcome import MeanOutcome
 from ite.core.options import PER_MEMBER, SEARCH
+from ite.core.question.question import Question
+from ite.core.question.scores import Scores
+from ite.core.question.words import Labels
 from ite.core.registry import registry
 from ite.core.run import Run
 from ite.core.spec.overrides import Option, matching, options_of, with_options
@@ -24,6 +26,8 @@ from ite.core.study import Floats, Study
 _BATCHES_IN_A_ROUND = 4
 _TRIALS_IN_A_BATCH = 3
 _FOLDS = 3
+
+Asked = tuple[Question, Study, Labels]
 
 
 @attrs.frozen(kw_only=True)
@@ -93,7 +97,7 @@ def search_space(
 
 def tune(
     learner: Learner,
-    study: Study,
+    asked: Asked,
     space: Mapping[str, Dimension],
     count: int,
     run: Run,
@@ -111,15 +115,18 @@ def tune(
         ) from error
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     search = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=run.seed))
-    judge = _Judge(study, EffectLoss.of(study, run.seed), fingerprint(study, run.seed), run, store)
+    question, study, labels = asked
+    with gathering_warnings(quiet=True):
+        plain = question.scores(study, labels, MeanOutcome(), run=Run(seed=run.seed))[1]
+    judge = _Judge(asked, plain, fingerprint(study, repr(question), run.seed), run, store)
     (trials,) = judge([[({}, learner)]], 0, count)
     size = _TRIALS_IN_A_BATCH if any(d.per_member for d in space.values()) else 1
     while len(trials) < count:
         left = min(count - len(trials), _BATCHES_IN_A_ROUND * size)
-        asked = [_ask(search, space, min(size, left - start)) for start in range(0, left, size)]
-        batches = [[(t.params, _applied(learner, space, t.params)) for t in ts] for ts in asked]
+        drawn = [_ask(search, space, min(size, left - start)) for start in range(0, left, size)]
+        batches = [[(t.params, _applied(learner, space, t.params)) for t in ts] for ts in drawn]
         judged = judge(batches, len(trials), count)
-        for handles, results in zip(asked, judged, strict=True):
+        for handles, results in zip(drawn, judged, strict=True):
             for handle, result in zip(handles, results, strict=True):
                 search.tell(handle, result.loss)
             trials += results
@@ -157,8 +164,8 @@ def _applied(
 
 @attrs.frozen
 class _Judge:
-    study: Study
-    loss: EffectLoss
+    asked: Asked
+    plain: Scores
     digest: str
     run: Run
     store: Store
@@ -173,13 +180,15 @@ class _Judge:
         records = {key: self.store.get(key) for key in keys.values()}
         waiting = [[m for _, m in batch if records[keys[id(m)]] is None] for batch in batches]
         waiting = [learners for learners in waiting if learners]
-        calls = [(learners, self.study, self.run.seed) for learners in waiting]
+        calls = [(learners, self.asked, self.run.seed) for learners in waiting]
         answers = attrs.evolve(self.run, progress=None).map(_held_out, calls, label="Trials")
         done += sum(map(len, batches)) - sum(map(len, waiting))
         for learners, (results, failed) in zip(waiting, answers, strict=True):
             for learner, result in zip(learners, results, strict=True):
                 record: dict[str, Any] = (
-                    {"error": result} if isinstance(result, str) else {"loss": self.loss(result)}
+                    {"error": result}
+                    if isinstance(result, str)
+                    else {"loss": self.plain.r_loss(result)}
                 )
                 records[keys[id(learner)]] = record
                 self.store.put(keys[id(learner)], record | {"faults": failed})
@@ -194,16 +203,34 @@ def _trial(values: Mapping[str, float], learner: Learner, record: Mapping[str, A
 
 
 def _held_out(
-    learners: list[Learner], study: Study, seed: int, run: Run
+    learners: list[Learner], asked: Asked, seed: int, run: Run
 ) -> tuple[list[Floats | str], list[str]]:
     """Each learner's out-of-fold outcomes, or why it failed; and the `faults` of any.
 
     All share folds and first weights.
     """
+    (question, study, labels), run = asked, attrs.evolve(run, seed=seed)
     folded = [m if m.fold_count() > 1 else m.with_options(folds=_FOLDS) for m in learners]
+    folded, results = [question.adapt(learner) for learner in folded], list[Floats | str]()
+    fits: dict[str, list[Fit | Exception]] = {}
+
+    def together(learner: Learner, taught: Study, run: Run) -> Fit:
+        """The first trial trains them all side by side, for those that are given the same study."""
+        if (key := fingerprint(taught)) not in fits and fits:
+            return train(learner, taught, run)
+        if not fits:
+            fits[key] = folded[0].train_together([(each, taught, run) for each in folded])
+        if isinstance(fit := fits[key][folded.index(learner)], Exception):
+            raise fit
+        return fit
+
     with gathering_warnings(quiet=True) as heard:
-        fits = folded[0].train_together([(m, study, attrs.evolve(run, seed=seed)) for m in folded])
+        for learner in folded:
+            try:
+                scores = question.scores(study, labels, learner, run=run, trainer=together)[1]
+                results.append(scores.predicted)
+            except Exception as error:
+                results.append(str(error))
     for message in heard:
         warn(message)
-    results = [str(f) if isinstance(f, Exception) else np.asarray(f.held_out) for f in fits]
     return results, faults(heard)

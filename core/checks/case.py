@@ -9,15 +9,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ite.core.errors import IteError, gathering_warnings
-from ite.core.question.evidence import Evidence
-from ite.core.question.scores import Scores
+from ite.core.question.question import Question
 from ite.core.question.words import Labels
 from ite.core.study import Floats, Ints, Mask, Study
 from ite.core.tables import cells
-from ite.core.tables.build import Reading
 from ite.core.tables.cells.notes import Notes
-from ite.core.tables.given import Given
+from ite.core.tables.covariates import Choice
+from ite.core.tables.rows.sketch import Sketch
 from ite.core.tables.schema import Schema
+from ite.core.tables.table import Table
 
 # Text that is neither numbers nor dates shows it in its first few cells.
 _TRIED_CELLS = 50
@@ -72,39 +72,46 @@ class TableColumn:
 class Case:
     """`study` has every enrolled row, and its `y` is the outcome as it was read.
 
-    `training` is false for the rows of `evaluate`. `stated` names what the user said outright:
-    "control" and "positive". `read` makes the case of another table. With `refit`, `evaluate`
-    trains again, since the model has seen these rows.
+    `training` is false for the rows of `evaluate`, and `sketch` then describes the training rows.
+    `read` makes the case of another table. With `refit`, `evaluate` trains again, since the model
+    has seen these rows.
     """
 
-    table: Given
+    table: Table
     schema: Schema
     study: Study
-    training: bool
-    read: Callable[[Given], "Case"]
-    reading: Reading | None = None
-    stated: frozenset[str] = frozenset()
+    read: Callable[[Table], "Case"]
+    choices: Mapping[str, Choice] = attrs.field(factory=dict)
+    training: bool = True
+    sketch: Sketch | None = None
     refit: bool = False
-    evidence: Evidence | None = None
 
     @property
     def labels(self) -> Labels:
         return self.schema.labels
 
     @property
-    def scores(self) -> Scores:
-        assert self.evidence is not None, "a case has scores only after training"
-        return self.evidence.scores
+    def question(self) -> Question:
+        return self.schema.question
 
     @property
     def seen(self) -> Mask:
         """(n,) whether each row has an outcome."""
-        return np.ones(len(self.study), dtype=bool) if self.study.seen is None else self.study.seen
+        return self.study.observed
 
     @property
     def assigned(self) -> NDArray[Any]:
-        """(n,) what must be as good as random: each row's arm, amount or offer."""
-        return self.schema.question.design.assigned(self.study)
+        """(n,) each row's arm or amount; or its offer, if that is what must be random."""
+        question = self.question
+        found = question.identification.assigned(self.study, question.treatment)
+        return question.treatment.received(self.study) if found is None else found
+
+    @property
+    def adjusts(self) -> bool:
+        """Whether the answer rests on comparing rows that are alike in the covariates."""
+        return (
+            self.question.identification.assigned(self.study, self.question.treatment) is not None
+        )
 
     def columns(self) -> Iterator[TableColumn]:
         """Those that have no role, whether or not they are covariates."""

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import attrs
 
 from ite.core.checks.case import Case
+from ite.core.question.scores import Scores
 from ite.core.registry import interface
-from ite.core.tables.rows.familiar import Tally
+from ite.core.tables.rows.support import Tally
 
 
 @attrs.frozen
@@ -53,8 +54,8 @@ class Check:
         """Read the table and the study, before any training."""
         return ()
 
-    def after(self, case: Case) -> Iterable[Stop | Note]:
-        """Read `case.scores` too."""
+    def after(self, case: Case, scores: Scores) -> Iterable[Stop | Note]:
+        """Read the scores too."""
         return ()
 
     def on_new_rows(self, tally: Tally) -> Iterable[Stop | Note]:

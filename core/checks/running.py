@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Ending, Mend, Note, Stop, Withhold
 from ite.core.errors import IteError, Notice, warn
+from ite.core.question.scores import Scores
 from ite.core.registry import registry
-from ite.core.tables.rows.familiar import Tally
+from ite.core.tables.rows.support import Tally
 
 
 class Overruled(Notice):
@@ -19,9 +20,9 @@ def check_names(names: Iterable[str] | str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(registry().entry("check", str(n).strip()).name for n in listed))
 
 
-def before_training(case: Case, accepted: Collection[str]) -> Case:
+def before_training(case: Case) -> Case:
     """The case with every mend made. An accepted check neither mends nor stops."""
-    stops = []
+    stops, accepted = [], case.question.accepted
     for name, check in _checks():
         for ending in check.before(case):
             stops += _told(name, ending, accepted)
@@ -31,8 +32,8 @@ def before_training(case: Case, accepted: Collection[str]) -> Case:
     return case
 
 
-def after_training(case: Case, accepted: Collection[str]) -> None:
-    _run(lambda check: check.after(case), accepted)
+def after_training(case: Case, scores: Scores) -> None:
+    _run(lambda check: check.after(case, scores), case.question.accepted)
 
 
 def on_new_rows(tally: Tally, accepted: Collection[str]) -> bool:

@@ -1,14 +1,15 @@
 """The rows' own scores, for whoever wants to check the averages or take them further."""
 
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
 import pandas as pd
 
+from ite.core.checks.case import Case
 from ite.core.errors import IteError, warn
 from ite.core.files import PathLike
-from ite.core.question.evidence import Evidence
+from ite.core.question.scores import Scores
 from ite.core.study import Floats, Ints
 from ite.core.tables import ReadOptions, Schema, extend_table
 
@@ -17,17 +18,24 @@ from ite.core.tables import ReadOptions, Schema, extend_table
 class Audit:
     """`places` has the table's row for each row of the study, and `index` names the table's."""
 
-    evidence: Evidence
+    scores: Scores
     schema: Schema
     places: Ints
     index: pd.Index
+
+    @classmethod
+    def of(cls, case: Case, scores: Scores) -> Self:
+        assert case.study.rows is not None
+        return cls(
+            scores=scores, schema=case.schema, places=case.study.rows, index=case.table.frame.index
+        )
 
     def frame(self) -> pd.DataFrame:
         """A row for each of the table's, which is empty if it was not scored.
 
         A row that stands for several people has their mean score, and the first one's fold.
         """
-        scores, count = self.evidence.averaged or self.evidence.scores, len(self.index)
+        scores, count = self.scores.averaged or self.scores, len(self.index)
         places, weight = self.places[scores.source], scores.sampling.weight
         mass = np.bincount(places, weight, count)
         mass[mass == 0] = np.nan
@@ -64,10 +72,10 @@ class Audit:
         extend_table(source, target, options, compute, like)
 
     def _columns(self) -> dict[str, Floats]:
-        scores, names = self.evidence.averaged or self.evidence.scores, self.schema.arm_names
+        scores, names = self.scores.averaged or self.scores, self.schema.arm_names
         suffixes = [f"_{name}" if len(names) > 2 else "" for name in names]
         columns = {}
-        if (chances := self.evidence.propensity) is not None:
+        if (chances := self.scores.propensity) is not None:
             # With two arms the treatment's chance overwrites the control's, which it implies.
             columns = {f"propensity{end}": chances[:, arm] for arm, end in enumerate(suffixes)}
         for arm, suffix in enumerate(suffixes[1:], start=1):

@@ -1,29 +1,32 @@
 """A few made-up rows that stand for the training table, and hold none of its rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ite.core import limits
 from ite.core.study import Floats
 from ite.core.tables import Schema
 from ite.core.tables.covariates import Levels
+from ite.core.tables.profiles import Profile
 
 ROWS = 16
 _SAMPLED, _SHUFFLES = 20_000, 64
 
 
-def blocks(schema: Schema) -> dict[str, list[int]]:
+def blocks(schema: Schema, profiles: Sequence[Profile]) -> dict[str, list[int]]:
     """The model's inputs that each covariate sets: its features, and its levels' profile."""
     found, start, width = {}, 0, len(schema.arms) - 1
     for covariate in schema.covariates:
         found[covariate.name] = list(range(start, start := start + len(covariate.features)))
-    for profile in schema.profiles:
+    for profile in profiles:
         found.get(profile.name, []).extend(range(start, start := start + width))
     return found
 
 
-def typical_row(schema: Schema) -> Floats:
+def typical_row(schema: Schema, profiles: Sequence[Profile]) -> Floats:
     """(1, inputs): each number's median and each category's commonest level."""
-    row, start = np.zeros((1, schema.inputs), dtype=np.float32), 0
+    row, start = np.zeros((1, len(schema.features)), dtype=np.float32), 0
     for covariate in schema.covariates:
         width = len(covariate.features)
         if not isinstance(covariate, Levels):
@@ -33,11 +36,11 @@ def typical_row(schema: Schema) -> Floats:
         else:
             row[0, start + covariate.usual] = 1
         start += width
-    row[0, start:] = [share for profile in schema.profiles for share in profile.usual[1:]]
-    return row
+    shares = [[share for profile in profiles for share in profile.usual[1:]]]
+    return np.hstack([row, shares], dtype=np.float32)
 
 
-def background_of(schema: Schema, x: Floats, weight: Floats) -> Floats:
+def background_of(schema: Schema, profiles: Sequence[Profile], x: Floats, weight: Floats) -> Floats:
     """(at most ROWS, inputs), from the training rows' (n, features) x and (n,) weights.
 
     Each column alone has the table's spread: the means of equal slices of a number, or levels in
@@ -46,7 +49,11 @@ def background_of(schema: Schema, x: Floats, weight: Floats) -> Floats:
     rng = np.random.default_rng(0)
     rows = np.sort(rng.permutation(len(x))[:_SAMPLED])
     count = int(np.clip(len(rows) // limits.MIN_LEVEL_ROWS, 1, ROWS))
-    made, start, orders = np.repeat(typical_row(schema), count, axis=0), 0, np.zeros((1, count))
+    made, start, orders = (
+        np.repeat(typical_row(schema, profiles), count, axis=0),
+        0,
+        np.zeros((1, count)),
+    )
     for covariate in schema.covariates:
         own = slice(start, start := start + len(covariate.features))
         order = rows[np.lexsort(x[rows, own].T)]

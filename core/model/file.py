@@ -3,50 +3,46 @@
 import hashlib
 import json
 import zipfile
+from collections.abc import Callable
 from importlib import metadata
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 import safetensors.numpy
 
-from ite.core import limits
+from ite.core import codec, limits
 from ite.core.errors import IteError
 from ite.core.files import PathLike, replacing
 from ite.core.model.background import ROWS
+from ite.core.model.model import Model
 from ite.core.model.packing import Packer
-from ite.core.model.resolve import Named
-from ite.core.model.trained import Trained
 from ite.core.model.upgrade import FORMAT, upgrade
 from ite.core.registry import OWN_PACKAGE
-from ite.core.report.summary import Summary
+from ite.core.sampling import ALPHA
 from ite.core.spec.toml import from_data, to_data
-from ite.core.stats.findings import codec
-from ite.core.stats.findings.consistency import problems
-from ite.core.stats.findings.findings import Advice
-from ite.core.stats.intervals import outcomes_with_intervals
-from ite.core.tables import Schema
 
 _MANIFEST = "manifest.json"
 _WEIGHTS = "weights.safetensors"
 
 
-def save_model(trained: Trained, path: PathLike, settings: dict[str, Any] | None = None) -> None:
-    """`settings` are the JSON values that the estimator was made with."""
+Loaded = TypeVar("Loaded")
+# The fields of a model that are plain values.
+_VALUES = ("name", "schema", "goal", "errors", "flat", "advice", "profiles", "sketch")
+
+
+def save_model(model: Model, path: PathLike, beside: dict[str, Any]) -> None:
+    """`beside` has further entries of the manifest, as JSON values."""
     packer = Packer()
-    spec = to_data(trained.model.learner)
-    state = packer.pack(trained.fitted.state())
-    background = packer.pack(trained.background)
+    spec, state = to_data(model.learner), packer.pack(model.fitted.state())
+    background = packer.pack(model.background)
     files = {_WEIGHTS: safetensors.numpy.save(packer.arrays), **packer.texts}
     manifest = {
         "format": FORMAT,
         "version": metadata.version(OWN_PACKAGE),
-        "name": trained.model.name,
         "spec": spec,
-        "schema": trained.schema.to_dict(),
-        "summary": trained.summary.to_dict(),
-        "advice": {way: codec.encode(each) for way, each in trained.all_advice().items()},
-        "settings": settings or {},
+        **{name: codec.encode(getattr(model, name)) for name in _VALUES},
+        **beside,
         "state": state,
         "background": background,
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
@@ -64,8 +60,8 @@ def save_model(trained: Trained, path: PathLike, settings: dict[str, Any] | None
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def load_model(path: PathLike) -> tuple[Trained, dict[str, Any]]:
-    """The model and its settings. A model that is returned has already predicted a row."""
+def load_model(path: PathLike, finish: Callable[[Model, dict[str, Any]], Loaded]) -> Loaded:
+    """What `finish` makes of the model and its manifest. The model has already predicted a row."""
     try:
         file = open(path, "rb")  # noqa: SIM115
     except OSError as error:
@@ -74,7 +70,7 @@ def load_model(path: PathLike) -> tuple[Trained, dict[str, Any]]:
         ) from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            return _read(archive)
+            return finish(*_read(archive))
     except IteError as error:
         raise IteError(f"Cannot load {path}. {error}") from error
     except Exception as error:
@@ -85,7 +81,7 @@ def load_model(path: PathLike) -> tuple[Trained, dict[str, Any]]:
         ) from error
 
 
-def _read(archive: zipfile.ZipFile) -> tuple[Trained, dict[str, Any]]:
+def _read(archive: zipfile.ZipFile) -> tuple[Model, dict[str, Any]]:
     entries = {entry.filename: entry for entry in archive.infolist()}
     _check_sizes({name: entry.file_size for name, entry in entries.items()})
 
@@ -110,17 +106,15 @@ def _read(archive: zipfile.ZipFile) -> tuple[Trained, dict[str, Any]]:
         if hashlib.sha256(content).hexdigest() != manifest["sha256"][name]:
             raise ValueError(f"the checksum of {name} is wrong")
     packer = Packer(safetensors.numpy.load(files.pop(_WEIGHTS)), files)
-    schema = Schema.from_dict(manifest["schema"])
-    trained = Trained(
-        model=Named(str(manifest["name"]), learner),
-        fitted=schema.question.design.restore(learner, packer.unpack(manifest["state"])),
-        schema=schema,
-        summary=Summary.from_dict(manifest["summary"]),
-        background=packer.unpack(manifest["background"]),
-        advice={way: codec.decode(each, Advice) for way, each in manifest["advice"].items()},
+    fields = attrs.fields_dict(Model)
+    values = {name: codec.decode(manifest[name], fields[name].type, name) for name in _VALUES}
+    question, state = values["schema"].question, packer.unpack(manifest["state"])
+    fitted = question.identification.restore(learner, state, question.treatment)
+    model = Model(
+        learner=learner, fitted=fitted, background=packer.unpack(manifest["background"]), **values
     )
-    _try_out(trained)
-    return trained, dict(manifest["settings"])
+    _try_out(model)
+    return model, manifest
 
 
 def _check_sizes(sizes: dict[str, int]) -> None:
@@ -135,21 +129,18 @@ def _check_sizes(sizes: dict[str, int]) -> None:
             )
 
 
-def _try_out(trained: Trained) -> None:
-    schema = trained.schema
-    if trained.summary.labels != schema.labels:
-        raise ValueError("the summary and the columns disagree")
-    for way, advice in trained.advice.items():
-        goal = attrs.evolve(trained.summary.goal, higher_is_better=way == "higher")
-        if problem := next(problems(trained.summary.advised(goal, advice)), None):
-            raise ValueError(problem)
-    if (rows := trained.background) is not None:
-        shaped = rows.shape[1:] == (schema.inputs,) and 1 <= len(rows) <= ROWS
+def _try_out(model: Model) -> None:
+    arms = len(model.schema.arms)
+    if len(model.errors) not in (0, arms - 1) or any(len(p.usual) != arms for p in model.profiles):
+        raise ValueError("its parts do not match its arms")
+    if (rows := model.background) is not None:
+        shaped = rows.shape[1:] == (model.inputs,) and 1 <= len(rows) <= ROWS
         if not (shaped and rows.dtype == np.float32 and np.isfinite(rows).all()):
             raise ValueError("the background and the columns disagree")
-    x = np.zeros((2, schema.inputs), dtype=np.float32)
-    answers = [trained.fitted.outcomes(x)]
-    if trained.summary.has_intervals:
-        answers += outcomes_with_intervals(trained.fitted, trained.summary, x)
-    if answers[0].shape != (2, len(schema.arms)) or not all(np.isfinite(a).all() for a in answers):
+    x = np.zeros((2, model.inputs), dtype=np.float32)
+    answers = [
+        model.fitted.outcomes(x),
+        *(model.limits(x, range(1, arms), 0, ALPHA) if model.errors else ()),
+    ]
+    if answers[0].shape != (2, arms) or not all(np.isfinite(a).all() for a in answers):
         raise ValueError("its predictions are not sound")

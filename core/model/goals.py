@@ -7,7 +7,7 @@ from typing import Any, Self
 import attrs
 
 from ite.core.errors import IteError
-from ite.core.stats.findings.goal import Goal
+from ite.core.inference.findings.goal import Goal
 from ite.core.tables import Schema
 
 
@@ -53,7 +53,7 @@ def costs_of(schema: Schema, cost: Any) -> tuple[float, ...] | None:
     else:
         costs = (0.0, *[number("cost", cost)] * (len(schema.arms) - 1))
     span = schema.question.outcome.measure(schema.labels).span
-    if not is_dose(schema) and math.inf > max(costs) - costs[0] >= span:
+    if not schema.question.treatment.continuous and math.inf > max(costs) - costs[0] >= span:
         raise IteError(
             f"A cost of {max(costs):g} is as large as any effect can be, {span:g}, so it never "
             "pays. A cost is in the outcome's units; for a chance, 0.01 is one percentage point."
@@ -66,10 +66,6 @@ def with_cost(goal: Goal, schema: Schema, cost: Any) -> Goal:
     return goal if cost is None else attrs.evolve(goal, costs=costs_of(schema, cost))
 
 
-def is_dose(schema: Schema) -> bool:
-    return "treatment" in schema.question.roles
-
-
 def number(name: str, value: Any) -> float:
     try:
         return float(value)
@@ -78,8 +74,16 @@ def number(name: str, value: Any) -> float:
 
 
 def _budget(schema: Schema, given: Any) -> float:
-    if is_dose(schema):
+    if schema.question.has_curve:
         raise IteError(
-            "A budget is a share of rows, and a dose has none. Give a cost for each unit."
+            "A budget is a share of rows, and an amount has none. Give a cost for each unit."
         )
     return number("budget", given)
+
+
+def with_cap(goal: Goal, schema: Schema, budget: Any, rows: int) -> Goal:
+    """`goal` with a budget for a table of this many rows, if one is given."""
+    if budget is None:
+        return goal
+    goal.require_direction()
+    return attrs.evolve(goal, budget=Budget.of(schema, budget).share(max(rows, 1)))

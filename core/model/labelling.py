@@ -1,16 +1,18 @@
 """Giving a summary its title, and the names and units of a codebook."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
 from ite.core.errors import IteError
-from ite.core.question.codebook import BARE_WORDS, Codebook, Entry
+from ite.core.inference.findings.findings import Findings
+from ite.core.question.codebook import BARE_WORDS, Codebook, Described
 from ite.core.question.words import Labels, Measure
-from ite.core.report.summary import Summary
 from ite.core.tables import Schema
 from ite.core.tables.cells import fold, label_key
 from ite.core.tables.codebooks import read_codebook
+
+Found = TypeVar("Found", bound=Findings)
 
 
 def codebook_for(schema: Schema, labels: Any) -> Codebook:
@@ -34,19 +36,21 @@ def codebook_for(schema: Schema, labels: Any) -> Codebook:
 
 
 def described(
-    summary: Summary, schema: Schema, title: str | None = None, labels: Any = None
-) -> Summary:
+    summary: Found, schema: Schema, title: str | None = None, labels: Any = None
+) -> Found:
     """`labels` lie over those that the summary has, and those over the data file's own."""
     named = _levels(schema)
     own = {k: v for k, v in schema.variable_labels.items() if v != k and k in named}
     book: Codebook = {}
     for layer in (codebook_for(schema, own), summary.codebook, codebook_for(schema, labels)):
-        book |= {column: entry.over(book.get(column, Entry())) for column, entry in layer.items()}
+        book |= {
+            column: entry.over(book.get(column, Described())) for column, entry in layer.items()
+        }
     title = summary.title if title is None else " ".join(str(title).split())
     if not book:
         return attrs.evolve(summary, title=title)
     readable, question = _readable(schema, book), schema.question
-    unit = book.get(schema.outcome, Entry()).unit
+    unit = book.get(schema.outcome, Described()).unit
     return attrs.evolve(
         summary,
         title=title,
@@ -58,7 +62,9 @@ def described(
 
 def _levels(schema: Schema) -> dict[str, list[str]]:
     """Every column that a summary may name, with the values of it that it may name."""
-    levels: dict[str, list[str]] = {role.column: [] for role in schema.roles if role.column}
+    levels: dict[str, list[str]] = {
+        role.column: [] for role in schema.question.columns if role.column
+    }
     for feature in schema.features:
         levels.setdefault(feature.column, []).extend(filter(None, (feature.level, feature.other)))
     outcomes = list(map(str, schema.outcome_labels))
@@ -67,13 +73,13 @@ def _levels(schema: Schema) -> dict[str, list[str]]:
 
 def _readable(schema: Schema, book: Codebook) -> Labels:
     labels = schema.labels
-    treatment, outcome = (book.get(name, Entry()) for name in (labels.treatment, labels.outcome))
+    treatment, outcome = (
+        book.get(name, Described()) for name in (labels.treatment, labels.outcome)
+    )
     positive = labels.positive and outcome.values.get(labels.positive, labels.positive)
     # "The chance of death" says all that "the chance of death = yes" does.
     if outcome.label and positive and positive.casefold() in BARE_WORDS[::2]:
         positive = None
-    roles = (role.column for role in schema.roles if role.role == "instrument")
-    instruments = (book[column].label for column in roles if column in book)
     return attrs.evolve(
         labels,
         treatment=treatment.label or labels.treatment,
@@ -81,7 +87,7 @@ def _readable(schema: Schema, book: Codebook) -> Labels:
         positive=positive,
         outcome_unit=outcome.unit,
         treatment_unit=treatment.unit,
-        instrument=next(filter(None, instruments), ""),
+        roles={r.role: book[r.column].label for r in schema.question.columns if r.column in book},
     )
 
 

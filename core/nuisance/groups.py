@@ -11,7 +11,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ite.core.question.sampling import Sampling
+from ite.core.nuisance.classifier import NEARLY_ZERO
+from ite.core.sampling import Sampling
 from ite.core.study import Floats, Ints
 
 _SWEEPS = 25
@@ -76,14 +77,14 @@ def group_levels(
     return level + doubt * trusted, level + trusted
 
 
-def stretch(groupings: Sequence[Groups], sampling: Sampling) -> Floats:
+def leverage_correction(groupings: Sequence[Groups], sampling: Sampling) -> Floats:
     """(n,) the factor by which fitting each group's level has shrunk a row's error."""
     leverages = (groups.leverage(sampling) for groups in groupings)
     # A group inside one cluster has errors that cancel there, and loses nothing.
     return np.asarray(np.prod([np.where(h < 0.999, 1 - h, 1.0) for h in leverages], axis=0) ** -0.5)
 
 
-def chances_within(chances: Floats, t: Ints, groupings: Sequence[Groups]) -> Floats:
+def propensity_within(chances: Floats, t: Ints, groupings: Sequence[Groups]) -> Floats:
     """(n, arms) chances, given the covariates and how many of a row's group had each arm.
 
     `chances` must not have seen the groups. Their log is stretched by the slope that fits best:
@@ -91,7 +92,7 @@ def chances_within(chances: Floats, t: Ints, groupings: Sequence[Groups]) -> Flo
     """
     from scipy.optimize import minimize_scalar
 
-    logs = np.log(np.maximum(chances, 1e-6))
+    logs = np.log(np.maximum(chances, NEARLY_ZERO))
     had = [[groups.sums(t == arm) for arm in range(chances.shape[1])] for groups in groupings]
     weight = groupings[0].weight
 

@@ -8,14 +8,16 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ite.core.folds import make_folds
-from ite.core.nuisance.chances import cross_fit_chances
+from ite.core.nuisance.classifier import cross_fit_propensity
 from ite.core.rows import per_row
 from ite.core.study import Floats, Ints, Study
 
 FOLDS = 5
 """For a study whose learner has no folds of its own."""
 
-_FLOOR = 0.01
+CLIP = 0.01
+"""The least propensity that anything is divided by, as in DoubleML."""
+# The others were chosen on the designs with poor overlap in `benchmarks/field.py`.
 _NEAR_FLOOR = 1.5
 _SLIM = 0.05
 _MANY_FLOORED, _MANY_SLIM = 0.04, 0.1
@@ -30,7 +32,7 @@ def with_propensity(study: Study, seed: int, folds: Ints | int = FOLDS) -> Study
     if study.propensity is not None:
         return study
     folds = make_folds(study, folds, seed) if isinstance(folds, int) else folds
-    return attrs.evolve(study, propensity=cross_fit_chances(study, folds, seed))
+    return attrs.evolve(study, propensity=cross_fit_propensity(study, folds, seed))
 
 
 @attrs.frozen(eq=False)
@@ -54,7 +56,7 @@ class Propensity:
 
         `shares`, (arms,), are those of all rows: a fixed floor would clip most of a rare arm.
         """
-        floor = np.clip(shares / 10, 1e-9, 1e-9 if known else _FLOOR)
+        floor = np.clip(shares / 10, 1e-9, 1e-9 if known else CLIP)
         raised = self.chances < floor
         if not raised.any():
             return self, raised
@@ -75,7 +77,7 @@ class Propensity:
         chances, unknown = self.chances, None
         for index, share in enumerate(shares):
             own = self.chances[:, index]
-            floored = own <= min(share / 10, _FLOOR) * _NEAR_FLOOR
+            floored = own <= min(share / 10, CLIP) * _NEAR_FLOOR
             for tail in (floored, ~floored & (own < min(share / 2, _SLIM))):
                 had = tail & (arm == index)
                 # A small tail can add little bias, and mending it from a few rows adds much noise.

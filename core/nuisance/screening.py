@@ -4,15 +4,18 @@ from typing import Any, Self
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
+from ite.core.nuisance.classifier import NEARLY_ZERO
 from ite.core.nuisance.groups import Groups, group_part
+from ite.core.rows import chunks
 from ite.core.study import Floats, Study
 
 _FITTED_CELLS = 4_000_000
-_CHUNK_ROWS = 100_000
 # With less of the treatment's variation inside the groups, they were assigned whole.
-_LEAST_WITHIN = 0.25
-# In standard errors. Missing a confounder costs more than adjusting for a harmless column.
+_LEAST_WITHIN, _FEW_CHANGES = 0.25, 0.1
+# In standard errors, chosen on `benchmarks/field.py`. Missing a confounder costs more than
+# adjusting for a harmless column.
 _EACH, _TOGETHER, _CLEAR = 1.2, 3.3, 2.3
 _TINY = 1e-300
 
@@ -28,11 +31,10 @@ class Residuals:
     outcome: Floats
 
     @classmethod
-    def of(cls, study: Study, columns: list[int], assigned: Any = None) -> Self:
-        """Only these columns of x are read. `assigned`, (n,), has other arms than t, or amounts."""
-        t = (study.t if assigned is None else assigned)[:, None]
+    def of(cls, study: Study, columns: list[int], assigned: NDArray[Any]) -> Self:
+        """Only these columns of x are read. `assigned`, (n,), has arms or amounts."""
         y = (study.y - study.y.mean()) / (study.y.std() or 1)
-        left = np.column_stack([t if t.dtype.kind == "f" else t == np.arange(1, study.arms), y])
+        left = np.column_stack([as_columns(assigned), y])
         left -= np.average(left, axis=0, weights=study.row_weights)
         step = len(study) * len(columns) // _FITTED_CELLS + 1
         x, root = (
@@ -43,8 +45,7 @@ class Residuals:
         z = (x - centre) / spread * root
         ridge = (1 + len(columns)) * np.eye(len(columns))
         slopes = np.linalg.solve(z.T @ z + ridge, z.T @ (left[::step] * root))
-        for start in range(0, len(study), _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
+        for rows in chunks(len(study)):
             left[rows] -= np.clip((study.x[rows, columns] - centre) / spread, -9, 9) @ slopes
         treatment, outcome = left[:, :-1], left[:, -1] * study.y.std()
         return cls(treatment, outcome - treatment @ _slopes(treatment, outcome, study.row_weights))
@@ -70,24 +71,38 @@ class Residuals:
                 return True
         return False
 
-    def cost(self, groups: Groups, study: Study) -> float:
+    def cost(self, groups: Groups, assigned: NDArray[Any]) -> float:
         """The variance of a comparison within the groups, over that of one which ignores them."""
-        shares = np.array([groups.means(study.t == arm) for arm in range(study.arms)])
+        noise = 1 - min(Spread.of(self.outcome, groups).share, 0.99)
+        if assigned.dtype.kind == "f":
+            return noise * float(self.treatment.var() / max(self._within(groups).var(), _TINY))
+        arms = int(assigned.max()) + 1
+        shares = np.array([groups.means(assigned == arm) for arm in range(arms)])
         mass, costs = groups.sums() / groups.sums().sum(), []
-        for arm in range(1, study.arms):
+        for arm in range(1, arms):
             pair = shares[[0, arm]]
             both = (pair > 0).all(axis=0)
             inside = (1 / pair[:, both]).sum(axis=0) @ mass[both] / max(mass[both].sum(), 1e-9) ** 2
             costs.append(inside / (1 / (pair @ mass)).sum() if both.any() else np.inf)
-        return float(max(costs) * (1 - min(Spread.of(self.outcome, groups).share, 0.99)))
+        return float(max(costs) * noise)
 
     def _within(self, groups: Groups) -> Floats:
         return np.column_stack([each - group_part(each, [groups]) for each in self.treatment.T])
 
 
-def assigned_whole(groups: Groups, study: Study) -> bool:
+def as_columns(assigned: NDArray[Any]) -> Floats:
+    """(n, k): an amount itself, or an indicator of each arm but the control."""
+    column = assigned[:, None]
+    return column if column.dtype.kind == "f" else (column == np.arange(1, column.max() + 1)) * 1.0
+
+
+def assigned_whole(groups: Groups, assigned: NDArray[Any]) -> bool:
     """Whether treatment all but follows the groups, so that nothing is learnt within them."""
-    arms = ((study.t == arm) * 1.0 for arm in range(study.arms))
+    if assigned.dtype.kind == "f":
+        # However small an amount's changes are, only they are free of what sets a group's level.
+        gaps = np.abs(assigned - groups.means(assigned)[groups.codes])
+        return bool(np.mean(gaps > NEARLY_ZERO * np.ptp(assigned)) < _FEW_CHANGES)
+    arms = ((assigned == arm) * 1.0 for arm in range(assigned.max() + 1))
     return any(1 - Spread.of(arm, groups).share < _LEAST_WITHIN for arm in arms)
 
 

@@ -1,1 +1,1 @@
-"""What is asked: an `Outcome` and a `Design`, which meet the statistics in `Scores`."""
+"""What is asked: `Outcome`, `Treatment` and `Identification`, which together give `Scores`."""

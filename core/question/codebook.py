@@ -4,23 +4,23 @@ import attrs
 
 
 @attrs.frozen(kw_only=True)
-class Entry:
+class Described:
     """One column's name in a sentence, its unit, and a name for each of its `values`."""
 
     label: str = ""
     unit: str = ""
     values: dict[str, str] = attrs.field(factory=dict, hash=False)
 
-    def over(self, other: "Entry") -> "Entry":
+    def over(self, other: "Described") -> "Described":
         """With whatever it leaves unsaid taken from `other`."""
-        return Entry(
+        return Described(
             label=self.label or other.label,
             unit=self.unit or other.unit,
             values=other.values | self.values,
         )
 
 
-Codebook = dict[str, Entry]
+Codebook = dict[str, Described]
 """By column."""
 
 BARE_WORDS = ("yes", "no", "true", "false")

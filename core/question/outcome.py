@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import attrs
 
-from ite.core.question.exhibits import Curve
-from ite.core.question.part import QuestionPart
-from ite.core.question.sampling import Sampling
-from ite.core.question.support import Side
+from ite.core.question.diagnostics import Curve
+from ite.core.question.stage import Stage
+from ite.core.question.thin_data import Side
 from ite.core.question.words import Assumption, Labels, Measure
 from ite.core.registry import interface
+from ite.core.sampling import Sampling
 from ite.core.study import Floats, Label, Study
 
 if TYPE_CHECKING:
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 @interface("outcome")
 @attrs.frozen(kw_only=True)
-class Outcome(QuestionPart, ABC):
+class Outcome(Stage, ABC):
     """What `y` is. Only `read` is required. Its columns have a value in every row.
 
     `link` is the scale on which learners add things up; with "logit", `y` must be 0 or 1.
-    `method` adds to the design's paragraph for a paper, and `references` are its sources.
+    `method` adds to the question's paragraph for a paper, and `references` are its sources.
     """
 
     link: ClassVar[Literal["identity", "logit"]] = "identity"

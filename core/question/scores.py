@@ -1,14 +1,16 @@
 """The one value that the statistics read, whatever the question."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ite.core.question.sampling import TINY, Inference, Sampling
-from ite.core.question.support import Support
+from ite.core.question.diagnostics import ArmDiagnostics, Diagnostics
+from ite.core.question.thin_data import ThinData
 from ite.core.rows import per_row, take_rows
+from ite.core.sampling import TINY, Inference, Sampling
 from ite.core.study import Floats, Ints
 
 _JUDGED_ROWS, _JUDGED_CELLS = 1_500_000, 75_000_000
@@ -21,22 +23,24 @@ class Contrast:
     """The m rows that inform one contrast. Shapes: all (m,); `rows` indexes the scores."""
 
     rows: Ints
-    exposure: Floats
+    treatment_residual: Floats
     residual: Floats
     sampling: Sampling
 
     def centred(self, values: Floats) -> Floats:
-        """`exposure * values`, made orthogonal to the exposure so that no average effect leaks."""
-        information = self.exposure**2
-        return self.exposure * (
+        """`treatment_residual * values`, made orthogonal to it so that no average effect leaks."""
+        information = self.treatment_residual**2
+        return self.treatment_residual * (
             values - self.sampling.ratio(information * values, information).value
         )
 
     def unexplained(self, effects: Floats | float = 0.0) -> Floats:
         """The residual that is left by `effects` plus the best constant."""
-        left = self.residual - self.exposure * effects
-        constant = self.sampling.ratio(self.exposure * left, self.exposure**2).value
-        return np.asarray(left - constant * self.exposure)
+        left = self.residual - self.treatment_residual * effects
+        constant = self.sampling.ratio(
+            self.treatment_residual * left, self.treatment_residual**2
+        ).value
+        return np.asarray(left - constant * self.treatment_residual)
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -47,8 +51,8 @@ class Scores:
     baseline (n,): its mean in any group is that group's outcome under the control.
     predicted (n, k + 1): each arm's outcome, by a model that never saw the row.
     ranking (n, k): predicted effects before any shrinking to a constant, if they were shrunk.
-    residual, exposure (n, k): the residual is the exposure times the effect, plus noise. The
-        exposure is 0 where a row says nothing of a contrast.
+    residual, treatment_residual (n, k): the first is the second times the effect, plus noise
+        (Robinson 1988). The second is 0 where a row says nothing of a contrast.
     arm (n,): the side that a row is on.   x (n, d): its covariates.
     folds (n,): which model predicted it; None when one model predicted every row.
     source (n,): its place in the study.
@@ -56,7 +60,14 @@ class Scores:
     untreated (n, k): a numerator for the outcome under the control, among the rows that the effect
         is for. Risk ratios need it, unless the denominator is 1.
     take_up (n,): the chance that choosing a row gets it treated, as predicted without the row.
-    support: what lets intervals allow for thin data; without it they rest on the scatter alone.
+    thin: what lets intervals allow for thin data; without it they rest on the scatter alone.
+    propensity (n, k + 1): each side's, as the scores used it.
+
+    averaged: the scores for averages and subgroups, where those are not for every row.
+    diagnostics, by_contrast: what to show beside the effects; the second has k entries, or none.
+    predictive: columns that predict the outcome, the best first, for default subgroups.
+    profiles: for each grouping that the learner was told of, a (groups, k + 1) table: what a group
+        adds to the outcome, then its share in each treatment. Those shares end the model's x.
 
     Methods take an `arm` from 1 to k, which is column `arm - 1` of the (n, k) arrays.
     """
@@ -66,17 +77,23 @@ class Scores:
     baseline: Floats = per_row()
     predicted: Floats = per_row()
     residual: Floats = per_row()
-    exposure: Floats = per_row()
+    treatment_residual: Floats = per_row()
     arm: Ints = per_row()
     x: Floats = per_row()
     source: Ints = per_row()
     sampling: Sampling = per_row()
     ranking: Floats | None = per_row(None)
     folds: Ints | None = per_row(None)
-    support: Support | None = per_row(None)
+    thin: ThinData | None = per_row(None)
     expected: Floats | None = per_row(None)
     untreated: Floats | None = per_row(None)
     take_up: Floats | None = per_row(None)
+    propensity: Floats | None = per_row(None)
+    averaged: "Scores | None" = None
+    diagnostics: Diagnostics = attrs.field(factory=Diagnostics)
+    by_contrast: tuple[ArmDiagnostics, ...] = ()
+    predictive: tuple[str, ...] = ()
+    profiles: Mapping[str, Floats] = attrs.field(factory=dict)
 
     def __len__(self) -> int:
         return len(self.arm)
@@ -88,7 +105,7 @@ class Scores:
 
     def average(self, arm: int) -> Inference:
         size = self.denominator[:, arm - 1]
-        ratio = self.sampling.ratio if self.expected is None else self.sampling.robust_ratio
+        ratio = self.sampling.ratio if self.expected is None else self.sampling.anderson_rubin
         found = ratio(self.numerator[:, arm - 1], size)
         if not np.isfinite(found.se):
             return found
@@ -101,13 +118,13 @@ class Scores:
 
     def supported(self, found: Inference, mix: Floats) -> Inference:
         """`found` is the mean of `mix * numerator` over all arms. Widen it if few rows speak."""
-        if self.support is None:
+        if self.thin is None:
             return found
-        return attrs.evolve(found, beyond=self.support.beyond(mix, self.sampling, found.freedom))
+        return attrs.evolve(found, beyond=self.thin.beyond(mix, self.sampling, found.freedom))
 
     def informing(self, arm: int, side: int) -> NDArray[np.bool_]:
         """(n,) the rows of arm `side` that say something of the contrast of `arm`."""
-        return np.asarray((self.arm == side) & (self.exposure[:, arm - 1] != 0))
+        return np.asarray((self.arm == side) & (self.treatment_residual[:, arm - 1] != 0))
 
     @property
     def rounding(self) -> float:
@@ -121,13 +138,22 @@ class Scores:
         return self.effects(arm) if self.ranking is None else self.ranking[:, arm - 1]
 
     def contrast(self, arm: int) -> Contrast:
-        rows = np.flatnonzero(self.exposure[:, arm - 1])
+        rows = np.flatnonzero(self.treatment_residual[:, arm - 1])
         return Contrast(
             rows=rows,
-            exposure=self.exposure[rows, arm - 1],
+            treatment_residual=self.treatment_residual[rows, arm - 1],
             residual=self.residual[rows, arm - 1],
             sampling=self.sampling.take(rows),
         )
+
+    def r_loss(self, predicted: Floats) -> float:
+        """How far the effects in (n, k + 1) outcomes fail to explain the residuals (Nie and Wager
+        2021). Lower is better.
+        """
+        effects = predicted[:, 1:].astype(np.float64) - predicted[:, :1]
+        weight = self.sampling.weight[:, None] * (self.treatment_residual != 0)
+        left = self.residual - self.treatment_residual * effects
+        return float(np.average(left**2, weights=weight))
 
     def fold_rows(self) -> list[Ints]:
         """The rows that each model predicted."""

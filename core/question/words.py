@@ -12,7 +12,7 @@ from ite.core.study import Feature
 class Labels:
     """Names for a `Study`. `arms[0]` is the control; `positive` is the outcome counted as yes.
 
-    The units, and a readable name for the `instrument`, come from a codebook.
+    The units, and readable names for the columns that have `roles`, come from a codebook.
     """
 
     treatment: str
@@ -22,7 +22,7 @@ class Labels:
     features: tuple[Feature, ...]
     outcome_unit: str = ""
     treatment_unit: str = ""
-    instrument: str = ""
+    roles: dict[str, str] = attrs.field(factory=dict, hash=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -59,11 +59,11 @@ class Assumption:
 
 @attrs.frozen(kw_only=True)
 class Premises:
-    """What a design takes on trust, in one `sentence` and one by one; and its `method`.
+    """What a question takes on trust, in one `sentence` and one by one; and its `method`.
 
     `population` says whom the averages are for, as in "among those who had it", if not for all.
     `names` stand for the arms' labels in sentences, and `choices` for them in policies. `sides`
-    head the counts of rows on each side of a contrast. `checked` lists what the design looks at.
+    head the counts of rows on each side of a contrast. `checked` lists what it looks at.
     `condition` is the chief assumption, after "only if"; a randomised trial has none.
     `references` are the sources of the method, cited in full.
     """

@@ -2,7 +2,7 @@
 
 import attrs
 
-from ite.core.question.sampling import Estimate
+from ite.core.sampling import Estimate
 
 
 @attrs.frozen
@@ -31,7 +31,7 @@ class Row:
 
 
 @attrs.frozen
-class Table:
+class Grid:
     """The first column holds names, and the others figures, unless all are `words`.
 
     A forest plot follows the third column, with a line at the `average` if there is one.
@@ -102,12 +102,12 @@ class Section:
     blocks: "list[Block]" = attrs.field(converter=filled)
 
 
-Block = str | Table | Gallery | Heading | Items | Code | Fold
+Block = str | Grid | Gallery | Heading | Items | Code | Fold
 
 
 def _contents(block: Block) -> object:
     match block:
-        case Table():
+        case Grid():
             return block.rows
         case Gallery():
             return block.plots

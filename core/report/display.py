@@ -6,14 +6,14 @@ from html import escape
 
 import attrs
 
-from ite.core.report.blocks import Block, Code, Fold, Heading, Items, Table, filled
-from ite.core.report.labelled import Labelled
+from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.goal import HOW_TO_DIRECT
+from ite.core.report.blocks import Block, Code, Fold, Grid, Heading, Items, filled
 from ite.core.report.outline import outline
 from ite.core.report.phrases import printable
 from ite.core.report.tables import effects
 from ite.core.report.words import answer, decision, names
 from ite.core.report.words.verdict import Verdict
-from ite.core.stats.findings.goal import HOW_TO_DIRECT
 
 WIDTH = 92
 _WIDEST_CELL = 60
@@ -21,7 +21,7 @@ _MARGIN = 10
 
 
 def as_text(
-    summary: Labelled, *, full: bool = False, width: int = WIDTH, warnings: bool = True
+    summary: Findings, *, full: bool = False, width: int = WIDTH, warnings: bool = True
 ) -> str:
     """The verdict comes last, where a terminal leaves it in view."""
     parts = [[printable(names.title(summary)), *_wrapped(answer.scope(summary), width, "", "")]]
@@ -41,7 +41,7 @@ def as_text(
     return "\n\n".join("\n".join(lines) for lines in (*parts, verdict))
 
 
-def as_html(summary: Labelled) -> str:
+def as_html(summary: Findings) -> str:
     parts = [f"<h4>{escape(names.title(summary))}</h4><p>{escape(answer.scope(summary))}</p>"]
     parts += [f"<p><b>{name}</b> {escape(text)}</p>" for name, text in _verdict(summary)]
     parts += map(_html, _few_numbers(summary))
@@ -50,7 +50,7 @@ def as_html(summary: Labelled) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _few_numbers(summary: Labelled) -> list[Block]:
+def _few_numbers(summary: Findings) -> list[Block]:
     """The averages, and the subgroups of a fit that was asked for them."""
     tables = [effects.averages(summary, brief=True)]
     for label, arm in summary.arms.items():
@@ -59,7 +59,7 @@ def _few_numbers(summary: Labelled) -> list[Block]:
     return filled([attrs.evolve(table, note="") for table in tables])
 
 
-def _verdict(summary: Labelled) -> Iterator[tuple[str, str]]:
+def _verdict(summary: Findings) -> Iterator[tuple[str, str]]:
     """Paragraphs, each after its name in the margin."""
     found = Verdict.of(summary)
     for place, each in enumerate(found.answers):
@@ -85,7 +85,7 @@ def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[str]]:
         match block:
             case str():
                 yield _wrapped(block, width)
-            case Table():
+            case Grid():
                 yield [*_table_lines(block), *_wrapped(block.note, width)]
             case Heading():
                 yield [printable(block.text)]
@@ -101,7 +101,7 @@ def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[str]]:
 
 
 def _has_text(block: Block) -> bool:
-    return isinstance(block, str | Table | Items | Code)
+    return isinstance(block, str | Grid | Items | Code)
 
 
 def _wrapped(text: str, width: int, first: str = "  ", rest: str = "  ") -> list[str]:
@@ -110,7 +110,7 @@ def _wrapped(text: str, width: int, first: str = "  ", rest: str = "  ") -> list
     )
 
 
-def _table_lines(table: Table) -> list[str]:
+def _table_lines(table: Grid) -> list[str]:
     rows = [[*map(printable, cells)] for cells in (table.header, *(r.cells for r in table.rows))]
     columns = zip(*(row for row in rows if len(row) > 1), strict=True)
     widths = [min(max(map(len, column)), _WIDEST_CELL) for column in columns]
@@ -124,7 +124,7 @@ def _html(block: Block) -> str:
     match block:
         case str():
             return f"<p>{escape(block)}</p>"
-        case Table():
+        case Grid():
             body = "".join(_row_html("td", row.cells) for row in block.rows)
             head = _row_html("th", block.header)
             return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{_html(block.note)}"

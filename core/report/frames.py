@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ite.core.errors import IteError
-from ite.core.question.evidence import Histogram
+from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.results import Arm, Flow, NumberNeeded
+from ite.core.question.diagnostics import Histogram
 from ite.core.report.phrases import condition_text
-from ite.core.stats.findings.findings import Findings
-from ite.core.stats.findings.results import Arm, Flow, NumberNeeded
 from ite.core.study import Feature
 
 Row = dict[str, Any]
@@ -32,7 +32,7 @@ def tables(summary: Findings) -> dict[str, pd.DataFrame]:
 
 def dose_response(summary: Findings, doses: Iterable[float] | None) -> pd.DataFrame:
     """The average curve at `doses`, read between its own places; without any, at those."""
-    if (curve := summary.dose_curve) is None:
+    if (curve := summary.response_curve) is None:
         raise IteError("This model compares arms, so it has no curve. Fit one with dose=True.")
     places, (trace,) = curve.places, curve.traces
     try:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ite.core.report.phrases import number_text
-from ite.core.stats.findings.findings import Findings
+from ite.core.inference.findings.findings import Findings
+from ite.core.report.phrases import listing, number_text
 
 # A smaller gap, in standard errors or as a share of the average, changes nothing that is quoted.
 _ERRORS, _SHARE = 0.5, 0.1
@@ -31,3 +31,16 @@ def _other_reasons(summary: Findings) -> str:
     among = summary.premises.population
     population = f" It is also the effect {among}, and not among all rows." if among else ""
     return population + " It also uses the weights." * summary.weighted
+
+
+def prediction_notes(summary: Findings, rows: int, means: Sequence[float]) -> list[str]:
+    """What to say beside a table of this many rows, whose effects have these means."""
+    found, arms = [], summary.arms.values()
+    if all(arm.heterogeneity_p is not None and not arm.varies for arm in arms):
+        found.append(
+            "The study showed no evidence that the effect varies between rows: use the average, "
+            f"{listing([number_text(arm.ate) for arm in arms])}, rather than each row's estimate."
+        )
+    # The reported average does not speak for a table of other rows, which its size may show.
+    same = rows == (summary.intake.read if summary.intake else summary.rows + summary.rows_dropped)
+    return found + mean_notes(summary, means) * same

@@ -6,19 +6,19 @@ its figures go into a fold.
 
 from collections.abc import Callable, Iterator
 
-from ite.core.question.evidence import Histogram
-from ite.core.question.sampling import ALPHA
+from ite.core.inference.findings.findings import Findings
+from ite.core.question.diagnostics import Histogram
 from ite.core.report.blocks import Block, Code, Fold, Gallery, Heading, Items, Plot, Section, filled
-from ite.core.report.labelled import Labelled
 from ite.core.report.means import mean_notes
 from ite.core.report.tables import choices, effects, study
 from ite.core.report.words import answer, decision, methods, names, trust
+from ite.core.sampling import ALPHA
 
 # A propensity within this many of its histogram's bins is as good as constant.
 _FEW_BINS = 2
 
 
-def outline(summary: Labelled) -> list[Section]:
+def outline(summary: Findings) -> list[Section]:
     sections = [
         Section("average", "The average effect", [*_average(summary)]),
         Section("policy", "Whom to treat", [*_policy(summary)]),
@@ -29,7 +29,7 @@ def outline(summary: Labelled) -> list[Section]:
     return [section for section in sections if section.blocks]
 
 
-def _average(summary: Labelled) -> Iterator[Block]:
+def _average(summary: Findings) -> Iterator[Block]:
     yield effects.averages(summary)
     yield answer.scale_sentence(summary)
     yield effects.pairs(summary)
@@ -44,10 +44,10 @@ def _average(summary: Labelled) -> Iterator[Block]:
     yield Fold("Why the rows' own effects have another mean", [*notes])
 
 
-def _policy(summary: Labelled) -> Iterator[Block]:
+def _policy(summary: Findings) -> Iterator[Block]:
     if summary.goal.higher_is_better is None:
         yield "Nothing is advised, since this analysis was not told which way is better."
-    if (choice := decision.Choice.of(summary)) is None:
+    if (choice := decision.Decision.of(summary)) is None:
         return
     yield decision.goal_sentence(summary)
     yield choices.policies(summary)
@@ -68,7 +68,7 @@ def _policy(summary: Labelled) -> Iterator[Block]:
     yield Fold("The gain at each budget", [choices.budgets(summary)])
 
 
-def _variation(summary: Labelled, label: str) -> Iterator[Block]:
+def _variation(summary: Findings, label: str) -> Iterator[Block]:
     arm = summary.arms[label]
     if arm.heterogeneity_p is None:
         return
@@ -110,7 +110,7 @@ def _ranking_plots(label: str) -> list[Plot]:
     return [Plot(name, (label,), *words) for name, words in found.items()]
 
 
-def _checks(summary: Labelled) -> Iterator[Block]:
+def _checks(summary: Findings) -> Iterator[Block]:
     sentences = [trust.overlap_sentence(summary), trust.balance_sentence(summary)]
     sentences += [text for label in summary.arms for text in trust.confounding(summary, label)]
     mended = [each.text for each in summary.checks if each.ending == "mended"]
@@ -134,7 +134,7 @@ def _checks(summary: Labelled) -> Iterator[Block]:
     yield claims
 
 
-def _comparability(summary: Labelled, label: str) -> Iterator[Block]:
+def _comparability(summary: Findings, label: str) -> Iterator[Block]:
     """Arms that were alike from the start, as in a trial, need no picture."""
     arm, plots = summary.arms[label], []
     if arm.overlap and max(map(_bins_used, (arm.overlap.treated, arm.overlap.control))) > _FEW_BINS:
@@ -150,7 +150,7 @@ def _bins_used(histogram: Histogram) -> int:
     return sum(share > 0.01 for share in histogram.shares)
 
 
-def _methods(summary: Labelled) -> Iterator[Block]:
+def _methods(summary: Findings) -> Iterator[Block]:
     yield from methods.paragraphs(summary)
     if sources := methods.references(summary):
         yield from (Heading("References"), Items([("", source) for source in sources]))
@@ -158,7 +158,7 @@ def _methods(summary: Labelled) -> Iterator[Block]:
     yield Fold("The command that reproduces this", [Code(summary.command)])
 
 
-def _by_arm(summary: Labelled, part: Callable[[Labelled, str], Iterator[Block]]) -> list[Block]:
+def _by_arm(summary: Findings, part: Callable[[Findings, str], Iterator[Block]]) -> list[Block]:
     """Each treatment's blocks, under its name if there are several."""
     found: list[Block] = []
     for label in summary.arms:

@@ -6,11 +6,11 @@ from importlib import metadata, resources
 from typing import Any
 
 from ite.core.files import PathLike, write_text
+from ite.core.inference.findings.findings import Findings
 from ite.core.report.blocks import Plot
 from ite.core.report.drawing import plots
 from ite.core.report.drawing.strips import Strip
 from ite.core.report.drawing.svg import as_svg
-from ite.core.report.labelled import Labelled
 from ite.core.report.outline import outline
 from ite.core.report.phrases import printable
 from ite.core.report.words import answer, names
@@ -22,12 +22,12 @@ _LINE_HEIGHT = 0.235
 _AXIS_HEIGHT = 0.8
 
 
-def write_report(summary: Labelled, path: PathLike) -> None:
+def write_report(summary: Findings, path: PathLike) -> None:
     """Write a summary's report as one HTML file."""
     write_text(path, render_report(summary))
 
 
-def render_report(summary: Labelled) -> str:
+def render_report(summary: Findings) -> str:
     """The page's HTML. The same summary always gives the same text."""
     import jinja2
     from markupsafe import Markup

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from ite.core.question.sampling import Estimate
+from ite.core.inference.findings.results import Condition
 from ite.core.question.words import Measure
-from ite.core.stats.findings.results import Condition
+from ite.core.sampling import Estimate
 from ite.core.study import Feature
+
+PLAIN = Measure(name="", mean="")
+"""For what is not in the outcome's units."""
 
 
 @attrs.frozen

@@ -4,25 +4,24 @@ from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
+from ite.core import codec
 from ite.core.errors import IteError
+from ite.core.inference.findings.consistency import problems
+from ite.core.inference.findings.findings import Findings
 from ite.core.report import display, frames
-from ite.core.report.labelled import Labelled
 from ite.core.report.words.verdict import Verdict
-from ite.core.stats.findings import codec
-from ite.core.stats.findings.consistency import problems
-from ite.core.stats.findings.findings import Findings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-@attrs.frozen(kw_only=True, repr=False)
-class Summary(Labelled):
+@attrs.frozen(kw_only=True, repr=False, slots=False)
+class Summary(Findings):
     """Averages, variation, checks and policies. It holds aggregates only, never a row."""
 
     @classmethod
     def of(cls, findings: Findings) -> Self:
-        return cls(**attrs.asdict(findings, recurse=False))
+        return cls(**vars(findings))
 
     @property
     def verdict(self) -> str:
@@ -45,9 +44,9 @@ class Summary(Labelled):
     @classmethod
     def from_dict(cls, data: Any) -> Self:
         """The summary that `to_dict` described. Anything malformed is an `IteError`."""
-        summary = codec.decode(data, cls)
+        summary: Self = codec.decode(data, cls, "summary")
         if problem := next(problems(summary), None):
-            raise IteError(f"The summary is damaged: {problem}. Fit the model again.")
+            raise IteError(f"Its summary is damaged: {problem}. Fit it again.")
         # JSON does not promise to keep the order of keys.
         arms = {label: summary.arms[label] for label in summary.labels.arms[1:]}
         return attrs.evolve(summary, arms=arms)

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from ite.core.errors import IteError, unknown
-from ite.core.question.codebook import Codebook, Entry
+from ite.core.question.codebook import Codebook, Described
 from ite.core.tables.cells import fold
 from ite.core.tables.files.read import read_table
 
@@ -72,8 +72,8 @@ def _rows(table: pd.DataFrame) -> dict[str, dict[str, str]]:
     return dict(rows.to_dict("index"))
 
 
-def _entry(column: str, given: Any) -> Entry:
-    if isinstance(given, Entry):
+def _entry(column: str, given: Any) -> Described:
+    if isinstance(given, Described):
         return given
     if not isinstance(given, str | Mapping):
         raise IteError(
@@ -87,7 +87,7 @@ def _entry(column: str, given: Any) -> Entry:
     label, unit = _text(fields.get("label")), _text(fields.get("unit"))
     if (inside := _UNIT_IN_LABEL.fullmatch(label)) and unit in ("", inside[2]):
         label, unit = inside.groups()
-    return Entry(label=label, unit=unit, values=_values(column, fields.get("values") or {}))
+    return Described(label=label, unit=unit, values=_values(column, fields.get("values") or {}))
 
 
 def _values(column: str, given: Any) -> dict[str, str]:

@@ -6,17 +6,17 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ite.core import limits
 from ite.core.errors import IteError, warn
-from ite.core.question.sampling import anonymous
-from ite.core.study import OTHER, Feature, Floats
+from ite.core.sampling import anonymous
+from ite.core.study import OTHER, Feature, Floats, Mask
 from ite.core.tables import cells as read
 from ite.core.tables.cells import Cells
 from ite.core.tables.cells.notes import codes_of
 from ite.core.tables.cells.values import like_dates, measured, why_not_numbers
 from ite.core.tables.frames import named_as_identifier
+from ite.core.tables.rows.support import CovariateSupport, Kind, Oddity
 
 _FEW_VALUES = 10
 _ROWS_TO_SPOT_IDENTIFIERS = 20
@@ -28,7 +28,8 @@ class Numbers:
     """A column of numbers or dates: `(value - offset) / unit`, with `fill` in its gaps.
 
     The offset and unit are 0 and 1 unless a float32 could not hold the column's variation.
-    `written_in` is the unit that the training cells had, such as "kg".
+    `written_in` is the unit that the training cells had, such as "kg". Of new rows like
+    the training rows, a `share` lie far outside its `support`.
     """
 
     name: str
@@ -39,6 +40,8 @@ class Numbers:
     unit: float = 1.0
     date_order: Literal["dmy", "mdy"] | None = None
     written_in: str = ""
+    support: CovariateSupport | None = None
+    share: float = 0.0
 
     def __attrs_post_init__(self) -> None:
         if not (self.unit > 0 and abs(self.fill - self.offset) / self.unit <= _LARGEST**2):
@@ -53,8 +56,8 @@ class Numbers:
             value = Feature(column=shifted if self.unit == 1 else f"({shifted}) / {self.unit:g}")
         return (value, Feature(column=self.name, kind="missing")) if self.gaps else (value,)
 
-    def encode(self, column: pd.Series, out: Floats) -> NDArray[np.bool_]:
-        """Fill `out`, (n, features). Gives (n,) true for the gaps."""
+    def encode(self, column: pd.Series, out: Floats) -> list[Oddity]:
+        """Fill `out`, (n, features), and say which rows are unlike the training rows."""
         if self.kind == "date":
             values = read.days(column, self.date_order)[0]
         else:
@@ -78,7 +81,11 @@ class Numbers:
         out[:, 0] = values
         if self.gaps:
             out[:, 1] = empty
-        return np.asarray(empty)
+        if self.support is None:
+            return []
+        median = (self.fill - self.offset) / self.unit
+        odd = self.support.compare(out[:, 0], median, dated=self.kind == "date")
+        return _oddities(self, column, odd | {"empty": empty & (not self.gaps)})
 
 
 @attrs.frozen(kw_only=True)
@@ -86,6 +93,7 @@ class Levels:
     """A column of labels: an indicator for each level, for the rare ones together, and for gaps.
 
     Where that makes only two, the second says it all. `usual` is the commonest level's position.
+    Of new rows like the training rows, a `share` have another level.
     """
 
     name: str
@@ -94,6 +102,7 @@ class Levels:
     usual: int
     pooled: bool
     gaps: bool
+    share: float = 0.0
 
     def __attrs_post_init__(self) -> None:
         if not 0 <= self.usual < len(self.levels) or len(self._slots) < 2:
@@ -110,8 +119,8 @@ class Levels:
         slots = self._slots
         return (attrs.evolve(slots[1], other=slots[0].level),) if len(slots) == 2 else tuple(slots)
 
-    def encode(self, column: pd.Series, out: Floats) -> NDArray[np.bool_]:
-        """Fill `out`, (n, features), which is all zeros. Gives (n,) true for any other level."""
+    def encode(self, column: pd.Series, out: Floats) -> list[Oddity]:
+        """Fill `out`, (n, features), which is all zeros, and say which rows have another level."""
         cells, count = Cells.of_levels(column, self.levels), len(self._slots)
         empty = count - 1 if self.gaps else self.usual
         found = cells.among(self.levels)
@@ -124,7 +133,7 @@ class Levels:
             out[:, 0] = slots
         else:
             out[np.arange(len(slots)), slots] = 1
-        return cells.spread(new, False)
+        return _oddities(self, column, {"new": cells.spread(new, False)}, self.stand_in)
 
     @property
     def stand_in(self) -> str:
@@ -135,6 +144,17 @@ class Levels:
 
 
 Covariate = Numbers | Levels
+
+
+def _oddities(
+    covariate: Covariate, column: pd.Series, odd: dict[Kind, Mask], stand_in: str = ""
+) -> list[Oddity]:
+    name, share = covariate.name, covariate.share
+    return [
+        Oddity(name, share, kind, rows, str(column.iloc[rows.argmax()])[:60], stand_in)
+        for kind, rows in odd.items()
+        if rows.any()
+    ]
 
 
 @attrs.frozen
@@ -236,7 +256,8 @@ def _numbers(
     offset, unit = _scale(column, values, median, third - first, low, high)
     covariate = Numbers(
         name=name, kind=kind, fill=median, gaps=gaps > 0, offset=offset, unit=unit,
-        date_order=date_order, written_in=written_in,
+        date_order=date_order, written_in=written_in, share=0.5 / len(values),
+        support=CovariateSupport.of(((known - offset) / unit).astype(np.float32)),
     )  # fmt: skip
     if kind == "date":
         notes = [" to ".join(str(np.datetime64(math.floor(day), "D")) for day in (low, high))]
@@ -305,9 +326,12 @@ def _levels(column: pd.Series, *, keep: bool) -> Choice:
         return Choice(None, "category", "every level is rare")
     rare = len(labels) - len(kept)
     levels = tuple(str(labels[code]) for code in kept)
+    # New rows have more levels that were too rare to keep than the training rows had.
+    share = 1 - counts[kept].sum() / rows
     covariate = Levels(
-        name=name, levels=levels, usual=kept.index(commonest[0]), pooled=rare > 0, gaps=gaps > 0
-    )
+        name=name, levels=levels, usual=kept.index(commonest[0]), pooled=rare > 0, gaps=gaps > 0,
+        share=float(min(2 * share, (1 + share) / 2)),
+    )  # fmt: skip
     listed = ", ".join(levels)
     notes = [listed if len(listed) <= 40 else f"{len(levels)} levels"]
     notes += [f"{rare:,} rare {'screened as groups' if crowded else 'pooled'}"] * (rare > 0) + [

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ite.core import limits
 from ite.core.errors import IteError, unknown, warn
-from ite.core.study import Floats, Ints, Label, Study
+from ite.core.study import Floats, Ints, Label
 from ite.core.tables import cells as read
 from ite.core.tables.cells import Cells, fold, label_key
 from ite.core.tables.cells.notes import Notes, codes_of, label_of
@@ -128,7 +127,7 @@ def weights(column: pd.Series, role: str = "weight") -> Floats:
     return values
 
 
-def counts(column: pd.Series) -> Ints:
+def frequencies(column: pd.Series) -> Ints:
     """How many people each row of a table of counts stands for."""
     values = weights(column, "frequency")
     if (broken := values != np.floor(values)).any():
@@ -147,20 +146,6 @@ def counts(column: pd.Series) -> Ints:
 def complete_numbers(column: pd.Series, role: str) -> Floats:
     require_present(column, role)
     return np.array(read.numbers(column))
-
-
-def refuse_as_covariate(study: Study, flags: NDArray[np.bool_], role: str) -> None:
-    """Raise if a feature is the (n,) yes/no column of a role over again."""
-    if flags.all() or not flags.any():
-        return
-    sides = study.x[flags.argmax()], study.x[flags.argmin()]
-    for index, feature in enumerate(study.features):
-        yes, no = (side[index] for side in sides)
-        if yes != no and np.array_equal(study.x[:, index], np.where(flags, yes, no)):
-            raise IteError(
-                f"The covariate {feature.column!r} is the same as the {role}, which cannot also be "
-                "adjusted for. Leave it out of the covariates."
-            )
 
 
 def clusters(column: pd.Series, role: str = "cluster") -> Ints:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import numpy as np
@@ -10,20 +10,17 @@ import pandas as pd
 
 from ite.core import limits
 from ite.core.errors import IteError
-from ite.core.question.design import Question
+from ite.core.question.question import Question
 from ite.core.question.words import Labels
-from ite.core.study import Feature, Floats, Label
-from ite.core.tables import roles, stored
+from ite.core.study import Feature, Label
+from ite.core.tables import roles
 from ite.core.tables.cells import fold, label_key, rows_of
 from ite.core.tables.cells.notes import ReadOptions
 from ite.core.tables.covariates import Covariate, Levels
-from ite.core.tables.encoded import Encoded, encode_and_compare
-from ite.core.tables.frames import as_frame, find_columns, match_column
-from ite.core.tables.given import Role
+from ite.core.tables.encoded import Encoded
+from ite.core.tables.frames import find_columns, match_column
 from ite.core.tables.missing import emptied
 from ite.core.tables.profiles import Profile
-from ite.core.tables.rows.familiar import Familiar
-from ite.core.tables.rows.sketch import Sketch
 
 
 @attrs.frozen(kw_only=True)
@@ -34,11 +31,7 @@ class Schema:
     outcome_labels: what the kind of outcome remembers; for yes/no, its labels with the yes last.
     columns: every column of the training X, in order; `covariates` are those in use.
     named: whether X had names of its own, and not the x0, x1... that a bare array is given.
-    roles: where the weight, the cluster and any other role came from.
-    groupings: columns whose every level a design is told of; `profiles` are what it made of them.
-    missing, accepted: the codes for unknown, and the checks that the user overruled.
-    familiar, outcome_size, sketch: to tell when new rows are unlike the training rows, or are those
-    rows.
+    groupings: columns whose every level the question is told of.
     read_options: how the training file was read. variable_labels: what it called each column.
     """
 
@@ -50,14 +43,7 @@ class Schema:
     named: bool
     covariates: tuple[Covariate, ...]
     question: Question
-    roles: tuple[Role, ...] = ()
     groupings: tuple[str, ...] = ()
-    profiles: tuple[Profile, ...] = ()
-    familiar: tuple[Familiar, ...] = ()
-    outcome_size: float | None = None
-    sketch: Sketch | None = None
-    missing: tuple[str, ...] = ()
-    accepted: tuple[str, ...] = ()
     read_options: ReadOptions | None = None
     variable_labels: dict[str, str] = attrs.field(factory=dict, hash=False)
 
@@ -72,8 +58,6 @@ class Schema:
             raise IteError("A column is listed twice.")
         if not used or not {*used, *self.groupings} <= set(self.columns):
             raise IteError("The covariates are not among the columns.")
-        if any(len(profile.usual) != len(self.arms) for profile in self.profiles):
-            raise IteError("The groups do not match the arms.")
         if len(self.features) > limits.MAX_FEATURES:
             raise IteError(
                 f"The covariates make {len(self.features):,} features, and the limit is "
@@ -98,11 +82,6 @@ class Schema:
         return tuple(feature for covariate in self.covariates for feature in covariate.features)
 
     @property
-    def inputs(self) -> int:
-        """How many columns the model reads: the features, and then the profiles' shares."""
-        return len(self.features) + len(self.profiles) * (len(self.arms) - 1)
-
-    @property
     def labels(self) -> Labels:
         positive = None if self.positive is None else str(self.positive)
         return Labels(self.treatment, self.outcome, self.arm_names, positive, self.features)
@@ -110,44 +89,41 @@ class Schema:
     @property
     def spelled_columns(self) -> set[str]:
         """Folded names of the columns with a level that reading them as numbers would lose."""
-        categories: list[Levels | Profile] = [c for c in self.covariates if isinstance(c, Levels)]
         return {
             fold(each.name)
-            for each in (*categories, *self.profiles)
-            if any(re.fullmatch(r"NA|.*\.[0-9]*0", level) for level in each.levels)
+            for each in self.covariates
+            if isinstance(each, Levels)
+            and any(re.fullmatch(r"NA|.*\.[0-9]*0", level) for level in each.levels)
         }
 
     def arm_index(self, label: object) -> int:
         return roles.position(label, self.arms, "arm")
 
-    def encode(self, X: Any) -> Floats:
-        """(n, inputs) float32."""
-        return self.encoded(X).x
-
-    def encoded(self, X: Any) -> Encoded:
-        """Columns are matched by name, or by position if they have none."""
-        return self.encode_rows(*as_frame(X), slice(None), self.missing)
-
-    def encode_rows(
-        self, frame: pd.DataFrame, named: bool, kept: Any, missing: Sequence[str] = ()
+    def encode(
+        self,
+        frame: pd.DataFrame,
+        named: bool,
+        kept: Any = slice(None),
+        profiles: Sequence[Profile] = (),
     ) -> Encoded:
-        names = [covariate.name for covariate in self.covariates]
+        """The `kept` rows' features, and then their groups' shares in each treatment.
+
+        Columns are matched by name, or by position if they have none.
+        """
+        names, width = [covariate.name for covariate in self.covariates], len(self.arms) - 1
         sources = dict(zip(names, self._sources(frame, named), strict=True))
-        rows, familiar = len(frame.index[kept]), {each.name: each for each in self.familiar}
-        x = np.zeros((rows, self.inputs), dtype=np.float32)
+        rows = len(frame.index[kept])
+        x = np.zeros((rows, len(self.features) + width * len(profiles)), dtype=np.float32)
         start, offset, oddities = 0, np.broadcast_to(0.0, rows), []
         for covariate in self.covariates:
-            column = emptied(rows_of(frame, kept, sources[covariate.name]), missing)
-            stop = start + len(covariate.features)
-            oddities += encode_and_compare(
-                covariate, familiar.get(covariate.name), column, x[:, start:stop]
+            column = emptied(rows_of(frame, kept, sources[covariate.name]), self.question.missing)
+            oddities += covariate.encode(
+                column, x[:, start : (start := start + len(covariate.features))]
             )
-            start = stop
-        for profile in self.profiles:
+        for profile in profiles:
             source = sources.get(profile.name)
             found = profile.look_up(None if source is None else rows_of(frame, kept, source), rows)
-            x[:, start : start + len(self.arms) - 1] = found[:, 1:]
-            start, offset = start + len(self.arms) - 1, offset + found[:, 0]
+            x[:, start : (start := start + width)], offset = found[:, 1:], offset + found[:, 0]
         others = frame.drop(columns=list(sources.values()))
         return Encoded(x=x, offset=offset, oddities=oddities, others=others)
 
@@ -181,18 +157,3 @@ class Schema:
         except IteError as error:
             message += f" {error}"
         return IteError(message)
-
-    def to_dict(self) -> dict[str, Any]:
-        plain: dict[str, Any] = stored.to_plain(self)
-        return plain
-
-    @classmethod
-    def from_dict(cls, data: Any) -> Self:
-        """The inverse of `to_dict`."""
-        try:
-            schema: Self = stored.from_plain(cls, data, "schema")
-        except IteError as error:
-            raise IteError(
-                f"The model's description of its columns is unusable. {error}"
-            ) from error
-        return schema

@@ -8,10 +8,10 @@ import pandas as pd
 
 from ite.core.checks.case import Case, TableColumn
 from ite.core.checks.check import Check, Mend
+from ite.core.inference.columns import by_column
 from ite.core.nuisance.groups import Groups
 from ite.core.nuisance.screening import Spread
-from ite.core.question.sampling import TINY, effective_rows
-from ite.core.stats.columns import by_column
+from ite.core.sampling import TINY, effective_rows
 from ite.core.study import Floats, Ints
 from ite.core.tables.identifiers import constant_within, names_units
 from ite.plugins.checks.groups import BEYOND_CHANCE, firsts, groups_of

@@ -16,7 +16,11 @@ class Control(Check):
 
     def before(self, case: Case) -> Iterator[Stop]:
         arms, column = case.schema.arms, case.table.treatment
-        if not case.training or "control" in case.stated or "treatment" in case.study.extra:
+        if (
+            not case.training
+            or case.question.control is not None
+            or case.question.treatment.continuous
+        ):
             return
         if (found := named_control(arms, column)) and not found[1]:
             yield Stop(

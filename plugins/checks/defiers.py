@@ -7,9 +7,10 @@ import numpy as np
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Stop
-from ite.core.question.sampling import MIN_CELL
+from ite.core.inference.columns import by_column, group
+from ite.core.question.scores import Scores
 from ite.core.report.phrases import listing
-from ite.core.stats.columns import by_column, group
+from ite.core.sampling import MIN_CELL
 
 _CHANCE, _NAMED = 1e-3, 3
 
@@ -18,10 +19,10 @@ _CHANCE, _NAMED = 1e-3, 3
 class Defiers(Check):
     """Stops: an instrument clearly lowers uptake in some group, and raises it in the rest."""
 
-    def after(self, case: Case) -> Iterator[Stop]:
-        if case.scores.expected is None:
+    def after(self, case: Case, scores: Scores) -> Iterator[Stop]:
+        if scores.expected is None:
             return
-        scores, features, tests = case.scores.for_searching(0), case.labels.features, []
+        scores, features, tests = scores.for_searching(0), case.labels.features, []
         for column, indices in by_column(features).items():
             grouping = group(scores.x, features, indices, 4)
             for code, label in enumerate(grouping.labels):

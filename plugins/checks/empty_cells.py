@@ -25,7 +25,7 @@ class EmptyCells(Check):
         treated, measured, name = table.treated, table.measured, table.treatment.name
         if (untreated := int((~treated & measured).sum())) >= limits.MIN_ROWS_PER_ARM:
             spelled = {gap for gap in table.gaps if gap not in _SURE_GAPS}
-            stated = set(map(fold, (code.rpartition("=")[2] for code in case.schema.missing)))
+            stated = set(map(fold, (code.rpartition("=")[2] for code in case.question.missing)))
             for gap in sorted(gap for gap in spelled if fold(gap) not in stated)[:1]:
                 yield Stop(
                     f"In column {name!r}, {gap!r} could be a gap or the name of an arm.",

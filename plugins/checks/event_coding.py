@@ -8,7 +8,7 @@ import numpy as np
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Stop
-from ite.core.question.sampling import MIN_CELL
+from ite.core.sampling import MIN_CELL
 from ite.core.tables.cells.labels import label_key
 from ite.core.tables.identifiers import snake_case
 from ite.plugins.checks.follow_up import times
@@ -27,7 +27,7 @@ class EventCoding(Check):
 
     def before(self, case: Case) -> Iterator[Stop]:
         column, found = case.table.columns.get("event"), times(case)
-        if column is None or found is None or "positive" in case.stated:
+        if column is None or found is None or case.question.positive is not None:
             return
         # A word such as "dead" says what it means.
         if not {label_key(value) for value in column.unique()} <= set(BARE_CODES):

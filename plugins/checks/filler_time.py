@@ -7,7 +7,7 @@ import numpy as np
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Stop
-from ite.core.question.sampling import MIN_CELL
+from ite.core.sampling import MIN_CELL
 from ite.plugins.checks.follow_up import times
 
 _NEARLY_ALL, _LATER, _FAR = 0.9, 0.1, 3.0

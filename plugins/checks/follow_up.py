@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from ite.core.checks.case import Case
-from ite.core.question.sampling import MIN_CELL
+from ite.core.sampling import MIN_CELL
 from ite.core.study import Floats, Ints, Mask
 
 # Lists of pairs are counted on at most this many rows.

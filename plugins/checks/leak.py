@@ -10,8 +10,10 @@ from scipy import stats
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Stop
-from ite.core.question.sampling import MIN_CELL, TINY
+from ite.core.nuisance.screening import as_columns
+from ite.core.question.scores import Scores
 from ite.core.report.phrases import listing
+from ite.core.sampling import MIN_CELL, TINY
 from ite.core.study import Feature, Floats
 from ite.core.tables.identifiers import snake_case
 
@@ -36,11 +38,7 @@ class Leak(Check):
             study.y[rows],
             case.assigned[rows],
         )
-        t = (
-            t[:, None] * 1.0
-            if t.dtype.kind == "f"
-            else (t[:, None] == np.arange(1, study.arms)) * 1.0
-        )
+        t = as_columns(t)
         found: list[int] = []
         if (event := study.extra.get("event")) is not None:
             # A censored time may well follow the date of enrolment. An event's time does not.
@@ -53,14 +51,14 @@ class Leak(Check):
         if found:
             yield _stop([study.features[index].column for index in found], case)
 
-    def after(self, case: Case) -> Iterator[Stop]:
+    def after(self, case: Case, scores: Scores) -> Iterator[Stop]:
         """No noise is left, and nothing for the treatment to explain."""
-        scores, y = case.scores, case.study.y[case.seen]
-        if scores.support is None or scores.folds is None or "event" in case.study.extra:
+        y = case.study.y[case.seen]
+        if scores.thin is None or scores.folds is None or "event" in case.study.extra:
             return
         if len(y) < 2 * _FEWEST:
             return
-        left = np.sum(scores.support.residual**2) / len(y)
+        left = np.sum(scores.thin.residual**2) / len(y)
         effects = [np.sqrt(np.mean(scores.effects(arm) ** 2)) for arm in range(1, scores.arms)]
         clear = any(scores.average(arm).estimate.excludes_zero for arm in range(1, scores.arms))
         if left < _NEARLY / 2 * y.var() and max(effects) < y.std() / 20 and not clear:

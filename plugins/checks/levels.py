@@ -10,7 +10,7 @@ from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Mend
 from ite.core.nuisance.groups import Groups
 from ite.core.nuisance.screening import Residuals
-from ite.core.question.sampling import TINY
+from ite.core.sampling import TINY
 from ite.core.study import Floats
 from ite.core.tables.identifiers import constant_within
 
@@ -26,7 +26,7 @@ class ConfoundingLevels(Check):
 
     def before(self, case: Case) -> Iterator[Mend]:
         study, seen, left = case.study, case.seen, None
-        if study.propensity is not None:
+        if study.propensity is not None or not case.adjusts:
             return
         for index, feature in enumerate(study.features):
             if feature.kind not in ("number", "date") or feature.column in study.levels:
@@ -37,7 +37,7 @@ class ConfoundingLevels(Check):
             if study.cluster is not None and constant_within(study.cluster, codes):
                 continue
             if left is None:
-                rows = study if seen.all() else study.take(seen)
+                rows = study.complete
                 left = Residuals.of(rows, [*range(len(study.features))], case.assigned[seen])
             groups = Groups(np.argsort(np.argsort(values))[codes[seen]], np.ones(len(left.outcome)))
             if _confounds(left, groups, dated=feature.kind == "date"):

@@ -6,7 +6,7 @@ import attrs
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Mend, Stop
-from ite.core.tables.given import COMMON_ROLES
+from ite.core.tables.table import COMMON_ROLES
 
 _NEARLY_ALL = 0.9
 _FLAGS = {"weight": "--weight (in Python, sample_weight=)"}
@@ -19,7 +19,7 @@ class DesignColumns(Check):
     def before(self, case: Case) -> Iterator[Stop]:
         if case.training:
             return
-        for role in {each.role: each for each in case.schema.roles}.values():
+        for role in {each.role: each for each in case.question.columns}.values():
             if role.role in COMMON_ROLES and role.role not in case.table.roles:
                 source = f"the column {role.column!r}" if role.column else "an array"
                 flag = _FLAGS.get(role.role, f"--{role.role} (in Python, {role.role}=)")
@@ -28,7 +28,7 @@ class DesignColumns(Check):
                     "lack.",
                     f"Give it with {flag}.",
                 )
-        known = {role.column for role in case.schema.roles}
+        known = {role.column for role in case.question.columns}
         for name in case.schema.groupings:
             if name not in case.study.levels and name not in known:
                 yield Stop(
@@ -41,9 +41,9 @@ class TrainingRows(Check):
     """Mends: `evaluate` judges the training table out of fold. Stops if only some rows are its."""
 
     def before(self, case: Case) -> Iterator[Mend | Stop]:
-        if case.training or case.schema.sketch is None:
+        if case.sketch is None:
             return
-        if (share := case.schema.sketch.shared(case.study)) > _NEARLY_ALL:
+        if (share := case.sketch.shared(case.study)) > _NEARLY_ALL:
             yield Mend(
                 "These are the training rows, on which the model would look better than it is. So "
                 "it was fitted again, and each row judged out of fold.",

@@ -18,6 +18,6 @@ class OutcomeKind(Check):
         seen, column = case.seen, rows_of(case.table.outcome, case.table.seen)
         for kind in registry().entries("outcome"):
             others = (each.cells if seen.all() else each.cells[seen] for each in case.columns())
-            another = case.training and not isinstance(case.schema.question.outcome, kind.value)
+            another = case.training and not isinstance(case.question.outcome, kind.value)
             if another and (doubt := kind.value.suspects(column, others)):
                 yield Stop(str(doubt), getattr(doubt, "advice", ""))

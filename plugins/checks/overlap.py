@@ -7,9 +7,10 @@ import numpy as np
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Note, Stop
-from ite.core.nuisance.propensity import Propensity
-from ite.core.question.sampling import MIN_CELL
+from ite.core.nuisance.propensity import CLIP, Propensity
+from ite.core.question.scores import Scores
 from ite.core.report.phrases import listing
+from ite.core.sampling import MIN_CELL
 from ite.core.tables.rows.hashing import mixed
 
 _SAMPLED = 5_000
@@ -26,7 +27,7 @@ class NoOverlap(Check):
         from sklearn.tree import DecisionTreeClassifier
 
         study = case.study
-        if study.propensity is not None or case.assigned.dtype.kind == "f":
+        if study.propensity is not None or case.assigned.dtype.kind == "f" or not case.adjusts:
             return
         for arm in range(1, study.arms):
             rows = np.flatnonzero((case.assigned == 0) | (case.assigned == arm))
@@ -49,10 +50,8 @@ class NoOverlap(Check):
                 yield _stop(case, [study.features[index].column for index in used])
                 return
 
-    def after(self, case: Case) -> Iterator[Stop | Note]:
-        assert case.evidence is not None
-        evidence, scores = case.evidence, case.scores
-        if case.study.propensity is not None or (chances := evidence.propensity) is None:
+    def after(self, case: Case, scores: Scores) -> Iterator[Stop | Note]:
+        if case.study.propensity is not None or (chances := scores.propensity) is None:
             return
         for arm in range(1, scores.arms) if scores.expected is None else ():
             rows = (scores.arm == arm) | (scores.arm == 0)
@@ -60,8 +59,14 @@ class NoOverlap(Check):
             if np.mean((had - chance) ** 2) < _BY_MODEL * had.var():
                 yield _stop(case, [])
                 return
-        population = getattr(case.schema.question.design, "population", "all")
-        clipped, slim = evidence.thin
+        population = getattr(case.question.identification, "population", "all")
+        clipped, slim = scores.diagnostics.share_clipped, scores.diagnostics.share_slim
+        if population == "treated":  # They need only a chance of the control.
+            lacking = Propensity(chances).slim(np.bincount(scores.arm) / len(scores))[:, 0]
+            clipped, slim = (
+                float(np.mean(chances[scores.arm > 0, 0] <= CLIP)),
+                lacking[scores.arm > 0].mean(),
+            )
         if population != "overlap" and (clipped > _MANY_CLIPPED or slim > _MANY_SLIM):
             treated = "--population treated, for those who had the treatment, or " * (
                 population == "all"

@@ -26,7 +26,7 @@ class Panel(Check):
 
     def before(self, case: Case) -> Iterator[Stop]:
         study = case.study
-        if study.propensity is not None or study.extra:
+        if study.propensity is not None or study.extra or not case.adjusts:
             return
         treated, periods = study.t > 0, []
         rows = np.sort(np.random.default_rng(0).permutation(len(study))[:_SAMPLED])

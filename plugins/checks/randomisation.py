@@ -8,8 +8,8 @@ from scipy import special
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Stop
-from ite.core.question.sampling import TINY, Sampling
 from ite.core.report.phrases import listing
+from ite.core.sampling import TINY, Sampling
 from ite.core.study import Floats
 
 # For all of a trial's covariates together.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Stop
-from ite.core.question.sampling import Sampling
+from ite.core.sampling import Sampling
 
 # One sound experiment in 2,000 is stopped.
 _CHANCE = 5e-4

@@ -6,8 +6,8 @@ import attrs
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Note, Stop, Withhold
-from ite.core.question.sampling import MIN_CELL
-from ite.core.tables.rows.familiar import Tally
+from ite.core.sampling import MIN_CELL
+from ite.core.tables.rows.support import Tally
 
 # A few wild rows are mistakes in those rows. More, and the column itself is in doubt.
 _FEW, _MOST = 0.2, 0.5
@@ -21,7 +21,7 @@ class OtherUnits(Check):
     def on_new_rows(self, tally: Tally) -> Iterator[Stop | Note]:
         told = set()
         for odd, count in tally.notable():
-            if (name := odd.familiar.name) in told:
+            if (name := odd.name) in told:
                 continue
             told.add(name)
             share, example = count / tally.rows, f"One is {odd.example!r}."
@@ -59,9 +59,9 @@ class OtherUnits(Check):
                 )
 
     def before(self, case: Case) -> Iterator[Stop]:
-        if case.training or not (then := case.schema.outcome_size):
+        if case.sketch is None or not (then := case.sketch.outcome_size):
             return
-        now = case.schema.question.outcome.size(case.study.take(case.seen))
+        now = case.question.outcome.size(case.study.complete)
         if now and not 1 / _OTHER_UNIT < now / then < _OTHER_UNIT:
             yield Stop(
                 f"The outcome {case.labels.outcome!r} is about {now / then:.2g} times as large "

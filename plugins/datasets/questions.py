@@ -10,13 +10,14 @@ from scipy.special import expit, ndtr
 
 from ite.core.bench.dataset import Dataset, Realisation, Split
 from ite.core.options import option
-from ite.core.question.design import Question
+from ite.core.question.question import Question
 from ite.core.study import Floats, Study
-from ite.plugins.designs.arms import Arms
-from ite.plugins.designs.dose.design import Dose
-from ite.plugins.designs.instrument.design import Instrument
+from ite.plugins.identifications.instrument.identification import Instrument
+from ite.plugins.identifications.unconfounded import Unconfounded
 from ite.plugins.outcomes.number import Number
 from ite.plugins.outcomes.time_to_event.outcome import TimeToEvent
+from ite.plugins.treatments.arms.treatment import Arms
+from ite.plugins.treatments.dose.treatment import Dose
 
 Rng = np.random.Generator
 
@@ -57,7 +58,9 @@ class Survival(_Simulation):
     family: Literal["hazards", "crossing", "visits", "heavy"] = "hazards"
 
     def question(self) -> Question:
-        return Question(TimeToEvent(horizon=_HORIZON), Arms())
+        return Question(
+            outcome=TimeToEvent(horizon=_HORIZON), treatment=Arms(), identification=Unconfounded()
+        )
 
     def _draw(self, x: Floats, rng: Rng) -> tuple[dict[str, Any], Any]:
         count, shapes = x.shape[1], (1.2, 1.2)
@@ -113,7 +116,7 @@ class Encouragement(_Simulation):
     family: Literal["lottery", "nudge", "steps", "waves", "weak"] = "lottery"
 
     def question(self) -> Question:
-        return Question(Number(), Instrument())
+        return Question(outcome=Number(), treatment=Arms(), identification=Instrument())
 
     def compliance(self, x: Floats) -> Floats:
         """(n,) each row's chance of complying, from (columns, n) covariates."""
@@ -164,7 +167,9 @@ class DoseResponse(_Simulation):
     family: Literal["straight", "saturating", "peaked", "uneven"] = "straight"
 
     def question(self) -> Question:
-        return Question(Number(), Dose(low=0.0, high=_DOSES))
+        return Question(
+            outcome=Number(), treatment=Dose(high=_DOSES), identification=Unconfounded()
+        )
 
     def curve(self, x: Floats, dose: Any) -> Floats:
         """(n,) mean outcomes at a dose, from (columns, n) covariates."""

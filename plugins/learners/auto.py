@@ -67,9 +67,6 @@ AUTO = _stack(
     }
 )
 
-NOISY = _stack(AUTO.candidates | {"smooth": Smooth()})
-"""What `auto` becomes for a time to an event or an instrument, whose outcomes are noisy."""
-
 QUICK = _stack({"terms": Terms(rounds=8), "one-score": AUTO.candidates["one-score"]})
 
 THOROUGH = _stack(
@@ -86,3 +83,15 @@ THOROUGH = _stack(
         "rcn": MODELS["rcn"][0],
     }
 )
+
+
+def for_noisy_outcomes(learner: Learner, *, noisy: bool = True) -> Learner:
+    """With a further candidate, if it is `auto`, whatever its options; or without it again."""
+    if (
+        not isinstance(learner, Stack)
+        or learner.candidates.keys() - {"smooth"} != AUTO.candidates.keys()
+    ):
+        return learner
+    plain = {name: each for name, each in learner.candidates.items() if name != "smooth"}
+    smooth = learner.candidates.get("smooth", Smooth())
+    return attrs.evolve(learner, candidates=plain | {"smooth": smooth} if noisy else plain)

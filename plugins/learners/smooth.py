@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ite.core.learner import CHUNK_ROWS, Fitted, Learner, State, predict, restore
+from ite.core.learner import Fitted, Learner, State, predict, restore
 from ite.core.network.machine import fastest_products, tuned
 from ite.core.nuisance.propensity import Propensity, with_propensity
 from ite.core.options import option
+from ite.core.rows import CHUNK_ROWS
 from ite.core.run import Run
 from ite.core.study import Floats, Study
 from ite.plugins.learners import saved

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import special
 
 from ite.core.errors import IteError
-from ite.core.question.sampling import ALPHA
-from ite.core.question.support import Side
+from ite.core.question.thin_data import Side
 from ite.core.question.words import Labels, Measure
+from ite.core.sampling import ALPHA
 from ite.core.study import Floats, Label, Study
 from ite.core.tables.cells import numbers, place
 from ite.plugins.outcomes.number import Number
-from ite.plugins.outcomes.strays import stray_warning, strays
+from ite.plugins.outcomes.outliers import outlier_note, outliers
 
 if TYPE_CHECKING:
     from pandas import Series
@@ -58,12 +58,12 @@ class Amount(Number):
         return mean - _gamma_quantile(mean, side.variance, ALPHA / 2), high - mean
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
-        return stray_warning(study.y, strays(study.y, skewed=True), labels.outcome)
+        return outlier_note(study.y, outliers(study.y, skewed=True), labels.outcome)
 
 
 def is_skewed(values: Floats) -> bool:
     """Whether they have a long upper tail, apart from a few strays."""
-    rest = values[~np.isin(values, strays(values))]
+    rest = values[~np.isin(values, outliers(values))]
     return _skew(rest if np.ptp(rest) else values) > _SKEWED
 
 

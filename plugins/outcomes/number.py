@@ -10,7 +10,7 @@ from ite.core.question.outcome import Outcome
 from ite.core.question.words import Labels
 from ite.core.study import Floats, Label, Study
 from ite.core.tables.cells import Cells, has_number_type, numbers
-from ite.plugins.outcomes.strays import stray_warning, strays
+from ite.plugins.outcomes.outliers import outlier_note, outliers
 
 if TYPE_CHECKING:
     from pandas import Series
@@ -53,4 +53,4 @@ class Number(Outcome):
         return float(f"{np.ptp(np.quantile(y, (0.25, 0.75))):.2g}") if len(y) >= 30 else None
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
-        return stray_warning(study.y, strays(study.y), labels.outcome)
+        return outlier_note(study.y, outliers(study.y), labels.outcome)

@@ -8,9 +8,9 @@ import numpy as np
 from ite.core import limits
 from ite.core.errors import IteError, warn
 from ite.core.question.outcome import Outcome
-from ite.core.question.sampling import effective_rows
-from ite.core.question.support import Side, wilson
+from ite.core.question.thin_data import Side, wilson
 from ite.core.question.words import Labels, Measure
+from ite.core.sampling import effective_rows
 from ite.core.study import Floats, Label, Study
 from ite.core.tables import cells as read
 from ite.core.tables.cells import Cells, label_key

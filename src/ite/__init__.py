@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ite.core.checks.check import Check, Mend, Note, Stop
     from ite.core.errors import IteError, IteWarning
     from ite.core.estimator import Estimator
+    from ite.core.inference.planning import plan
     from ite.core.learner import Fit, Fitted, Learner, train
     from ite.core.network.batch import Batch, Latent, Pass, Sample
     from ite.core.network.history import Epoch
@@ -31,39 +32,44 @@ if TYPE_CHECKING:
     from ite.core.network.training import Optimiser, Schedule, Training
     from ite.core.network.wiring import Wiring
     from ite.core.options import option
-    from ite.core.question.design import Design
-    from ite.core.question.evidence import Checks, Evidence
+    from ite.core.question.diagnostics import ArmDiagnostics, Curve, Diagnostics, Related, Trace
+    from ite.core.question.identification import Identification
     from ite.core.question.outcome import Outcome
-    from ite.core.question.sampling import Sampling
     from ite.core.question.scores import Scores
+    from ite.core.question.task import Task
+    from ite.core.question.treatment import Treatment
     from ite.core.question.words import Assumption, Labels, Measure, Premises
     from ite.core.registry import Registry, hookimpl, lookup, register
     from ite.core.report.page import write_report
     from ite.core.report.summary import Summary
     from ite.core.run import Run
+    from ite.core.sampling import Estimate, Sampling
     from ite.core.spec.preset import Preset
-    from ite.core.stats.planning import plan
     from ite.core.study import Study
+    from ite.core.tables.reshape import Reshape
+    from ite.core.tables.table import Table
     from ite.plugins.compose import compose
 
 __all__ = [
+    "ArmDiagnostics",
     "Assumption",
     "Balancer",
     "Batch",
     "Builder",
     "Case",
     "Check",
-    "Checks",
     "Column",
+    "Curve",
     "Dataset",
-    "Design",
+    "Diagnostics",
     "Distance",
     "Epoch",
+    "Estimate",
     "Estimator",
-    "Evidence",
     "Fit",
     "Fitted",
     "Head",
+    "Identification",
     "IteError",
     "IteWarning",
     "Labels",
@@ -82,7 +88,9 @@ __all__ = [
     "Realisation",
     "Registry",
     "Regularizer",
+    "Related",
     "Representation",
+    "Reshape",
     "Run",
     "Sample",
     "Sampling",
@@ -93,7 +101,11 @@ __all__ = [
     "Stop",
     "Study",
     "Summary",
+    "Table",
+    "Task",
+    "Trace",
     "Training",
+    "Treatment",
     "TreatmentHead",
     "Weighting",
     "Wiring",
@@ -125,12 +137,13 @@ _HOMES = (
     "core.registry",
     "core.bench.scoring",
     "core.question.words",
-    "core.question.sampling",
+    "core.sampling",
     "core.question.scores",
-    "core.question.evidence",
-    "core.question.design",
+    "core.question.diagnostics",
+    "core.question.identification",
+    "core.tables.reshape",
     "core.checks.check",
-    "core.stats.planning",
+    "core.inference.planning",
     "plugins.compose",
     "core.report.summary",
     "core.estimator",

@@ -10,7 +10,7 @@ from scipy.special import stdtr
 
 from ite.core.errors import IteError, unknown
 from ite.core.estimator import Estimator
-from ite.core.question.sampling import ALPHA, Estimate
+from ite.core.sampling import ALPHA, Estimate
 from ite.core.tables.gaps import present
 from ite.core.tables.roles import positions
 
@@ -116,7 +116,7 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
             return data
         if target not in ("att", "atc"):
             raise unknown("target_units", target, ["ate", "att", "atc"])
-        schema, name = self.model_._fitted().schema, self._target_estimand.treatment_variable[0]
+        schema, name = self.model_._model().schema, self._target_estimand.treatment_variable[0]
         arm = schema.arm_index(self._treatment_value) if target == "att" else 0
         known = data[present(data[name])]
         return known[positions(known[name], schema.arms, "arm") == arm]
@@ -124,7 +124,7 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
     def _doubly_robust(self, target: Any) -> Estimate | None:
         if not isinstance(target, str):
             return None
-        schema = self.model_._fitted().schema
+        schema = self.model_._model().schema
         label = schema.arm_names[schema.arm_index(self._treatment_value)]
         arm = self.model_.summary().arms[label]
         return {"ate": arm.average, "att": arm.att}.get(target)

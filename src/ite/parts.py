@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from ite.core.errors import unknown
 from ite.core.registry import registry
-from ite.plugins.designs.dose.heads import DoseIntervals, VaryingCoefficients
 from ite.plugins.outcomes.time_to_event.head import Hazard
 from ite.plugins.parts.balancers import (
     Discrepancy,
@@ -27,6 +26,7 @@ from ite.plugins.parts.regularizers import L2, Orthogonality, Targeted
 from ite.plugins.parts.representations import MLP, Identity
 from ite.plugins.parts.streams import SharedPrivate, StreamOrthogonality
 from ite.plugins.parts.variational import ELBO, Gaussian, Variational
+from ite.plugins.treatments.dose.heads import DoseIntervals, VaryingCoefficients
 
 if TYPE_CHECKING:
     from ite.plugins.learners.stack.learner import Stack

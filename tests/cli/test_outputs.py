@@ -12,7 +12,6 @@ import pytest
 
 import ite
 from ite.cli.app import main
-from ite.core.model import problem
 from ite.core.report import page
 
 FIT = "fit trial.csv -t arm -y score -x all --model trees --set rounds=2"

@@ -10,7 +10,6 @@ from scipy.special import expit
 
 import ite
 from ite.core.errors import gathering_warnings
-from ite.core.tables import build_study
 
 
 @pytest.fixture

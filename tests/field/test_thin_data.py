@@ -6,7 +6,7 @@ from known_effects import first_arm, holds, people
 from scipy.special import expit
 
 import ite
-from ite.plugins.outcomes.strays import strays
+from ite.plugins.outcomes.outliers import outliers
 
 
 def few_treated(treated, rows=2400):
@@ -72,8 +72,8 @@ def test_an_amount_is_never_predicted_below_zero_and_keeps_its_effects(fit):
 
 def test_long_tails_are_seldom_taken_for_codes():
     rng = np.random.default_rng(0)
-    heavy = [strays(rng.standard_t(3, 500)).size > 0 for _ in range(200)]
-    skewed = [strays(rng.lognormal(0, 2, 500).round(), skewed=True).size > 0 for _ in range(200)]
+    heavy = [outliers(rng.standard_t(3, 500)).size > 0 for _ in range(200)]
+    skewed = [outliers(rng.lognormal(0, 2, 500).round(), skewed=True).size > 0 for _ in range(200)]
 
     assert max(np.mean(heavy), np.mean(skewed)) <= 0.03
 

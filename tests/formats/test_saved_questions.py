@@ -66,7 +66,8 @@ def named(path):
 def kept(now, then):
     """Whether every figure is still there. Words may change, and keys be added."""
     if isinstance(then, dict):
-        return all(key in now and kept(now[key], value) for key, value in then.items())
+        figures = {key: value for key, value in then.items() if not isinstance(value, str)}
+        return all(key in now and kept(now[key], value) for key, value in figures.items())
     if isinstance(then, list):
         return len(now) == len(then) and all(map(kept, now, then))
     return isinstance(then, str) or now == then

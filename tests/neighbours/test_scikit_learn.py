@@ -15,7 +15,7 @@ from tiny_models import shrunk, trial
 
 import ite
 from ite.core import limits
-from ite.plugins.designs import arms
+from ite.plugins.adjustment.methods import arms
 
 pytestmark = pytest.mark.filterwarnings("ignore::ite.core.errors.IteWarning")
 X, Y, T = trial(400)

@@ -32,11 +32,11 @@ def test_the_robust_interval_is_every_value_that_a_t_test_allows():
     bottom = 0.2 + rng.standard_normal(400)
     top = 2 * bottom + 0.6 * bottom.clip(0) + 0.3 * rng.standard_normal(400)
     sampling = ite.Sampling(np.ones(400))
-    found = sampling.robust_ratio(top, bottom).estimate
+    found = sampling.anderson_rubin(top, bottom).estimate
     assert found.value == pytest.approx(top.mean() / bottom.mean())
     for limit in (found.low, found.high):
         assert stats.ttest_1samp(top - limit * bottom, 0).pvalue == pytest.approx(0.05, abs=0.002)
-    assert sampling.robust_ratio(top, bottom - bottom.mean() + 0.05).estimate.high == np.inf
+    assert sampling.anderson_rubin(top, bottom - bottom.mean() + 0.05).estimate.high == np.inf
 
 
 def test_the_interval_holds_when_the_instrument_is_weak():
@@ -44,7 +44,7 @@ def test_the_interval_holds_when_the_instrument_is_weak():
     for _ in range(600):
         first, second = rng.standard_normal((2, 200))
         bottom = 0.15 + first
-        found = ite.Sampling(np.ones(200)).robust_ratio(bottom + 3 * first + second, bottom)
+        found = ite.Sampling(np.ones(200)).anderson_rubin(bottom + 3 * first + second, bottom)
         held.append(found.estimate.low <= 1 <= found.estimate.high)
     assert 0.93 < np.mean(held) < 0.99
 

@@ -9,16 +9,16 @@ from scipy.special import expit
 
 import ite
 from ite.plugins.outcomes.time_to_event.events import event_labels, unnamed_event
-from ite.plugins.outcomes.time_to_event.follow_up import FollowUp, with_risks
 from ite.plugins.outcomes.time_to_event.head import Hazard
+from ite.plugins.outcomes.time_to_event.ipcw import IPCW, with_risks
 
 
-def completed(time, event, horizon):
+def pseudo_outcomes(time, event, horizon):
     """Two arms that are copies of one another, and too small for any model of risk."""
     time, event = np.tile(time, 2).astype(float), np.tile(event, 2).astype(float)
     t = np.arange(len(time)) >= len(time) // 2
     study = ite.Study(x=np.zeros((len(t), 1), np.float32), t=t * 1, y=time, extra={"event": event})
-    found = FollowUp.of(with_risks(study, horizon, 0), horizon).completed()
+    found = IPCW.of(with_risks(study, horizon, 0), horizon).pseudo_outcomes()
     return found.time[t], found.survival[t]
 
 
@@ -38,20 +38,20 @@ def cohort(people):
 
 def test_with_no_covariates_the_means_are_kaplan_and_meiers():
     # At 2 the event comes before the censoring. Survival: 5/6 at 1, 2/3 at 2, 4/9 at 3.
-    time, survival = completed([1, 2, 2, 3, 4, 6], [1, 1, 0, 1, 0, 1], 5)
+    time, survival = pseudo_outcomes([1, 2, 2, 3, 4, 6], [1, 1, 0, 1, 0, 1], 5)
     assert survival.mean() == pytest.approx(4 / 9)
     assert time.mean() == pytest.approx(1 + 5 / 6 + 2 / 3 + 2 * 4 / 9)
 
 
 def test_with_no_censoring_each_row_stands_for_itself():
     times = np.random.default_rng(0).exponential(size=700)
-    time, survival = completed(times, np.ones(700), 1.5)
+    time, survival = pseudo_outcomes(times, np.ones(700), 1.5)
     assert time == pytest.approx(np.minimum(times, 1.5), abs=1e-9)
     assert survival == pytest.approx(1.0 * (times > 1.5), abs=1e-9)
 
 
 def test_an_event_at_the_horizon_counts_and_censoring_there_does_not():
-    assert completed([1, 2, 2, 3], [1, 1, 0, 0], 2)[1] == pytest.approx([0, 0, 1, 1])
+    assert pseudo_outcomes([1, 2, 2, 3], [1, 1, 0, 0], 2)[1] == pytest.approx([0, 0, 1, 1])
 
 
 @pytest.mark.parametrize("measure", ["mean-time", "survival"])

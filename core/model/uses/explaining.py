@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ite.core.errors import IteError, warn
-from ite.core.learner import CHUNK_ROWS, predict
+from ite.core.learner import predict
 from ite.core.model.background import blocks, typical_row
-from ite.core.model.trained import Trained, finite
+from ite.core.model.model import Model, finite
+from ite.core.rows import CHUNK_ROWS
 from ite.core.run import Progress
 from ite.core.study import Floats, Ints
 
@@ -22,40 +23,40 @@ Effects = Callable[[Floats], Floats]
 
 
 def explain(
-    trained: Trained,
+    model: Model,
     x: Floats,
     arms: Sequence[int],
     baseline: int = 0,
-    doses: Sequence[Any] = (),
+    amounts: Sequence[Any] = (),
     progress: Progress | None = None,
 ) -> dict[str, Floats]:
     """(n, arms) parts of each effect against `baseline`: the average, then each covariate's.
 
-    With two `doses`, those are the arms.
+    With two `amounts`, those are the arms.
     """
-    if any(np.size(dose) != 1 for dose in doses):
-        raise IteError("An explanation is for two doses that all rows share. Give two numbers.")
-    if (background := trained.background) is None:
+    if any(np.size(each) != 1 for each in amounts):
+        raise IteError("An explanation is for two amounts that all rows share. Give two numbers.")
+    if (background := model.background) is None:
         warn(
             "This model file does not record how its covariates were spread, so 'average' is the "
             "effect for a row of medians and commonest levels. Fit it again to change that."
         )
-        background = typical_row(trained.schema)
-    if trained.shows_no_variation:
+        background = typical_row(model.schema, model.profiles)
+    if model.flat:
         warn(
             "The study showed no evidence that the effect varies, so these shares describe the "
             "model, and may be noise."
         )
-    model, ends = trained.at(x, doses) if doses else (trained.fitted, x)
+    fitted, ends = model.at(x, amounts)
     ends = ends[:1, x.shape[1] :]
 
     def effects(rows: Floats) -> Floats:
-        if doses:
+        if amounts:
             rows = np.hstack([rows, np.repeat(ends, len(rows), axis=0)])
-        outcomes = finite(predict(model, rows)).astype(np.float64)
+        outcomes = finite(predict(fitted, rows)).astype(np.float64)
         return outcomes[:, list(arms)] - outcomes[:, [baseline]]
 
-    columns = blocks(trained.schema)
+    columns = blocks(model.schema, model.profiles)
     names = [f"{name} (column)" if name.casefold() == AVERAGE else name for name in columns]
     parts: Floats = np.zeros((0, len(names) + 1, len(arms)))
     if len(x):

@@ -7,11 +7,11 @@ import attrs
 import numpy as np
 
 from ite.core.errors import IteError, warn
+from ite.core.inference.acting.queue import Claims
+from ite.core.inference.findings.goal import Goal
 from ite.core.learner import predict
-from ite.core.model.goals import Budget, is_dose
-from ite.core.model.trained import Trained, emptied_where, finite
-from ite.core.stats.acting.queue import Claims
-from ite.core.stats.findings.goal import Goal
+from ite.core.model.goals import Budget
+from ite.core.model.model import Model, emptied_where, finite
 from ite.core.tables.encoded import Encoded
 from ite.core.tables.rows.hashing import combined
 
@@ -25,13 +25,11 @@ class Targets:
     allowed: int
 
     @classmethod
-    def of(
-        cls, trained: Trained, chunks: Iterable[Encoded], goal: Goal, budget: Budget | None
-    ) -> Self:
+    def of(cls, model: Model, chunks: Iterable[Encoded], goal: Goal, budget: Budget | None) -> Self:
         """Only each row's outcomes and lot are kept of the `chunks`."""
-        if is_dose(trained.schema):
+        if model.question.has_curve:
             raise IteError(
-                "A dose has no list of whom to treat. For each row's best dose, use `recommend`."
+                "An amount has no list of whom to treat. For each row's best, use `recommend`."
             )
         goal.require_direction()
         outcomes, take_up, lots, wilds = [], [], [], []
@@ -39,8 +37,8 @@ class Targets:
             if not len(x := rows.x):
                 continue
             wilds.append(rows.wild)
-            outcomes.append(finite(predict(trained.fitted, x)))
-            take_up.append(np.ones(len(x)) if (own := trained.fitted.take_up(x)) is None else own)
+            outcomes.append(finite(predict(model.fitted, x)))
+            take_up.append(np.ones(len(x)) if (own := model.fitted.take_up(x)) is None else own)
             # Lots that come from the covariates do not change when the table is sorted.
             lots.append(combined(x.T, len(x)))
         if not outcomes:
@@ -58,17 +56,17 @@ class Targets:
             )
         # Where some would not take up an offer, the order has that to go by.
         rationed = own is None and 0 < listed.sum() < np.count_nonzero(claims.benefit > 0)
-        if rationed and trained.shows_no_variation:
+        if rationed and model.flat:
             warn(
                 "The study showed no evidence that the effect varies, so the rows on this list may "
                 "gain no more than as many others chosen at random."
             )
-        if budget is not None and any(role.role == "frequency" for role in trained.schema.roles):
+        if budget is not None and any(role.role == "frequency" for role in model.question.columns):
             warn(
                 "This model was fitted on a table of counts, but a budget counts rows, however "
                 "many people each stands for. To cap people, give a row for each."
             )
-        recommended = trained.arm_labels[claims.arm * listed]
+        recommended = model.choices[claims.arm * listed]
         return cls(
             columns={
                 "rank": ranks,

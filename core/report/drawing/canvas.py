@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from ite.core.question.evidence import Histogram
-from ite.core.question.sampling import Estimate
+from ite.core.question.diagnostics import Histogram
 from ite.core.report.phrases import printable
+from ite.core.sampling import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

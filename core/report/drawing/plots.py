@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ite.core.errors import IteError, unknown
-from ite.core.question.sampling import ALPHA, Estimate
+from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.results import Ranking
 from ite.core.report.drawing.canvas import (
     BLUE,
     FAINT,
@@ -24,18 +25,17 @@ from ite.core.report.drawing.canvas import (
     name_rows,
     prepare,
 )
-from ite.core.report.labelled import Labelled
 from ite.core.report.phrases import listing, p_text
 from ite.core.report.tables.effects import height_name, side_counts, trace_name
 from ite.core.report.words import names
-from ite.core.stats.findings.results import Ranking
+from ite.core.sampling import ALPHA, Estimate
 from ite.core.study import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def average(summary: Labelled, *, ax: "Axes | None" = None) -> "Axes":
+def average(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
     """Each arm's average effect with its interval, beside the raw difference between arms."""
     lines = []
     for label, found in summary.arms.items():
@@ -51,7 +51,7 @@ def average(summary: Labelled, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def curve(summary: Labelled, number: int = 0, *, ax: "Axes | None" = None) -> "Axes":
+def curve(summary: Findings, number: int = 0, *, ax: "Axes | None" = None) -> "Axes":
     """Each arm's survival over time, or the average outcome at each dose, with a 95% band."""
     if number not in range(len(summary.curves)):
         raise IteError("This summary has no such curve. A time to an event has one, and a dose.")
@@ -72,7 +72,7 @@ def curve(summary: Labelled, number: int = 0, *, ax: "Axes | None" = None) -> "A
     return ax
 
 
-def effects(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+def effects(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
     """A histogram of the rows' predicted effects."""
     found, scale = summary.arms[_label(summary, arm)], _scale(summary)
     ax = prepare(ax, x=_effect_title(summary), y="Rows (%)")
@@ -89,7 +89,7 @@ def effects(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) 
     return ax
 
 
-def quantiles(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+def quantiles(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
     """The observed effect in groups of held-out rows, from the lowest prediction to the highest."""
     ranking, scale = _ranking(summary, arm), _scale(summary)
     ax = prepare(ax, x=_effect_title(summary))
@@ -101,7 +101,7 @@ def quantiles(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None
     return ax
 
 
-def rate(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+def rate(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
     """How much more than average the top-ranked rows benefit. The area beneath is the RATE."""
     shares, excess = _curve(summary, arm)
     ax = prepare(ax, x="Rows treated, best first (%)", y=f"Extra benefit{_points(summary)}")
@@ -109,7 +109,7 @@ def rate(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) -> 
     return ax
 
 
-def qini(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+def qini(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
     """The gain from treating the top-ranked rows. The band is for its gap from a random order."""
     shares, excess = _curve(summary, arm)
     shares, excess = np.r_[0, shares], np.column_stack([np.zeros(3), shares * excess])
@@ -120,7 +120,7 @@ def qini(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) -> 
     return ax
 
 
-def drivers(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+def drivers(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
     """The evidence that the effect varies with each of the likeliest covariates."""
     _require_held_out(summary)
     found = summary.arms[_label(summary, arm)].drivers
@@ -138,7 +138,7 @@ def drivers(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) 
     return ax
 
 
-def subgroups(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+def subgroups(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
     """A forest plot of the subgroups, with their counts and each column's test of interaction."""
     _require_held_out(summary)
     found, scale = summary.arms[_label(summary, arm)], _scale(summary)
@@ -159,7 +159,7 @@ def subgroups(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None
 
 
 def along(
-    summary: Labelled, column: str, arm: object = None, *, ax: "Axes | None" = None
+    summary: Findings, column: str, arm: object = None, *, ax: "Axes | None" = None
 ) -> "Axes":
     """The observed effect along a covariate, with a 95% band, beside the model's prediction."""
     _require_held_out(summary)
@@ -195,7 +195,7 @@ def along(
     return ax
 
 
-def budgets(summary: Labelled, *, ax: "Axes | None" = None) -> "Axes":
+def budgets(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
     """What the model's list gains at each budget, with a 95% band, beside as many drawn by lot."""
     _require_held_out(summary)
     if (found := summary.budgets) is None:
@@ -219,7 +219,7 @@ def budgets(summary: Labelled, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def policies(summary: Labelled, *, ax: "Axes | None" = None) -> "Axes":
+def policies(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
     """Each policy's gain over treating nobody, less its costs, with its interval."""
     _require_held_out(summary)
     lines = [
@@ -231,7 +231,7 @@ def policies(summary: Labelled, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def overlap(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+def overlap(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
     """The chance of the arm rather than the control, among the rows of each."""
     label = _label(summary, arm)
     found = summary.arms[label].overlap
@@ -248,7 +248,7 @@ def overlap(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) 
     return ax
 
 
-def balance(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
+def balance(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":
     """The widest gaps in covariates between arm and control, before and after weighting."""
     gaps = summary.arms[_label(summary, arm)].balance
     ax = prepare(ax, x="Gap (standard deviations)")
@@ -263,7 +263,7 @@ def balance(summary: Labelled, arm: object = None, *, ax: "Axes | None" = None) 
     return ax
 
 
-def _label(summary: Labelled, arm: object) -> str:
+def _label(summary: Findings, arm: object) -> str:
     if arm is None and len(summary.arms) > 1:
         raise IteError(f"Say which arm to plot, with arm=. The arms: {', '.join(summary.arms)}.")
     label = next(iter(summary.arms)) if arm is None else str(arm)
@@ -272,7 +272,7 @@ def _label(summary: Labelled, arm: object) -> str:
     return label
 
 
-def _require_held_out(summary: Labelled) -> None:
+def _require_held_out(summary: Findings) -> None:
     if summary.basis == "in_sample":
         raise IteError(
             "This plot needs out-of-fold predictions, and the model was trained on one split. "
@@ -280,7 +280,7 @@ def _require_held_out(summary: Labelled) -> None:
         )
 
 
-def _ranking(summary: Labelled, arm: object) -> Ranking:
+def _ranking(summary: Findings, arm: object) -> Ranking:
     _require_held_out(summary)
     ranking = summary.arms[_label(summary, arm)].ranking
     if ranking is None:
@@ -291,7 +291,7 @@ def _ranking(summary: Labelled, arm: object) -> Ranking:
     return ranking
 
 
-def _curve(summary: Labelled, arm: object) -> tuple[Floats, Floats]:
+def _curve(summary: Findings, arm: object) -> tuple[Floats, Floats]:
     """(p,) shares of rows, and (3, p) their benefit beyond the average with its two limits."""
     ranking = _ranking(summary, arm)
     excess = np.array([(point.value, point.low, point.high) for point in ranking.toc])
@@ -312,13 +312,13 @@ def _draw_curve(ax: "Axes", shares: Floats, curve: Floats, at_random: Floats) ->
     legend(ax, [(model, "the model's order"), (chance, "random order")])
 
 
-def _scale(summary: Labelled) -> float:
+def _scale(summary: Findings) -> float:
     return names.units(summary).scale
 
 
-def _points(summary: Labelled) -> str:
+def _points(summary: Findings) -> str:
     return names.units(summary).heading("")
 
 
-def _effect_title(summary: Labelled) -> str:
+def _effect_title(summary: Findings) -> str:
     return f"Effect on {names.column_name(summary, summary.labels.outcome)}{_points(summary)}"

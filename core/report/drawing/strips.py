@@ -4,8 +4,8 @@ from typing import Self
 
 import attrs
 
-from ite.core.question.sampling import Estimate
-from ite.core.report.blocks import Table
+from ite.core.report.blocks import Grid
+from ite.core.sampling import Estimate
 
 _PADDING = 4.0  # percent of the width, so that a dot at either end is whole
 
@@ -18,7 +18,7 @@ class Strip:
     high: float
 
     @classmethod
-    def of(cls, table: Table) -> Self | None:
+    def of(cls, table: Grid) -> Self | None:
         """None unless some row has an interval to draw."""
         marks = [row.mark for row in table.rows if row.mark is not None]
         if not any(isinstance(mark, Estimate) for mark in marks):

@@ -1,14 +1,14 @@
 """Tables of whom to treat: policies, the simple rule, budgets and rival scores."""
 
-from ite.core.report.blocks import Row, Table
-from ite.core.report.labelled import Labelled
+from ite.core.inference.findings.findings import Findings
+from ite.core.report.blocks import Grid, Row
 from ite.core.report.phrases import share_text
 from ite.core.report.tables.effects import INTERVAL, effect_row
 from ite.core.report.words import names
 from ite.core.report.words.decision import rival_name
 
 
-def policies(summary: Labelled) -> Table:
+def policies(summary: Findings) -> Grid:
     unit, rows = names.units(summary), []
     for value in summary.policies:
         more = share_text(max(1 - round(value.shares[0], 9), 0.0)), unit.level(value.outcome.value)
@@ -22,10 +22,10 @@ def policies(summary: Labelled) -> Table:
         f"A gain is how much better the average row does than with {names.choice_name(summary, 0)} "
         "for all, after costs, on held-out rows."
     )
-    return Table(("Policy", unit.heading("Net gain"), INTERVAL, chosen, "Mean outcome"), rows, note)
+    return Grid(("Policy", unit.heading("Net gain"), INTERVAL, chosen, "Mean outcome"), rows, note)
 
 
-def rules(summary: Labelled) -> Table:
+def rules(summary: Findings) -> Grid:
     rows = [
         Row(
             (
@@ -40,10 +40,10 @@ def rules(summary: Labelled) -> Table:
     note = "The rule asks two questions at most."
     if summary.basis == "out_of_fold":
         note += " Its gain is that of rules found the same way without the rows that judge them."
-    return Table(("The simple rule", "Rows", "Give"), rows, note, words=True)
+    return Grid(("The simple rule", "Rows", "Give"), rows, note, words=True)
 
 
-def budgets(summary: Labelled) -> Table:
+def budgets(summary: Findings) -> Grid:
     """Up to the budget that the list no longer fills."""
     unit, rows, last = names.units(summary), [], None
     for point in summary.budgets.points if summary.budgets else ():
@@ -51,10 +51,10 @@ def budgets(summary: Labelled) -> Table:
             more = share_text(point.treated), unit.change(point.random)
             rows.append(effect_row(unit, share_text(point.budget), point.gain, *more))
         last = point.treated
-    return Table(("Budget", unit.heading("Net gain"), INTERVAL, "Treated", "By lot"), rows)
+    return Grid(("Budget", unit.heading("Net gain"), INTERVAL, "Treated", "By lot"), rows)
 
 
-def rivals(summary: Labelled) -> Table:
+def rivals(summary: Findings) -> Grid:
     unit, rows = names.units(summary), []
     for column, rival in summary.scores.items():
         found = {
@@ -67,4 +67,4 @@ def rivals(summary: Labelled) -> Table:
         rows.append(Row((f"By {rival_name(summary, column)}",)))
         rows += [effect_row(unit, f"  {name}", value) for name, value in found.items() if value]
     note = "Qini and RATE are 0 for a random order. A difference below 0 favours the model."
-    return Table(("Other ways to rank the rows", unit.heading("Estimate"), INTERVAL), rows, note)
+    return Grid(("Other ways to rank the rows", unit.heading("Estimate"), INTERVAL), rows, note)

@@ -1,14 +1,14 @@
 """Tables of effects: on average, between arms, over time and in groups."""
 
-from ite.core.question.exhibits import Curve, Trace
-from ite.core.question.sampling import ALPHA, Estimate
-from ite.core.report.blocks import Row, Table
-from ite.core.report.labelled import Labelled
-from ite.core.report.phrases import Units, p_text, ratio_text
+from ite.core.inference.findings.actions import Along
+from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.results import Group, NumberNeeded, Subgroups
+from ite.core.question.diagnostics import Curve, Trace
+from ite.core.report.blocks import Grid, Row
+from ite.core.report.phrases import PLAIN, Units, p_text, ratio_text
 from ite.core.report.words import names
 from ite.core.report.words.answer import needed_text
-from ite.core.stats.findings.actions import Along
-from ite.core.stats.findings.results import Group, NumberNeeded, Subgroups
+from ite.core.sampling import ALPHA, Estimate
 
 INTERVAL = "95% interval"
 
@@ -23,7 +23,7 @@ def share_cells(estimate: Estimate) -> tuple[str, str]:
     return value, f"{low} to {high}"
 
 
-def averages(summary: Labelled, *, brief: bool = False) -> Table:
+def averages(summary: Findings, *, brief: bool = False) -> Grid:
     """`brief` leaves out the other ways to take the same average."""
     unit, rows = names.units(summary), []
     enrolled = {each.arm: each.enrolled for each in summary.losses}
@@ -38,9 +38,14 @@ def averages(summary: Labelled, *, brief: bool = False) -> Table:
             rows.append(effect_row(unit, name, arm.att))
         for each in arm.related:
             name, found = f"  {each.name}", each.estimate
-            rows.append(
-                Row((name, *share_cells(found))) if each.share else effect_row(unit, name, found)
-            )
+            if each.share:
+                rows.append(Row((name, *share_cells(found))))
+            elif each.plain:
+                rows.append(
+                    Row(effect_row(Units.resolving(2 * found.se, PLAIN), name, found).cells)
+                )
+            else:
+                rows.append(effect_row(unit, name, found))
         if (raw := arm.unadjusted) is not None and not (brief and len(summary.arms) > 1):
             rows.append(Row(("  raw difference, unadjusted", unit.change(raw), ""), raw))
         if (lost := arm.attrition) is not None and not brief:
@@ -48,10 +53,10 @@ def averages(summary: Labelled, *, brief: bool = False) -> Table:
             rows.append(effect_row(unit, "  complete cases only", lost.complete_case))
             rows.append(Row(("  bounds, if lost outcomes were extreme", "", bounds)))
     against = f"Against {names.arm_name(summary, summary.control)}"
-    return Table((against, unit.heading("Effect"), INTERVAL), rows)
+    return Grid((against, unit.heading("Effect"), INTERVAL), rows)
 
 
-def risks(summary: Labelled) -> Table:
+def risks(summary: Findings) -> Grid:
     rows = []
     for label, arm in summary.arms.items():
         lines = _ratio_rows(arm.risk_ratio, arm.nnt)
@@ -65,10 +70,10 @@ def risks(summary: Labelled) -> Table:
     for pair in summary.pairs:
         name = " against ".join(names.arm_name(summary, each) for each in (pair.arm, pair.against))
         rows += _under(summary, name, _ratio_rows(pair.risk_ratio, pair.nnt))
-    return Table(("Adjusted risks", "Estimate", INTERVAL), rows)
+    return Grid(("Adjusted risks", "Estimate", INTERVAL), rows)
 
 
-def pairs(summary: Labelled) -> Table:
+def pairs(summary: Findings) -> Grid:
     unit = names.units(summary)
     rows = [
         effect_row(
@@ -78,10 +83,10 @@ def pairs(summary: Labelled) -> Table:
         )
         for pair in summary.pairs
     ]
-    return Table(("One treatment against another", unit.heading("Effect"), INTERVAL), rows)
+    return Grid(("One treatment against another", unit.heading("Effect"), INTERVAL), rows)
 
 
-def curve(summary: Labelled, found: Curve) -> Table:
+def curve(summary: Findings, found: Curve) -> Grid:
     errors = [point.se for trace in found.traces for point in trace.points]
     unit, several = Units.resolving(2 * max(errors), summary.measure), len(found.traces) > 1
     rows = []
@@ -94,15 +99,15 @@ def curve(summary: Labelled, found: Curve) -> Table:
             shown = share_cells(point) if found.chance else cells
             rows.append(Row((place, f"{trace.rows[mark]:,}", *shown)))
     along = names.column_name(summary, found.along, unit=True)
-    return Table((along, found.counted, height_name(summary, found), INTERVAL), rows)
+    return Grid((along, found.counted, height_name(summary, found), INTERVAL), rows)
 
 
-def trace_name(summary: Labelled, trace: Trace) -> str:
+def trace_name(summary: Findings, trace: Trace) -> str:
     is_arm = trace.name in summary.labels.arms
     return names.arm_name(summary, trace.name) if is_arm else trace.name
 
 
-def height_name(summary: Labelled, found: Curve) -> str:
+def height_name(summary: Findings, found: Curve) -> str:
     """A curve of doses shows the outcome's own mean, which a codebook may have renamed."""
     if not found.doses:
         return found.mean
@@ -111,7 +116,7 @@ def height_name(summary: Labelled, found: Curve) -> str:
     return mean[:1].upper() + mean[1:] + unit
 
 
-def subgroups(summary: Labelled, label: str) -> Table:
+def subgroups(summary: Findings, label: str) -> Grid:
     unit, arm, rows = names.units(summary), summary.arms[label], []
     for found in arm.subgroups:
         rows.append(Row((split_name(summary, found),)))
@@ -125,10 +130,10 @@ def subgroups(summary: Labelled, label: str) -> Table:
         note += " Counts are events/rows."
     name = "By subgroup" + f": {names.arm_name(summary, label)}" * (len(summary.arms) > 1)
     header = (name, unit.heading("Effect"), INTERVAL, *summary.premises.sides)
-    return Table(header, rows, note, average=arm.ate)
+    return Grid(header, rows, note, average=arm.ate)
 
 
-def split_name(summary: Labelled, found: Subgroups) -> str:
+def split_name(summary: Findings, found: Subgroups) -> str:
     test = "" if found.interaction_p is None else f", interaction {p_text(found.interaction_p)}"
     return names.column_name(summary, found.column, unit=True) + test
 
@@ -141,7 +146,7 @@ def side_counts(group: Group) -> tuple[str, str]:
     return f"{first}{group.treated:,}", f"{second}{group.controls:,}"
 
 
-def along(summary: Labelled, label: str, found: Along) -> Table:
+def along(summary: Findings, label: str, found: Along) -> Grid:
     unit = names.units(summary)
     rows = [
         effect_row(
@@ -155,13 +160,13 @@ def along(summary: Labelled, label: str, found: Along) -> Table:
     ]
     name = names.column_name(summary, found.column, unit=True)
     header = (name, unit.heading("Effect"), INTERVAL, "Predicted", "Rows near it")
-    return Table(header, rows, average=summary.arms[label].ate)
+    return Grid(header, rows, average=summary.arms[label].ate)
 
 
-def quantiles(summary: Labelled, label: str) -> Table:
+def quantiles(summary: Findings, label: str) -> Grid:
     unit, arm = names.units(summary), summary.arms[label]
     found = zip(arm.ranking.quantiles, arm.ranking.predicted, strict=True) if arm.ranking else ()
-    return Table(
+    return Grid(
         ("Rows, by predicted effect", unit.heading("Observed"), INTERVAL, "Predicted"),
         [effect_row(unit, group.label, group.effect, unit.change(mean)) for group, mean in found],
         "Each row was predicted by a model that never saw it. Real variation makes a staircase.",
@@ -169,7 +174,7 @@ def quantiles(summary: Labelled, label: str) -> Table:
     )
 
 
-def ranking(summary: Labelled, label: str) -> Table:
+def ranking(summary: Findings, label: str) -> Grid:
     unit, found, rows = names.units(summary), summary.arms[label].ranking, []
     if found is not None:
         slope = found.slope
@@ -177,10 +182,10 @@ def ranking(summary: Labelled, label: str) -> Table:
         rows.append(Row(("calibration slope (0 is noise, 1 is exact)", *cells)))
         areas = (("RATE (0 is a random order)", found.autoc), ("Qini (likewise)", found.qini))
         rows += [Row(effect_row(unit, name, area).cells) for name, area in areas]
-    return Table(("The model's ranking", "Estimate", INTERVAL), rows)
+    return Grid(("The model's ranking", "Estimate", INTERVAL), rows)
 
 
-def drivers(summary: Labelled, label: str) -> Table:
+def drivers(summary: Findings, label: str) -> Grid:
     arm = summary.arms[label]
     rows = [
         Row(
@@ -196,7 +201,7 @@ def drivers(summary: Labelled, label: str) -> Table:
         if d
     ]
     note = "Each covariate alone, allowing for the number tried. A link is not a cause."
-    return Table(("Covariate", "The effect", "Adjusted p"), rows, note, words=True)
+    return Grid(("Covariate", "The effect", "Adjusted p"), rows, note, words=True)
 
 
 def _ratio_rows(ratio: Estimate | None, needed: NumberNeeded | None) -> list[Row]:
@@ -211,7 +216,7 @@ def _ratio_rows(ratio: Estimate | None, needed: NumberNeeded | None) -> list[Row
     return rows
 
 
-def _under(summary: Labelled, heading: str, rows: list[Row]) -> list[Row]:
+def _under(summary: Findings, heading: str, rows: list[Row]) -> list[Row]:
     if not rows or len(summary.arms) == 1:
         return rows
     return [Row((heading,)), *(Row((f"  {row.cells[0]}", *row.cells[1:])) for row in rows)]

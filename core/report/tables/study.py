@@ -1,30 +1,24 @@
 """Tables that describe the study: its rows, its arms, its confounders and its model."""
 
-from ite.core.question.exhibits import Characteristic, Moments
-from ite.core.question.words import Measure
-from ite.core.report.blocks import Row, Table
-from ite.core.report.labelled import Labelled
-from ite.core.report.phrases import Units, ratio_text, share_text
+from ite.core.inference.findings.findings import Findings
+from ite.core.question.diagnostics import Characteristic, Moments
+from ite.core.report.blocks import Grid, Row
+from ite.core.report.phrases import PLAIN, Units, ratio_text, share_text
 from ite.core.report.tables.effects import INTERVAL, share_cells
 from ite.core.report.words import names
 
-_PLAIN = Measure(name="", mean="")
 
-
-def flow(summary: Labelled) -> Table:
-    """An older model file knows only who was lost."""
-    steps: list[tuple[str, int | None]] = []
-    arms, found = summary.losses, summary.flow
-    enrolled, lost = sum(arm.enrolled for arm in arms), sum(arm.lost for arm in arms)
-    if found is not None:
-        arms, enrolled, lost, intake = found.arms, found.enrolled, found.lost, found.intake
-        steps += [
-            ("Read from the table", intake.read),
-            ("  left out: no treatment", intake.no_treatment or None),
-            ("  left out: no weight, or no usable outcome", intake.unusable or None),
-            ("People that the rest stand for", intake.people),
-            ("  left out: copies of other rows", found.copies or None),
-        ]
+def flow(summary: Findings) -> Grid:
+    if (found := summary.flow) is None:
+        return Grid(("Step", "Rows"), [])
+    arms, enrolled, lost, intake = found.arms, found.enrolled, found.lost, found.intake
+    steps = [
+        ("Read from the table", intake.read),
+        ("  left out: no treatment", intake.no_treatment or None),
+        ("  left out: no weight, or no usable outcome", intake.unusable or None),
+        ("People that the rest stand for", intake.people),
+        ("  left out: copies of other rows", found.copies or None),
+    ]
     named = [(f"  {names.arm_name(summary, arm.arm)}", arm) for arm in arms]
     if lost:
         steps += [("Enrolled", enrolled), *((name, arm.enrolled) for name, arm in named)]
@@ -33,10 +27,10 @@ def flow(summary: Labelled) -> Table:
         steps.append(("Analysed, with an outcome", enrolled - lost))
         steps += [(name, arm.enrolled - arm.lost) for name, arm in named]
     rows = [Row((name, f"{count:,}")) for name, count in steps if count is not None]
-    return Table(("Step", "Rows"), rows)
+    return Grid(("Step", "Rows"), rows)
 
 
-def baseline(summary: Labelled, label: str) -> Table:
+def baseline(summary: Findings, label: str) -> Grid:
     rows = [
         Row((names.feature_name(summary, line.feature), *_described(line)))
         for line in summary.arms[label].baseline
@@ -48,10 +42,10 @@ def baseline(summary: Labelled, label: str) -> Table:
         "standard deviations, or shares. A gap is the difference in standard deviations."
     )
     after = (f"{treated}, weighted", f"{control}, weighted", "Gap left")
-    return Table(("Characteristic", treated, control, "Gap", *after), rows, note)
+    return Grid(("Characteristic", treated, control, "Gap", *after), rows, note)
 
 
-def confounders(summary: Labelled, label: str) -> Table:
+def confounders(summary: Findings, label: str) -> Grid:
     unit, found = names.units(summary), summary.arms[label].confounders
     rows = [
         Row(
@@ -69,22 +63,22 @@ def confounders(summary: Labelled, label: str) -> Table:
         "The last two say how much stronger it must be to bring the estimate to zero, and to "
         "bring the nearer limit of its interval there."
     )
-    return Table(header, rows, note)
+    return Grid(header, rows, note)
 
 
-def traits(summary: Labelled) -> Table:
+def traits(summary: Findings) -> Grid:
     rows = []
     for trait in summary.traits:
-        among, unit = trait.among, Units.resolving(2 * trait.among.se, _PLAIN)
+        among, unit = trait.among, Units.resolving(2 * trait.among.se, PLAIN)
         cells = [unit.amount(each) for each in (trait.overall, among.value, among.low, among.high)]
         shown = (*cells[:2], " to ".join(cells[2:]))
         if trait.share:
             shown = (share_text(trait.overall), *share_cells(among))
         rows.append(Row((names.feature_name(summary, trait.feature), *shown)))
-    return Table(("Mean", "All rows", summary.premises.population.capitalize(), INTERVAL), rows)
+    return Grid(("Mean", "All rows", summary.premises.population.capitalize(), INTERVAL), rows)
 
 
-def candidates(summary: Labelled) -> Table:
+def candidates(summary: Findings) -> Grid:
     rows = [
         Row(
             (
@@ -96,11 +90,11 @@ def candidates(summary: Labelled) -> Table:
         )
         for c in summary.candidates
     ]
-    return Table(("Candidate", "Held-out error", "Share in outcomes", "Share in effects"), rows)
+    return Grid(("Candidate", "Held-out error", "Share in outcomes", "Share in effects"), rows)
 
 
 def _described(line: Characteristic) -> list[str]:
-    unit = Units.resolving(max(line.before.treated.sd, line.before.control.sd) / 3, _PLAIN)
+    unit = Units.resolving(max(line.before.treated.sd, line.before.control.sd) / 3, PLAIN)
 
     def cell(side: Moments) -> str:
         if line.share:

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from ite.core.question.sampling import ALPHA, Estimate
+from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.results import Arm, NumberNeeded
 from ite.core.report.blocks import Statement
-from ite.core.report.labelled import Labelled
 from ite.core.report.phrases import Units, listing, p_text, ratio_text
 from ite.core.report.words import names
-from ite.core.stats.findings.results import Arm, NumberNeeded
+from ite.core.sampling import ALPHA, Estimate
 
 _ARMS_TOLD = 3
 _DRIVERS_TOLD = 3
 
 
-def scope(summary: Labelled) -> str:
+def scope(summary: Findings) -> str:
     rows = f"{summary.rows:,}{' weighted' * summary.weighted} rows"
     if summary.clusters is not None:
         rows += f" in {summary.clusters:,} clusters"
@@ -34,7 +34,7 @@ def scope(summary: Labelled) -> str:
     return f"{rows}; model {summary.model}, {basis}."
 
 
-def answers(summary: Labelled) -> list[Statement]:
+def answers(summary: Findings) -> list[Statement]:
     """One for each treatment; or, where they are many, one for all that leads with the best."""
     arms = summary.arms
     if len(arms) <= _ARMS_TOLD:
@@ -51,7 +51,7 @@ def answers(summary: Labelled) -> list[Statement]:
     return [Statement(best.lead, (*best.details, tally), best.tone, best.tag)]
 
 
-def scale_sentence(summary: Labelled) -> str:
+def scale_sentence(summary: Findings) -> str:
     unit = names.units(summary)
     level = unit.level(summary.control_mean) + unit.suffix * (not summary.measure.mark)
     control = names.choice_name(summary, 0)
@@ -59,7 +59,7 @@ def scale_sentence(summary: Labelled) -> str:
     return f"For scale, {summary.measure.mean} is {level} {where}, before any adjustment."
 
 
-def variation(summary: Labelled) -> list[str]:
+def variation(summary: Findings) -> list[str]:
     """A sentence for each effect that varies, and one for all that are not shown to."""
     tested = {k: arm for k, arm in summary.arms.items() if arm.heterogeneity_p is not None}
     varying = [label for label, arm in tested.items() if arm.varies]
@@ -75,7 +75,7 @@ def captured(arm: Arm) -> bool:
     return arm.varies and arm.ranking is not None and arm.ranking.slope.low > 0
 
 
-def varies_sentence(summary: Labelled, label: str) -> str:
+def varies_sentence(summary: Findings, label: str) -> str:
     arm = summary.arms[label]
     proven = [names.column_name(summary, d.column) for d in arm.drivers if d.p < ALPHA]
     if not proven and arm.outcome_trend and arm.outcome_trend.p < ALPHA:
@@ -88,7 +88,7 @@ def varies_sentence(summary: Labelled, label: str) -> str:
     return found
 
 
-def flat_sentence(summary: Labelled, labels: Sequence[str]) -> str:
+def flat_sentence(summary: Findings, labels: Sequence[str]) -> str:
     arms = [summary.arms[label] for label in labels]
     effect = "effect"
     if len(summary.arms) > 1:
@@ -117,7 +117,7 @@ def needed_text(needed: NumberNeeded) -> str:
     )
 
 
-def _answer(summary: Labelled, label: str) -> Statement:
+def _answer(summary: Findings, label: str) -> Statement:
     arm, outcome = summary.arms[label], summary.measure.name
     subject, control = names.arm_name(summary, label), names.arm_name(summary, summary.control)
     if population := summary.premises.population:
@@ -151,7 +151,7 @@ def _answer(summary: Labelled, label: str) -> Statement:
     return attrs.evolve(found, tone="good" if good else "bad", tag=tag)
 
 
-def direction(summary: Labelled) -> str:
+def direction(summary: Findings) -> str:
     return "higher" if summary.goal.higher_is_better else "lower"
 
 
@@ -162,7 +162,7 @@ def _change(unit: Units, average: Estimate) -> str:
     return f"{'raises' if average.value > 0 else 'lowers'} {measure.name} by {size}"
 
 
-def _risks(summary: Labelled, arm: Arm) -> Iterator[str]:
+def _risks(summary: Findings, arm: Arm) -> Iterator[str]:
     if arm.risks is None:
         return
     chance = "chance" if summary.measure.chance_of == "event" else "risk of the event"
@@ -179,6 +179,6 @@ def _risks(summary: Labelled, arm: Arm) -> Iterator[str]:
     yield f"{found}."
 
 
-def _about(summary: Labelled, size: float) -> str:
+def _about(summary: Findings, size: float) -> str:
     unit = Units.resolving(size, summary.measure)
     return f"about {unit.amount(size)}{unit.suffix}"

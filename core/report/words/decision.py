@@ -5,14 +5,14 @@ from typing import Literal, Self
 
 import attrs
 
-from ite.core.question.sampling import Estimate
+from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.results import PolicyValue
 from ite.core.report.blocks import Statement
-from ite.core.report.labelled import Labelled
 from ite.core.report.phrases import Units, listing, number_text, share_text
 from ite.core.report.words import names
 from ite.core.report.words.answer import direction
 from ite.core.report.words.doses import Doses
-from ite.core.stats.findings.results import PolicyValue
+from ite.core.sampling import Estimate
 
 # A rule that is the blanket policy over again differs from it by no more than this.
 _ROUNDING = 1e-9
@@ -21,7 +21,7 @@ _LONGEST_RULE = 160
 
 
 @attrs.frozen
-class Choice:
+class Decision:
     """Which `policy` the held-out rows support, beside the best `blanket` one within the budget.
 
     targeted: it beats the blanket.   partly: it beats the control, which the blanket does not.
@@ -34,7 +34,7 @@ class Choice:
     blanket: PolicyValue
 
     @classmethod
-    def of(cls, summary: Labelled) -> Self | None:
+    def of(cls, summary: Findings) -> Self | None:
         values, budget = summary.policies, summary.goal.budget
         limit = (1.0 if budget is None else budget) + _ROUNDING
         blankets = [v for v in values if v.advantage is None and 1 - v.shares[0] <= limit]
@@ -59,8 +59,8 @@ class Choice:
         return self.kind in ("targeted", "partly")
 
 
-def decision(summary: Labelled) -> Statement | None:
-    if (choice := Choice.of(summary)) is None:
+def decision(summary: Findings) -> Statement | None:
+    if (choice := Decision.of(summary)) is None:
         return None
     lead, reason = _lead(summary, choice), _reason(summary, choice)
     premise = f"If {direction(summary)} is better" + ", and after costs" * _has_costs(summary)
@@ -75,8 +75,8 @@ def decision(summary: Labelled) -> Statement | None:
     return Statement(lead, tuple(details))
 
 
-def worth(summary: Labelled) -> Statement | None:
-    if (choice := Choice.of(summary)) is None:
+def worth(summary: Findings) -> Statement | None:
+    if (choice := Decision.of(summary)) is None:
         return None
     if (doses := Doses.of(summary)) and doses.sharp and not choice.by_row:
         return doses.worth(summary)
@@ -100,7 +100,7 @@ def worth(summary: Labelled) -> Statement | None:
     )
 
 
-def goal_sentence(summary: Labelled) -> str:
+def goal_sentence(summary: Findings) -> str:
     goal, unit = summary.goal, names.units(summary)
     parts = [f"{direction(summary)} is better for {summary.measure.name}"]
     if goal.costs is None or not any(goal.costs):
@@ -116,7 +116,7 @@ def goal_sentence(summary: Labelled) -> str:
     if goal.budget is not None:
         parts.append(f"at most {share_text(goal.budget)} of rows may be treated")
     scope = " Policies are valued on all rows." * bool(summary.premises.population)
-    if summary.dose_curve is not None:
+    if summary.response_curve is not None:
         scope = (
             " Policies give a row one more unit or not, and are valued at its slope. The best dose "
             "that ite predict gives each row is the model's opinion, and is not valued here."
@@ -124,13 +124,13 @@ def goal_sentence(summary: Labelled) -> str:
     return f"This assumes that {listing(parts)}.{scope}"
 
 
-def budget_sentence(summary: Labelled) -> str:
+def budget_sentence(summary: Findings) -> str:
     if (budgets := summary.budgets) is None:
         return ""
     best, unit = budgets.best, names.rounded(summary, budgets.best.gain)
     if best.gain.low <= 0:
         # The best budget's interval allows for being picked, so it can be the wider of the two.
-        pays = (choice := Choice.of(summary)) and choice.kind not in ("open", "against")
+        pays = (choice := Decision.of(summary)) and choice.kind not in ("open", "against")
         return "No budget is shown to pay." * (_has_costs(summary) and not pays)
     found = (
         f"The best budget is {share_text(best.budget)} of rows, where the model's list gains "
@@ -141,7 +141,7 @@ def budget_sentence(summary: Labelled) -> str:
     return found
 
 
-def rival_sentences(summary: Labelled) -> Iterator[str]:
+def rival_sentences(summary: Findings) -> Iterator[str]:
     """Each column that was set against the model: under the budget if there is one."""
     for column, rival in summary.scores.items():
         gap = rival.gain_versus_model or rival.versus_model
@@ -160,18 +160,18 @@ def rival_sentences(summary: Labelled) -> Iterator[str]:
         yield f"{order}, by {_each(unit, abs(gap.value))} {what} ({span})."
 
 
-def rival_name(summary: Labelled, column: str) -> str:
+def rival_name(summary: Findings, column: str) -> str:
     if column.startswith("-") and column not in summary.codebook:
         return f"lowest {names.column_name(summary, column[1:])}"
     return names.column_name(summary, column)
 
 
-def _lead(summary: Labelled, choice: Choice) -> str:
+def _lead(summary: Findings, choice: Decision) -> str:
     policy, single = choice.policy, len(summary.arms) == 1
     share = share_text(1 - policy.shares[0])
     arm = names.choice_name(summary, policy.arm or 1)
     picker = "the model" if policy.kind == "model" else "a simple rule"
-    if summary.dose_curve is not None and choice.kind != "open":
+    if summary.response_curve is not None and choice.kind != "open":
         whom = f" for the {share} that {picker} picks" * choice.by_row
         way = "Lower" if choice.kind == "against" else "Raise"
         return f"{way} {names.column_name(summary, summary.labels.treatment)} a little{whom}"
@@ -189,7 +189,7 @@ def _lead(summary: Labelled, choice: Choice) -> str:
     return f"This outcome argues against {what}"
 
 
-def _reason(summary: Labelled, choice: Choice) -> str:
+def _reason(summary: Findings, choice: Decision) -> str:
     policy, blanket = (names.policy_name(summary, v) for v in (choice.policy, choice.blanket))
     control, share = names.choice_name(summary, 0), share_text(1 - choice.policy.shares[0])
     if choice.kind == "targeted" and (lead := choice.policy.advantage):
@@ -207,7 +207,7 @@ def _reason(summary: Labelled, choice: Choice) -> str:
     return f"nothing is shown to beat {control} for all"
 
 
-def _remarks(summary: Labelled, choice: Choice) -> Iterator[str]:
+def _remarks(summary: Findings, choice: Decision) -> Iterator[str]:
     if choice.kind == "blanket" and (rivals := list(_equals(summary, choice.policy.arm or 0))):
         yield f"{names.opening(summary, listing(rivals, 'or'))} may do as well."
     if choice.policy.kind == "random" and choice.kind == "blanket":
@@ -220,7 +220,7 @@ def _remarks(summary: Labelled, choice: Choice) -> Iterator[str]:
         yield f"That is extrapolated for {share_text(slim)} of rows, which rarely had some arm."
 
 
-def _equals(summary: Labelled, best: int) -> Iterator[str]:
+def _equals(summary: Findings, best: int) -> Iterator[str]:
     """The other treatments that the best is not shown to beat, after costs."""
     arms, goal = summary.labels.arms, summary.goal
     costs = dict(zip(arms, goal.costs or [0.0] * len(arms), strict=True))
@@ -232,7 +232,7 @@ def _equals(summary: Labelled, best: int) -> Iterator[str]:
                 yield names.arm_name(summary, other)
 
 
-def _rule(summary: Labelled, choice: Choice) -> str:
+def _rule(summary: Findings, choice: Decision) -> str:
     """The simple rule in a line, if it is the choice or it too beats the blanket."""
     tree = next((value for value in summary.policies if value.kind == "tree"), None)
     if not (tree and tree.advantage and (tree is choice.policy or tree.advantage.low > 0)):
@@ -251,7 +251,7 @@ def _rule(summary: Labelled, choice: Choice) -> str:
     return f"{start} choose {'it ' * (not several)}{text}."
 
 
-def _has_costs(summary: Labelled) -> bool:
+def _has_costs(summary: Findings) -> bool:
     return any(summary.goal.costs or ())
 
 
@@ -260,7 +260,7 @@ def _each(unit: Units, value: float) -> str:
     return f"{unit.amount(value)}{unit.suffix}" + " per row" * (not unit.measure.mark)
 
 
-def _amount(summary: Labelled, gain: Estimate) -> str:
+def _amount(summary: Findings, gain: Estimate) -> str:
     """A gain in the outcome's own direction, where no cost is mixed into it."""
     measure, unit = summary.measure, names.rounded(summary, gain)
     if _has_costs(summary):

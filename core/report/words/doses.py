@@ -4,10 +4,10 @@ from typing import Self
 
 import attrs
 
-from ite.core.question.sampling import Estimate
+from ite.core.inference.findings.findings import Findings
 from ite.core.report.blocks import Statement
-from ite.core.report.labelled import Labelled
 from ite.core.report.phrases import Units, number_text
+from ite.core.sampling import Estimate
 
 
 @attrs.frozen
@@ -23,8 +23,8 @@ class Doses:
     outcome: Estimate
 
     @classmethod
-    def of(cls, summary: Labelled) -> Self | None:
-        if (curve := summary.dose_curve) is None:
+    def of(cls, summary: Findings) -> Self | None:
+        if (curve := summary.response_curve) is None:
             return None
         goal, places, points = summary.goal, curve.places, curve.traces[0].points
         cost = goal.costs[1] - goal.costs[0] if goal.costs else 0.0
@@ -48,7 +48,7 @@ class Doses:
         near = f"; others {_span(self.rivals)} may do as well" * (len(self.rivals) > 1)
         return f"as one dose for all, the best {span} is {number_text(self.best)}{near}"
 
-    def worth(self, summary: Labelled) -> Statement:
+    def worth(self, summary: Findings) -> Statement:
         found, measure = self.outcome, summary.measure
         unit = Units.resolving(found.high - found.low, measure)
         after = unit.suffix * (not measure.mark)

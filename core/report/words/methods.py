@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from importlib import metadata
 
-from ite.core.report.labelled import Labelled
+from ite.core.inference.findings.findings import Findings
 from ite.core.report.phrases import listing
 from ite.core.report.words import names
 
@@ -33,14 +33,14 @@ _SOURCES = {
 }
 
 
-def paragraphs(summary: Labelled) -> list[str]:
+def paragraphs(summary: Findings) -> list[str]:
     parts = [_study, _model]
     if summary.basis != "in_sample":
         parts += [_averages, _variation, _policies, _checks]
     return [text for part in parts if (text := " ".join(filter(None, part(summary))))]
 
 
-def references(summary: Labelled) -> list[str]:
+def references(summary: Findings) -> list[str]:
     """The design's own, and those that the paragraphs cite; each once."""
     text = " ".join(paragraphs(summary))
     own = summary.premises.references if summary.basis != "in_sample" else ()
@@ -48,7 +48,7 @@ def references(summary: Labelled) -> list[str]:
     return sorted({source.partition(").")[0]: source for source in found}.values())
 
 
-def _study(summary: Labelled) -> Iterator[str]:
+def _study(summary: Findings) -> Iterator[str]:
     arms = listing([names.arm_name(summary, label) for label in summary.arms])
     population = f", {summary.premises.population}" if summary.premises.population else ""
     unit = f" ({summary.measure.unit})" if summary.measure.unit else ""
@@ -75,7 +75,7 @@ def _study(summary: Labelled) -> Iterator[str]:
         yield "Missing covariates were filled in and marked by indicators."
 
 
-def _model(summary: Labelled) -> Iterator[str]:
+def _model(summary: Findings) -> Iterator[str]:
     found = f"Outcomes were modelled with ite {metadata.version('itekit')} (model {summary.model})"
     if len(tried := [each.name for each in summary.candidates]) > 1:
         found += f", which weighted {len(tried)} learners by their held-out error: {listing(tried)}"
@@ -90,7 +90,7 @@ def _model(summary: Labelled) -> Iterator[str]:
     }[summary.basis]
 
 
-def _averages(summary: Labelled) -> Iterator[str]:
+def _averages(summary: Findings) -> Iterator[str]:
     arms = summary.arms.values()
     yield summary.premises.method
     if summary.weighted:
@@ -113,7 +113,7 @@ def _averages(summary: Labelled) -> Iterator[str]:
     yield f"All intervals are 95% and two-sided{several}."
 
 
-def _variation(summary: Labelled) -> Iterator[str]:
+def _variation(summary: Findings) -> Iterator[str]:
     trend = any(arm.outcome_trend for arm in summary.arms.values())
     yield (
         "We tested for variation in the effect by the slope of observed on predicted effects in "
@@ -136,7 +136,7 @@ def _variation(summary: Labelled) -> Iterator[str]:
             yield "Each has a Wald test of interaction, not adjusted for the others."
 
 
-def _policies(summary: Labelled) -> Iterator[str]:
+def _policies(summary: Findings) -> Iterator[str]:
     if summary.policies:
         yield (
             "Each policy was valued by the mean score of the arms that it chose, net of costs, on "
@@ -150,7 +150,7 @@ def _policies(summary: Labelled) -> Iterator[str]:
         yield "Other scores were compared with the model on the same rows, with paired intervals."
 
 
-def _checks(summary: Labelled) -> Iterator[str]:
+def _checks(summary: Findings) -> Iterator[str]:
     arms = summary.arms.values()
     if any(arm.balance for arm in arms):
         yield "Balance was judged by standardised differences in means, before and after weighting."

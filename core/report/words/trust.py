@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ite.core.question.exhibits import Confounder
+from ite.core.inference.findings.findings import Findings
+from ite.core.question.diagnostics import Confounder
 from ite.core.question.words import Assumption
 from ite.core.report.blocks import Statement
-from ite.core.report.labelled import Labelled
 from ite.core.report.phrases import ratio_text, share_text
 from ite.core.report.words import names
 
@@ -20,7 +20,7 @@ _ONE_SPLIT = (
 )
 
 
-def trust(summary: Labelled) -> Statement:
+def trust(summary: Findings) -> Statement:
     if summary.basis == "in_sample":
         return Statement("Not yet", (_ONE_SPLIT,), "doubt")
     details = [summary.premises.sentence]
@@ -41,7 +41,7 @@ def trust(summary: Labelled) -> Statement:
     return Statement(lead, tuple(details), "doubt" * bool(count))
 
 
-def overlap_sentence(summary: Labelled) -> str:
+def overlap_sentence(summary: Findings) -> str:
     if not any(arm.overlap for arm in summary.arms.values()):
         return ""
     if summary.known_propensity:
@@ -57,7 +57,7 @@ def overlap_sentence(summary: Labelled) -> str:
     )
 
 
-def balance_sentence(summary: Labelled) -> str:
+def balance_sentence(summary: Findings) -> str:
     """It judges a gap by the same limit as the warning does, so the two cannot disagree."""
     arms = summary.arms.values()
     gaps = [(gap, arm.overlap) for arm in arms for gap in arm.balance]
@@ -84,7 +84,7 @@ def balance_sentence(summary: Labelled) -> str:
     return found + " That does not answer any warning." * bool(summary.warnings)
 
 
-def confounding(summary: Labelled, label: str) -> list[str]:
+def confounding(summary: Findings, label: str) -> list[str]:
     """How strong a hidden confounder would have to be, on each scale that there is."""
     arm, effect = summary.arms[label], names.effect_name(summary, label)
     if arm.sensitivity is None or summary.known_propensity:
@@ -105,7 +105,7 @@ def confounding(summary: Labelled, label: str) -> list[str]:
     return found
 
 
-def assumptions(summary: Labelled) -> Iterator[Assumption]:
+def assumptions(summary: Findings) -> Iterator[Assumption]:
     yield from summary.premises.assumptions
     if summary.clusters is None:
         yield Assumption(
@@ -133,7 +133,7 @@ def assumptions(summary: Labelled) -> Iterator[Assumption]:
     )
 
 
-def _strongest(summary: Labelled) -> Iterator[tuple[str, Confounder]]:
+def _strongest(summary: Findings) -> Iterator[tuple[str, Confounder]]:
     """For each clear effect that could be confounded, the covariate that confounds it most."""
     for label, arm in summary.arms.items():
         clear = arm.average is not None and arm.average.excludes_zero
@@ -141,7 +141,7 @@ def _strongest(summary: Labelled) -> Iterator[tuple[str, Confounder]]:
             yield label, min(arm.confounders, key=lambda each: each.to_doubt)
 
 
-def _against_known(summary: Labelled, label: str, known: Confounder) -> str:
+def _against_known(summary: Findings, label: str, known: Confounder) -> str:
     name = f"{names.column_name(summary, known.column)}, the strongest known one"
     effect = names.effect_name(summary, label)
     if known.to_doubt <= 1:

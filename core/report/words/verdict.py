@@ -4,8 +4,8 @@ from typing import Self
 
 import attrs
 
+from ite.core.inference.findings.findings import Findings
 from ite.core.report.blocks import Statement
-from ite.core.report.labelled import Labelled
 from ite.core.report.words import answer, decision, trust
 
 
@@ -20,7 +20,7 @@ class Verdict:
     trust: Statement
 
     @classmethod
-    def of(cls, summary: Labelled) -> Self:
+    def of(cls, summary: Findings) -> Self:
         return cls(
             answers=answer.answers(summary),
             variation=answer.variation(summary),

@@ -17,7 +17,7 @@ from ite.core.tables.cells.labels import TRUTH, as_label, label_key
 from ite.core.tables.cells.notes import Notes, codes_of
 from ite.core.tables.cells.numerals import MISSING, NUMBER, Mask, Notation, Numerals
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _DURATION = r"-?[0-9]+ days?,? \+?[0-9]+:[0-9:.]+"
 _MAY_BE_NUMBER = rf"{numerals.OPENING}.*|true|false"
@@ -40,9 +40,9 @@ def place(column: pd.Series, rows: Mask) -> str:
     return f"row {column.index[int(rows.argmax())]}"
 
 
-def once(owner: pd.Series | pd.DataFrame, what: object, work: Callable[[], Result]) -> Result:
+def once(owner: pd.Series | pd.DataFrame, what: object, work: Callable[[], Returned]) -> Returned:
     """The result of `work`, which is kept on this very object and goes when it goes."""
-    done: dict[object, Result] = vars(owner).setdefault("_parsed", {})
+    done: dict[object, Returned] = vars(owner).setdefault("_parsed", {})
     if what not in done:
         done[what] = work()
     return done[what]

@@ -21,20 +21,25 @@ class Sketch:
 
     Each row adds +1 or -1, by its hash, to one of the sums, which holds twenty rows or more. Two
     tables' sums go together as far as they share rows, but one row is lost in the noise.
+    `outcome_size` is a rough figure that shows an outcome in other units.
     """
 
     rows: int
     digest: str
     sums: tuple[int, ...]
+    outcome_size: float | None = None
 
     @classmethod
-    def of(cls, study: Study) -> Self:
+    def of(cls, study: Study, outcome_size: float | None) -> Self:
         hashes = _hashes(study)
         # Where rows agree by chance, new rows agree with them too.
         distinct = len(pd.unique(hashes)) > 0.9 * len(hashes)
         count = min(len(hashes) // _ROWS_IN_A_SUM, _MOST_SUMS) * distinct
         return cls(
-            rows=len(hashes), digest=_digest(hashes), sums=tuple(_sums(hashes, count).tolist())
+            outcome_size=outcome_size,
+            rows=len(hashes),
+            digest=_digest(hashes),
+            sums=tuple(_sums(hashes, count).tolist()),
         )
 
     def shared(self, study: Study) -> float:
@@ -51,7 +56,7 @@ class Sketch:
 
 
 def _hashes(study: Study) -> Hashes:
-    study = study if study.seen is None else study.take(study.seen)
+    study = study.complete
     with np.errstate(over="ignore"):
         columns = (*study.x[:, : len(study.features)].T, study.t, study.y.astype(np.float32))
     return combined(columns, len(study))

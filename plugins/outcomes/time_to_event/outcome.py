@@ -9,22 +9,22 @@ import numpy as np
 from ite.core.errors import IteError, Notice, unknown, warn
 from ite.core.learner import Learner
 from ite.core.options import option
-from ite.core.question.exhibits import Curve, Trace
+from ite.core.question.diagnostics import Curve, Trace
 from ite.core.question.outcome import Outcome
-from ite.core.question.sampling import Estimate, Sampling
-from ite.core.question.support import Side
+from ite.core.question.thin_data import Side
 from ite.core.question.words import Assumption, Labels, Measure
 from ite.core.report.phrases import listing, share_text
+from ite.core.sampling import Estimate, Sampling
 from ite.core.study import Floats, Label, Mask, Study
 from ite.core.tables.cells import Cells, numbers, place
 from ite.core.tables.gaps import require_present, uneven_gaps
 from ite.core.tables.roles import positions
-from ite.plugins.learners.auto import AUTO, NOISY
+from ite.plugins.learners.auto import for_noisy_outcomes
 from ite.plugins.outcomes.amount import Amount
 from ite.plugins.outcomes.time_to_event.clock import SHOWN, shown_times
 from ite.plugins.outcomes.time_to_event.events import event_labels, unnamed_event
-from ite.plugins.outcomes.time_to_event.follow_up import HARDLY, RARELY, FollowUp, with_risks
 from ite.plugins.outcomes.time_to_event.head import MEASURES, MeasureBy, with_hazard_heads
+from ite.plugins.outcomes.time_to_event.ipcw import HARDLY, IPCW, RARELY, with_risks
 from ite.plugins.outcomes.yes_no import YesNo
 
 if TYPE_CHECKING:
@@ -37,13 +37,15 @@ _MARKS = 5
 
 @attrs.frozen(kw_only=True)
 class TimeToEvent(Outcome):
-    """A time that censoring may cut short. Effects are on its mean up to a horizon, or on survival.
+    """A time that censoring may cut short. Effects are on its RMST, or on survival.
 
+    The restricted mean survival time (RMST) is the mean time free of the event up to the horizon.
     A fit fills in the event's `column`, its `role`, and its labels, `happened` and `censored`.
     """
 
     roles: ClassVar[tuple[str, ...]] = ("event",)
     spellings: ClassVar[Mapping[str, str]] = {"censored": "event"}
+    # Chosen so that rows are covered 90% of the time in `benchmarks/questions.py`.
     unseen: ClassVar[float] = 2.0
     method: ClassVar[str] = (
         "Each censored time was first replaced by a doubly robust stand-in (Rubin and van der Laan "
@@ -145,12 +147,11 @@ class TimeToEvent(Outcome):
                 )
 
     def adapt(self, learner: Learner) -> Learner:
-        learner = NOISY if learner == AUTO else learner
-        return with_hazard_heads(learner, self._horizon, self.measure_by)
+        return with_hazard_heads(for_noisy_outcomes(learner), self._horizon, self.measure_by)
 
     def target(self, study: Study, seed: int) -> Study:
         study = with_risks(study, self._horizon, seed)
-        found, lost = FollowUp.of(study, self._horizon).completed(), study.lost
+        found = IPCW.of(study, self._horizon).pseudo_outcomes()
         if found.rarely > _NOTABLE:
             severe = found.hardly > _NOTABLE
             share = share_text(found.hardly if severe else found.rarely)
@@ -161,13 +162,8 @@ class TimeToEvent(Outcome):
                 "a few rows stand for them and the interval is wide.",
                 "A shorter --horizon helps; a longer one cannot.",
             )
-        if lost is not None:
-            blank = {
-                k: np.zeros((len(lost), *v.shape[1:]), v.dtype) for k, v in study.extra.items()
-            }
-            lost = attrs.evolve(lost, extra=blank)
         y = found.time if self.measure_by == "mean-time" else found.survival
-        return attrs.evolve(study, y=y, lost=lost)
+        return attrs.evolve(study, y=y)
 
     def measure(self, labels: Labels) -> Measure:
         until = f"up to {labels.outcome} = {self._horizon:.6g}"
@@ -202,7 +198,7 @@ class TimeToEvent(Outcome):
     def curves(
         self, study: Study, inverse: Floats, sampling: Sampling, labels: Labels
     ) -> tuple[Curve, ...]:
-        follow_up, times = FollowUp.of(study, self._horizon), shown_times(self._horizon)
+        follow_up, times = IPCW.of(study, self._horizon), shown_times(self._horizon)
         traces, counts = [], []
         for arm, label in enumerate(labels.arms):
             own = np.sort(study.extra["time"][study.t == arm])

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ite.core.rows import chunks
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.outcomes.time_to_event.clock import Exits
 
 _FEWEST, _FEWEST_FOR_TREES = 20, 100
 _MAX_ROWS, _MAX_CELLS = 40_000, 2_000_000
-_CHUNK = 50_000
 _WIDEST = 5.0
 _MEMBERS = 3
 
@@ -47,7 +47,7 @@ def cross_fit_risks(study: Study, exits: Exits, folds: Ints, seed: int) -> Float
             if not exits.left[seen].any():
                 continue
             model = _fit(study.take(seen), exits.take(seen), expected[seen], seed)
-            for rows in np.array_split(held, len(held) // _CHUNK + 1):
+            for rows in chunks(held):
                 for arm in range(study.arms):
                     scores[:, rows, arm] = model(study.x[rows], arm)
     own_scores = scores[:, np.arange(len(study)), study.t]

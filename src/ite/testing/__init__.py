@@ -4,6 +4,6 @@ Each raises `AssertionError`, naming the promise that was broken.
 """
 
 from ite.testing.parts import check_learner, check_part
-from ite.testing.questions import check_design, check_outcome
+from ite.testing.questions import check_identification, check_outcome
 
-__all__ = ["check_design", "check_learner", "check_outcome", "check_part"]
+__all__ = ["check_identification", "check_learner", "check_outcome", "check_part"]

@@ -1,4 +1,4 @@
-"""The contract of outcomes and of designs."""
+"""The contract of outcomes and of identifications."""
 
 import json
 import tempfile
@@ -11,14 +11,15 @@ import pandas as pd
 
 from ite.core.errors import gathering_warnings
 from ite.core.estimator import Estimator
-from ite.core.model.problem import Problem, Request
-from ite.core.question.design import Design
+from ite.core.model.asking import ask
+from ite.core.model.enrolling import enrol
+from ite.core.question.identification import Identification
 from ite.core.question.outcome import Outcome
 from ite.core.question.scores import Scores
 from ite.core.report.page import render_report
 from ite.core.rows import row_fields
-from ite.core.run import Run
 from ite.core.spec.codec import decode, encode
+from ite.core.tables.table import Table
 from ite.plugins.learners.terms.learner import Terms
 from ite.testing.promises import promise, require, same
 
@@ -65,8 +66,8 @@ def check_outcome(
         require(measure.high is None or mean <= measure.high)
 
 
-def check_design(
-    design: Design,
+def check_identification(
+    identification: Identification,
     X: Any,
     y: Any,
     *,
@@ -74,28 +75,27 @@ def check_design(
     effect: float,
     roles: Mapping[str, Any] | None = None,
 ) -> None:
-    """Check a registered design on a simulated study whose first contrast has a known `effect`."""
-    _check_value(design, Design)
+    """Check a registered one on a simulated study whose first contrast has a known `effect`."""
+    _check_value(identification, Identification)
     with (
         promise("Its scores are finite, for each row and contrast"),
         gathering_warnings(quiet=True),
     ):
-        given = {"treatment": treatment, **(roles or {})}
-        problem = Problem.read(X, y, given, Request(design=design))
-        schema = problem.schema
-        _, evidence = schema.question.design.fit(
-            problem.study, _LEARNER, schema.question.outcome, schema.labels, Run()
-        )
-        _check_shapes(evidence.scores, len(schema.arms))
-        require(len(evidence.checks) in (0, len(schema.arms) - 1))
+        table = Table.of(X, y, {"treatment": treatment, **(roles or {})})
+        case = enrol(table, ask(table, {"design": identification})[0])
+        scores = case.question.scores(case.study, case.labels, _LEARNER)[1]
+        _check_shapes(scores, case.study.arms)
+        require(len(scores.by_contrast) in (0, case.study.arms - 1))
     with promise("Its scores keep the folds, so that the statistics can allow for them"):
-        require(evidence.scores.folds is not None)
-    with promise("The residual is the exposure times the effect, plus noise"):
-        contrast = evidence.scores.contrast(1)
-        slope = contrast.sampling.ratio(contrast.exposure * contrast.residual, contrast.exposure**2)
-        spread = np.ptp(evidence.scores.effects(1))
+        require(scores.folds is not None)
+    with promise("The residual is the treatment's residual times the effect, plus noise"):
+        contrast = scores.contrast(1)
+        slope = contrast.sampling.ratio(
+            contrast.treatment_residual * contrast.residual, contrast.treatment_residual**2
+        )
+        spread = np.ptp(scores.effects(1))
         require(abs(slope.value - effect) <= _STANDARD_ERRORS * slope.se + spread / 2)
-    _check_whole(Estimator(_LEARNER, design=design), X, y, treatment, roles, effect=effect)
+    _check_whole(Estimator(_LEARNER, design=identification), X, y, treatment, roles, effect=effect)
 
 
 def _check_value(part: Any, interface: type) -> None:
@@ -109,7 +109,12 @@ def _check_value(part: Any, interface: type) -> None:
 def _check_shapes(scores: Scores, arms: int) -> None:
     rows = len(scores)
     require(scores.predicted.shape == (rows, arms) and scores.baseline.shape == (rows,))
-    for values in (scores.numerator, scores.denominator, scores.residual, scores.exposure):
+    for values in (
+        scores.numerator,
+        scores.denominator,
+        scores.residual,
+        scores.treatment_residual,
+    ):
         require(values.shape == (rows, arms - 1))
     arrays = [value for value in row_fields(scores).values() if isinstance(value, np.ndarray)]
     require(all(len(array) == rows and np.isfinite(array).all() for array in arrays))
@@ -121,7 +126,10 @@ def _check_whole(model: Estimator, X: Any, y: Any, t: Any, roles: Any, *, effect
             f"The average is near the true effect, {effect:g}, in training and on new rows"
         ):
             model.fit(X, y, treatment=t, roles=roles)
-            for summary in (model.summary(), model.evaluate(X, y, treatment=t, roles=roles)):
+            for summary in (
+                model.summary(),
+                model.set_params(accept="training-rows").evaluate(X, y, treatment=t, roles=roles),
+            ):
                 arm = next(iter(summary.arms.values()))
                 require(abs(arm.ate - effect) <= _STANDARD_ERRORS * (arm.ate_se or 0))
         with (

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from ite.core.nuisance import chances
 from ite.core.nuisance.propensity import Propensity, with_propensity
 from ite.core.study import Study
 

@@ -61,15 +61,15 @@ class Coin(ite.Design):
         return ite.Premises(sentence="These are true effects if the coin was fair.")
 
     def evidence(self, study, predicted, folds):
-        exposure = study.t - 0.5
+        treatment_residual = study.t - 0.5
         residual = study.y - study.extra["before"] - predicted.mean(axis=1)
         scores = ite.Scores(
-            numerator=(exposure * residual)[:, None],
-            denominator=exposure[:, None] ** 2,
+            numerator=(treatment_residual * residual)[:, None],
+            denominator=treatment_residual[:, None] ** 2,
             baseline=predicted[:, 0],
             predicted=predicted,
             residual=residual[:, None],
-            exposure=exposure[:, None],
+            treatment_residual=treatment_residual[:, None],
             arm=study.t,
             x=study.x,
             source=np.arange(len(study)),

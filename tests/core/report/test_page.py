@@ -8,11 +8,11 @@ from html.parser import HTMLParser
 import pytest
 from known_effects import labels_for, simulate, summarise
 
-from ite.core.question.sampling import Estimate
-from ite.core.report.blocks import Row, Table
+from ite.core.inference.findings.goal import Goal
+from ite.core.report.blocks import Grid, Row
 from ite.core.report.drawing.strips import Strip
 from ite.core.report.page import render_report
-from ite.core.stats.findings.goal import Goal
+from ite.core.sampling import Estimate
 from ite.core.study import Feature
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -107,7 +107,7 @@ def test_with_no_variation_and_like_arms_there_is_no_plot_of_nothing():
 
 
 def test_a_forest_plot_puts_each_mark_in_proportion():
-    table = Table(("", "", ""), [Row(("a", "", ""), Estimate(2, 0.5, 1, 4)), Row(("b",) * 3, -4.0)])
+    table = Grid(("", "", ""), [Row(("a", "", ""), Estimate(2, 0.5, 1, 4)), Row(("b",) * 3, -4.0)])
 
     assert [Strip.of(table).at(value) for value in (-4, 0, 2)] == ["4.0%", "50.0%", "73.0%"]
 

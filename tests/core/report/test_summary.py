@@ -7,12 +7,11 @@ import pytest
 from known_effects import labels_for, simulate, summarise
 
 from ite.core.errors import IteError
+from ite.core.inference.findings.goal import Goal
+from ite.core.inference.findings.results import Condition
 from ite.core.question.words import Measure
 from ite.core.report.phrases import Units, condition_text
 from ite.core.report.summary import Summary
-from ite.core.stats.analysis import recommend
-from ite.core.stats.findings.goal import Goal
-from ite.core.stats.findings.results import Condition
 from ite.core.study import Feature
 
 

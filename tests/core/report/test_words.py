@@ -4,16 +4,15 @@ import attrs
 import pytest
 from known_effects import labels_for, simulate, summarise
 
-from ite.core.question.codebook import Entry
-from ite.core.question.evidence import Balance
-from ite.core.question.sampling import Estimate
+from ite.core.inference.findings.actions import Rival
+from ite.core.inference.findings.goal import Goal
+from ite.core.inference.findings.results import Condition
+from ite.core.question.codebook import Described
+from ite.core.question.diagnostics import Balance
 from ite.core.report.words import methods, names, trust
 from ite.core.report.words.verdict import Verdict
-from ite.core.stats.findings.actions import Rival
-from ite.core.stats.findings.goal import Goal
-from ite.core.stats.findings.results import Condition
+from ite.core.sampling import Estimate
 from ite.core.study import Feature
-from ite.plugins.designs.cautions import imbalance
 
 
 @pytest.fixture(scope="module")
@@ -143,10 +142,10 @@ def test_trust_is_withheld_after_a_warning_or_where_a_known_confounder_would_do(
 @pytest.mark.parametrize(
     ("arms", "entry", "expected"),
     [
-        (("0", "1"), Entry(label="aspirin"), ["no aspirin", "aspirin"]),
-        (("1", "0"), Entry(label="aspirin"), ["aspirin = 1", "aspirin = 0"]),
-        (("1", "2"), Entry(values={"1": "diet", "2": "surgery"}), ["diet", "surgery"]),
-        (("no", "yes"), Entry(), ["drug = no", "drug = yes"]),
+        (("0", "1"), Described(label="aspirin"), ["no aspirin", "aspirin"]),
+        (("1", "0"), Described(label="aspirin"), ["aspirin = 1", "aspirin = 0"]),
+        (("1", "2"), Described(values={"1": "diet", "2": "surgery"}), ["diet", "surgery"]),
+        (("no", "yes"), Described(), ["drug = no", "drug = yes"]),
     ],
 )
 def test_arms_are_named_as_far_as_the_codebook_allows(plain, arms, entry, expected):
@@ -162,9 +161,9 @@ def test_rules_name_levels_and_do_not_take_a_count_for_a_flag():
     sex = Feature(column="sex", kind="level", level="Male", other="Female")
     features = (Feature(column="kids"), Feature(column="age"), Feature(column="ill"), sex)
     book = {
-        "kids": Entry(label="children", values={"0": "none", "1": "one"}),
-        "age": Entry(unit="years"),
-        "ill": Entry(label="health", values={"0": "good", "1": "poor"}),
+        "kids": Described(label="children", values={"0": "none", "1": "one"}),
+        "age": Described(unit="years"),
+        "ill": Described(label="health", values={"0": "good", "1": "poor"}),
     }
     summary = summarise(study, labels=labels_for(study, features=features))
     conditions = [Condition(0, 0.0, True), Condition(1, 50.0, False)]

@@ -9,7 +9,7 @@ import pytest
 
 from ite.core import limits
 from ite.core.errors import IteError, IteWarning
-from ite.core.tables import ReadOptions, build_study, read_table
+from ite.core.tables import ReadOptions, read_table
 from ite.core.tables.cells import column
 from ite.core.tables.cells import values as parsed
 from ite.core.tables.cells.column import Quantities

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ite.core.errors import IteError
-from ite.core.tables import ReadOptions, Schema, build_study, extend_table, read_table
+from ite.core.tables import ReadOptions, Schema, extend_table, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::ite.core.errors.IteWarning")
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=50)

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from ite.core.errors import IteError, IteWarning
-from ite.core.tables import build_study
 
 pytestmark = pytest.mark.filterwarnings("error::ite.core.errors.IteWarning")
 ROWS = 60

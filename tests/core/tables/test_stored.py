@@ -4,10 +4,9 @@ import pytest
 from tiny_models import trial
 
 import ite
+from ite.core.question.question import Role
 from ite.core.rows import per_row
-from ite.core.tables import Schema, build_study
-from ite.core.tables.given import Role
-from ite.core.tables.stored import from_plain
+from ite.core.tables import Schema
 
 
 @pytest.fixture

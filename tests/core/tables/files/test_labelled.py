@@ -9,7 +9,7 @@ import pyreadstat
 import pytest
 
 from ite.core.errors import IteError
-from ite.core.tables import Schema, build_study, read_table
+from ite.core.tables import Schema, read_table
 from ite.core.tables.cells.notes import Notes
 
 pytestmark = pytest.mark.filterwarnings("error::ite.core.errors.IteWarning")

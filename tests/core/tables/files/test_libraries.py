@@ -16,7 +16,7 @@ import pytest
 from saved_tables import write_workbook
 
 from ite.core.errors import IteError, IteWarning
-from ite.core.tables import ReadOptions, build_study, extend_table, read_table
+from ite.core.tables import ReadOptions, extend_table, read_table
 from ite.core.tables.cells import days, numbers
 from ite.core.tables.files import columnar
 

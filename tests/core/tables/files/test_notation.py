@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ite.core.errors import IteError
-from ite.core.tables import ReadOptions, build_study, read_table
+from ite.core.tables import ReadOptions, read_table
 from ite.core.tables.cells import numbers
 
 FIT = "-t t -y y --drop y --model trees --set rounds=2 -o m.ite"

@@ -1,0 +1,119 @@
+"""Everything that an analysis found."""
+
+from typing import Literal, Self
+
+import attrs
+
+from ite.core.inference.findings.actions import Budgets, Rival
+from ite.core.inference.findings.goal import Goal
+from ite.core.inference.findings.results import Arm, Flow, Pair, Policy, PolicyValue, Ranking, Rule
+from ite.core.learner import Candidate
+from ite.core.question.codebook import Codebook
+from ite.core.question.diagnostics import Curve, Diagnostics, Intake
+from ite.core.question.words import Labels, Measure, Premises
+
+Basis = Literal["out_of_fold", "new_rows", "in_sample"]
+
+
+@attrs.frozen
+class Settled:
+    """A doubt that was `mended`, or that the user `accepted`, under its check's name."""
+
+    name: str
+    ending: Literal["mended", "accepted"]
+    text: str
+
+
+@attrs.frozen(kw_only=True)
+class Advice:
+    """All that depends on which way is better. `rankings` has one for each treatment."""
+
+    policy: Policy
+    budgets: Budgets | None
+    rankings: tuple[Ranking | None, ...]
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class Facts:
+    """What is known before any statistic is computed. Only what people read uses the `codebook`."""
+
+    model: str
+    rows: int
+    rows_dropped: int
+    warnings: tuple[str, ...]
+    binary: bool
+    weighted: bool
+    known_propensity: bool
+    goal: Goal
+    command: str
+    labels: Labels
+    measure: Measure
+    premises: Premises
+    checks: tuple[Settled, ...] = ()
+    copies: int = 0
+    intake: Intake | None = None
+    title: str = ""
+    codebook: Codebook = attrs.field(factory=dict)
+
+    @property
+    def compares_groups(self) -> bool:
+        """Whether each arm is some of the rows, which "one more unit" of an amount is not."""
+        return not self.premises.names
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class Findings(Facts, Diagnostics):
+    """Averages, variation, checks and policies.
+
+    `basis` says which predictions were judged: those made out of fold, those for new rows, or,
+    after a single split, those for the training rows. `arms` has every arm but the control, and
+    `pairs` each of them against each earlier one. `scores` has any rival rankings, by column.
+    With no direction there is no `policy`.
+    """
+
+    arms: dict[str, Arm]
+    basis: Basis
+    clusters: int | None
+    control_mean: float
+    policy: Policy | None
+    candidates: tuple[Candidate, ...]
+    pairs: tuple[Pair, ...] = ()
+    flow: Flow | None = None
+    folds: int | None = None
+    budgets: Budgets | None = None
+    scores: dict[str, Rival] = attrs.field(factory=dict)
+
+    @property
+    def policies(self) -> tuple[PolicyValue, ...]:
+        return self.policy.values if self.policy else ()
+
+    @property
+    def tree(self) -> tuple[Rule, ...]:
+        return self.policy.tree if self.policy else ()
+
+    @property
+    def advice(self) -> Advice | None:
+        rankings = tuple(arm.ranking for arm in self.arms.values())
+        if self.policy is None:
+            return None
+        return Advice(policy=self.policy, budgets=self.budgets, rankings=rankings)
+
+    def advised(self, goal: Goal, advice: Advice) -> Self:
+        ranked = zip(self.arms.items(), advice.rankings, strict=True)
+        arms = {label: attrs.evolve(arm, ranking=ranking) for (label, arm), ranking in ranked}
+        policy, budgets = advice.policy, advice.budgets
+        return attrs.evolve(self, goal=goal, policy=policy, budgets=budgets, arms=arms)
+
+    @property
+    def response_curve(self) -> Curve | None:
+        """The mean outcome at each amount of a continuous treatment."""
+        return next((curve for curve in self.curves if curve.doses), None)
+
+    @property
+    def control(self) -> str:
+        return self.labels.arms[0]
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether `effect_interval` can be used."""
+        return all(arm.row_error is not None for arm in self.arms.values())

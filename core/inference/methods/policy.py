@@ -1,0 +1,141 @@
+"""Whom to treat, and what each way of choosing is worth."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ite.core.inference.findings.goal import Goal
+from ite.core.inference.findings.results import Cutoff, PolicyValue
+from ite.core.question.scores import Scores, rounding
+from ite.core.sampling import Estimate
+from ite.core.study import Floats, Ints
+
+
+def net_benefits(outcomes: Floats, goal: Goal, take_up: Floats | None = None) -> Floats:
+    """(n, arms) outcomes to each arm's benefit over the control, less its extra cost.
+
+    An offer brings that benefit only by the (n,) chance of its `take_up`.
+    """
+    net = goal.sign * np.asarray(outcomes, dtype=np.float64)
+    if goal.costs is not None:
+        net -= goal.costs
+    net = net - net[:, :1]
+    return net if take_up is None else net * take_up[:, None]
+
+
+def net_scores(scores: Scores, goal: Goal) -> Floats:
+    """(n, arms) values whose mean in any group is each arm's gain there, after its extra cost."""
+    net = np.zeros((len(scores), scores.arms))
+    net[:, 1:] = goal.sign * scores.numerator
+    if goal.costs is not None:
+        net[:, 1:] -= np.subtract(goal.costs[1:], goal.costs[0]) * scores.denominator
+    return net
+
+
+def choose(
+    outcomes: Floats, goal: Goal, cutoff: Cutoff, take_up: Floats | None = None
+) -> tuple[Ints, Floats]:
+    """(n,) each row's best arm, and its chance of getting that in place of the control."""
+    net = net_benefits(outcomes, goal, take_up)
+    margin = net.max(axis=1) - cutoff.benefit
+    chance = (margin > cutoff.tolerance) * 1.0
+    if cutoff.need is not None:
+        tied = np.abs(margin) <= cutoff.tolerance
+        surplus = -goal.sign * outcomes[:, 0].astype(np.float64) - cutoff.need
+        chance[tied & (surplus > 0)] = 1
+        if cutoff.chance:
+            chance[tied & (np.abs(surplus) <= cutoff.tolerance)] = cutoff.chance
+    return net.argmax(axis=1), chance
+
+
+def find_cutoff(
+    outcomes: Floats, weight: Floats, goal: Goal, take_up: Floats | None = None
+) -> Cutoff:
+    """The lowest cutoff that keeps these rows within the budget."""
+    benefit = net_benefits(outcomes, goal, take_up).max(axis=1)
+    if goal.budget is None or weight[benefit > 0].sum() <= goal.budget * weight.sum():
+        return Cutoff()
+    allowed = goal.budget * weight.sum()
+    level = _first_left_out(benefit, weight, allowed)
+    # A model that finds no variation predicts one benefit for all, up to rounding.
+    tolerance = rounding(outcomes)
+    tied = np.abs(benefit - level) <= tolerance
+    allowed -= weight[benefit - level > tolerance].sum()
+    needs, weight = -goal.sign * outcomes[tied, 0].astype(np.float64), weight[tied]
+    need = _first_left_out(needs, weight, allowed)
+    even = np.abs(needs - need) <= tolerance
+    allowed -= weight[needs - need > tolerance].sum()
+    chance = float(np.clip(allowed / weight[even].sum(), 0, 1)) if even.sum() > 1 else 0.0
+    return Cutoff(benefit=level, tolerance=tolerance, need=need, chance=chance)
+
+
+def choose_out_of_fold(scores: Scores, goal: Goal) -> tuple[Ints, Floats]:
+    """`choose` by each fold's own model, each fold keeping to the budget."""
+    arms, chance = np.zeros(len(scores), dtype=np.int16), np.zeros(len(scores))
+    for rows in scores.fold_rows():
+        outcomes = scores.predicted[rows]
+        take_up = None if scores.take_up is None else scores.take_up[rows]
+        cutoff = find_cutoff(outcomes, scores.sampling.weight[rows], goal, take_up)
+        arms[rows], chance[rows] = choose(outcomes, goal, cutoff, take_up)
+    return arms, chance
+
+
+def value_policies(
+    scores: Scores, goal: Goal, *, model: tuple[Ints, Floats], tree: tuple[Ints, Floats] | None
+) -> tuple[PolicyValue, ...]:
+    """Value what the model and the tree `choose`, beside policies that ignore covariates."""
+    sampling, arms = scores.sampling, range(scores.arms)
+    net = net_scores(scores, goal)
+
+    def follow(chances: Sequence[NDArray[Any] | float]) -> tuple[Floats, Floats]:
+        """(n,) scores for the outcome and for the net gain, given the chance of each arm."""
+        outcome, gain = scores.baseline.copy(), np.zeros(len(scores))
+        for arm in arms[1:]:
+            outcome += chances[arm] * scores.numerator[:, arm - 1]
+            gain += chances[arm] * net[:, arm]
+        return outcome, gain
+
+    def value(kind: Any, chances: Any, arm: int | None = None, rival: Any = None) -> PolicyValue:
+        outcome, gain = follow(chances)
+        shares = tuple(sampling.average(c) if np.ndim(c) else float(c) for c in chances)
+        again, mix = 0.0, goal.sign * np.stack(chances[1:], axis=-1)
+        if rival is not None and scores.folds is not None:
+            # Folds choose for each other, which can double the variance that is due to targeting.
+            again = sampling.mean(gain - follow(shares)[1]).se
+
+        def judged(values: Floats, mix: Floats) -> Estimate:
+            return scores.supported(sampling.mean(values).with_error(again), mix).estimate
+
+        lead = None
+        if rival is not None:
+            lead = judged(gain - follow(rival)[1], mix - goal.sign * np.array(rival[1:]))
+        return PolicyValue(
+            kind=kind,
+            arm=arm,
+            shares=shares,
+            outcome=sampling.mean(outcome).with_error(again).estimate,
+            gain=judged(gain, mix),
+            advantage=lead,
+        )
+
+    everyone = np.eye(len(arms))
+    values = [value("all" if arm else "none", everyone[arm], arm) for arm in arms]
+    best = max(arms, key=lambda arm: values[arm].gain.value)
+    blanket = everyone[best]
+    if goal.budget is not None and goal.budget < 1 and best:
+        blanket = goal.budget * blanket + (1 - goal.budget) * everyone[0]
+        values.append(value("random", blanket, best))
+    for kind, choice in (("model", model), ("tree", tree)):
+        if choice is not None:
+            chances = [(choice[0] == arm) * choice[1] for arm in arms[1:]]
+            values.append(value(kind, [1 - sum(chances), *chances], rival=list(blanket)))
+    return tuple(values)
+
+
+def _first_left_out(priority: Floats, weight: Floats, allowed: float) -> float:
+    """The highest priority that no longer fits, when weight is spent from the top down."""
+    order = np.argsort(-priority)
+    fitting = np.searchsorted(np.cumsum(weight[order]), allowed * (1 + 1e-12), side="right")
+    return float(priority[order[min(int(fitting), len(order) - 1)]])

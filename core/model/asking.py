@@ -1,0 +1,107 @@
+"""From what a user says of a table to the `Question` that they mean."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ite.core.checks.running import check_names
+from ite.core.errors import IteError, unknown
+from ite.core.question.question import STAGES, Question
+from ite.core.registry import INTERFACES, interface_of, registry
+from ite.core.spec.overrides import Typed, has_option, with_options
+from ite.core.tables.cells.column import rows_of
+from ite.core.tables.cells.labels import fold
+from ite.core.tables.frames import find_columns
+from ite.core.tables.missing import missing_codes
+from ite.core.tables.table import Table
+
+# Flags that stand for an option of a stage.
+_SHORTHAND = {"population": "population", "horizon": "horizon", "measure": "measure_by"}
+
+
+def ask(table: Table, said: Mapping[str, Any]) -> tuple[Question, dict[str, Any]]:
+    """The question, and those of the `options` that are left for the learner.
+
+    `said` has any of the arguments of `Estimator`, by name.
+    """
+    design = said.get("design") or ()
+    parts = [*design] if isinstance(design, list | tuple) else [design]
+    stages = (
+        {"outcome": _stage(said["outcome_type"], "outcome")} if said.get("outcome_type") else {}
+    )
+    for part in (*parts, *["dose"] * bool(said.get("dose"))):
+        stage = _stage(part, "treatment", "identification")
+        if type(stages.setdefault(str(interface_of(type(stage))), stage)) is not type(stage):
+            raise IteError(f"The design names two kinds of {interface_of(type(stage))}. Give one.")
+    for kind in STAGES:
+        stages[kind] = stages.get(kind) or _implied(kind, table, said.get("positive"))
+    for flag, option in _SHORTHAND.items():
+        if (value := said.get(flag)) is not None and str(value).lower() != "all":
+            if not has_option(stages, option):
+                raise IteError(f"This question has no {flag} to choose. {_who_has(option)}")
+            stages = with_options(stages, {option: Typed(str(value).lower())})
+    options = dict(said.get("options") or {})
+    own = {key: options.pop(key) for key in list(options) if has_option(stages, key)}
+    stages = with_options(stages, own)
+    stages["identification"].check(stages["outcome"], stages["treatment"])
+    stated: dict[str, Any] = {
+        k: None if said.get(k) is None else str(said[k]) for k in ("control", "positive")
+    }
+    return Question(
+        **stages,
+        **stated,
+        categorical=_columns(table, said.get("categorical")),
+        keep=_columns(table, said.get("keep")),
+        missing=_missing(table, said.get("missing")),
+        accepted=check_names(said.get("accept")),
+    ), options
+
+
+def _stage(choice: Any, *kinds: str) -> Any:
+    if isinstance(choice, tuple(INTERFACES[kind] for kind in kinds)):
+        return choice
+    known = {e.name.lower(): e.value for kind in kinds for e in registry().entries(kind)}
+    if not isinstance(choice, str) or choice.lower() not in known:
+        raise unknown(" or ".join(kinds), choice, known)
+    return known[choice.lower()]()
+
+
+def _implied(kind: str, table: Table, positive: object) -> Any:
+    """The first stage that needs further columns, all of them given; or else the plain one."""
+    classes = [entry.value for entry in registry().entries(kind)]
+    for cls in classes:
+        if cls.roles and {cls.spellings.get(role, role) for role in table.roles} >= set(cls.roles):
+            return cls()
+    if kind != "outcome":
+        return classes[0]()
+    both = table.treated & table.measured
+    column = rows_of(table.outcome, slice(None) if both.all() else both)
+    return next(cls for cls in reversed(classes) if cls.recognises(column, positive))()
+
+
+def _who_has(option: str) -> str:
+    classes = (entry.value for kind in STAGES for entry in registry().entries(kind))
+    roles = [role for cls in classes if option in attrs.fields_dict(cls) for role in cls.roles]
+    return f"It goes with --{roles[0]} (in Python, {roles[0]}=)." if roles else "Leave it out."
+
+
+def _columns(table: Table, names: Any) -> tuple[str, ...]:
+    """The columns of a bare array may be given by position."""
+    listed = [names] if isinstance(names, str) else [] if names is None else list(names)
+    if not table.named:
+        listed = [f"x{name}" if isinstance(name, int | np.integer) else name for name in listed]
+    return tuple(find_columns(table.frame, listed))
+
+
+def _missing(table: Table, given: Any) -> tuple[str, ...]:
+    roles = (table.treatment, table.outcome, *table.columns.values())
+    known, codes = (
+        [*table.frame, *table.unused, *(str(r.name) for r in roles)],
+        missing_codes(given),
+    )
+    for name in filter(None, (code.rpartition("=")[0] for code in codes)):
+        if fold(name) not in map(fold, known):
+            raise unknown("column in --missing", name, known)
+    return codes

@@ -1,0 +1,1 @@
+"""What several treatments and identifications share."""

@@ -1,1 +1,0 @@
-"""Ways in which treatment came about, and the checks on each."""

@@ -1,1 +1,0 @@
-"""What the designs give for a paper."""

@@ -1,0 +1,1 @@
+"""Reasons why a comparison is causal."""

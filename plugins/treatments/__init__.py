@@ -1,0 +1,1 @@
+"""What is compared, and how to compare it where no confounder is missing."""

@@ -1,0 +1,1 @@
+"""Separate arms, compared by augmented inverse probability weighting (AIPW)."""
