@@ -40,11 +40,11 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import ite
-from benchmarks.support.fuzz_tables import make_tables, mutate_table, use_table
+from benchmarks.support.fuzz_tables import make_tables, mutate_table, plain_study, use_table
 from ite.core.learner import train
-from ite.core.model.file import load_model
 from ite.core.registry import registry
 from ite.core.report.page import render_report
+from ite.core.result import Result
 from ite.core.spec.overrides import options_of
 from ite.core.spec.toml import read_spec
 
@@ -109,7 +109,7 @@ def make_originals(folder: Path) -> Originals:
         model.fit(table, outcome, **given).save(folder / "original.ite")
         models.append((folder / "original.ite").read_bytes())
     render_report(model.summary())  # Its imports are then paid for once, and not in each worker.
-    study = build_study(table[:60], y[:60], treatment=t[:60] > 0)[0]
+    study = plain_study(table[:60], y[:60], t[:60] > 0)
     specs = [each.to_toml() for each in learners.values()]
     return Originals(table[:20], study, specs, models, make_tables(folder))
 
@@ -216,8 +216,8 @@ def use_spec(path: Path, originals: Originals) -> None:
 
 
 def use_model(path: Path, originals: Originals, *, report: bool) -> None:
-    trained = load_model(path)[0]
-    columns = pd.DataFrame(trained.columns(trained.schema.encoded(originals.table)))
+    saved = Result.load(path)[0].model
+    columns = pd.DataFrame(saved.columns(saved.encode(originals.table)))
     if not np.isfinite(columns.filter(like="outcome_")).all(axis=None):
         raise AssertionError("the outcomes are not finite")
     model = ite.Estimator.load(path)

@@ -138,7 +138,7 @@ def read_options(flags: Flags) -> "ReadOptions":
     return ReadOptions(**{name: flags[name] for name in attrs.fields_dict(ReadOptions)})
 
 
-def read_case(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
+def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
     """The checked table, and the model with those options of --set that the question leaves."""
     from ite.core.model.asking import ask
     from ite.core.model.enrolling import enrol

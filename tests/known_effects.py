@@ -8,20 +8,28 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from ite.core.errors import gathering_warnings
 from ite.core.inference import analysis
 from ite.core.inference.findings.findings import Facts
 from ite.core.inference.findings.goal import Goal
+from ite.core.inference.intervals import shared_variance, with_limits
 from ite.core.learner import Fit, Fitted, Learner, train
+from ite.core.model.asking import ask
+from ite.core.model.enrolling import read_case, units_of
 from ite.core.nuisance.propensity import with_propensity
+from ite.core.question.task import Task
 from ite.core.question.words import Labels
 from ite.core.report.summary import Summary
 from ite.core.run import Run
+from ite.core.sampling import critical_value
 from ite.core.study import Feature, Floats, Study
+from ite.core.tables.reading import Reading
+from ite.core.tables.table import Table
 from ite.plugins.adjustment.within import Within
 from ite.plugins.outcomes.number import Number
 from ite.plugins.outcomes.yes_no import YesNo
 from ite.plugins.treatments.arms.nuisances import Nuisances
-from ite.plugins.treatments.arms.treatment import Arms
+from ite.plugins.treatments.arms.treatment import Arms, diagnosed
 
 
 @attrs.frozen(eq=False)
@@ -87,7 +95,7 @@ def outcome_of(study):
     return YesNo() if study.binary else Number()
 
 
-def context_for(study, labels, goal, known_propensity=False, model="lines", **changes):
+def facts_for(study, labels, goal, known_propensity=False, model="lines", **changes):
     context = Facts(
         model=model,
         rows=len(study),
@@ -105,20 +113,21 @@ def context_for(study, labels, goal, known_propensity=False, model="lines", **ch
     return attrs.evolve(context, **changes)
 
 
-def evidence_of(study, fit, labels=None, known=False):
+def scores_of(study, fit, labels=None, known=False):
     """The study's own propensity is used as if it had been fitted, unless it is `known`."""
     labels = labels or labels_for(study)
     within = Within(codes={}, offsets={}, columns=[], whole=())
-    cohort = Nuisances(
+    nuisances = Nuisances(
         study=study,
-        complete=len(study),
         folds=fit.folds,
         within=within,
         assigned=study.propensity,
         retained=None,
         known=known,
     )
-    return Arms().weigh(cohort, fit, study.x, outcome_of(study), labels, 0)
+    task = Task(outcome=outcome_of(study), labels=labels, learner=LinePerArm())
+    fit = attrs.evolve(fit, held_out=fit.model.outcomes(study.x)) if fit.held_out is None else fit
+    return diagnosed(nuisances, fit, study.x, task, "all")
 
 
 def given(outcomes, folds=None):
@@ -129,15 +138,16 @@ def given(outcomes, folds=None):
 
 
 def analyse(study, fit, labels, goal, *, subgroups=(), seed=0, **options) -> Summary:
-    context = context_for(study, labels, goal, **options)
-    evidence = evidence_of(study, fit, labels, context.known_propensity)
-    context = attrs.evolve(context, warnings=(*context.warnings, *map(str, evidence.cautions)))
-    return Summary.of(analysis.analyse(evidence, fit, context, subgroups=subgroups, seed=seed))
+    facts = facts_for(study, labels, goal, **options)
+    with gathering_warnings(quiet=True) as heard:
+        scores = scores_of(study, fit, labels, facts.known_propensity)
+    facts = attrs.evolve(facts, warnings=(*facts.warnings, *map(str, heard)))
+    return Summary.of(analysis.analyse(scores, fit, facts, subgroups=subgroups, seed=seed))
 
 
 def evaluate(study, outcomes, trained) -> Summary:
-    context = context_for(study, trained.labels, trained.goal)
-    return Summary.of(analysis.evaluate(evidence_of(study, given(outcomes)), trained, context))
+    context = facts_for(study, trained.labels, trained.goal)
+    return Summary.of(analysis.evaluate(scores_of(study, given(outcomes)), trained, context))
 
 
 def fit_and_analyse(
@@ -167,3 +177,24 @@ def first_arm(model):
 
 def holds(estimate, truth):
     return estimate.low < truth < estimate.high
+
+
+def effect_interval(model, summary, x, arm=1, baseline=0):
+    errors = [each.row_error for each in summary.arms.values()]
+    multiplier = critical_value(min(error.freedom for error in errors))
+    floor = shared_variance(errors, [arm], baseline)
+    _, low, high = with_limits(model, x, [arm], baseline, floor, multiplier)
+    return low[:, 0], high[:, 0]
+
+
+def build_study(X, y, **said):
+    """A table's study, schema and reading, with no check run. `said` has roles and options."""
+    options = ("control", "positive", "categorical", "keep", "outcome_type", "design")
+    table = Table.of(X, y, {role: values for role, values in said.items() if role not in options})
+    question = ask(table, said)[0]
+    case = read_case(units_of(table, question), question)
+    return (
+        case.study.complete,
+        case.schema,
+        Reading.of(case.table, case.schema, case.study, case.choices),
+    )

@@ -8,12 +8,17 @@ import random
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyreadstat
 
+from ite.core.model.asking import ask
+from ite.core.model.enrolling import read_case
+from ite.core.study import Study
 from ite.core.tables import ReadOptions, extend_table, read_table
+from ite.core.tables.table import Table
 from tests.saved_tables import write_workbook
 
 PACKERS = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
@@ -98,6 +103,12 @@ def use_table(name: str, content: bytes, folder: Path, rng: random.Random) -> No
     output = folder / f"out{rng.choice(['.csv', '.parquet', '.xlsx'])}"
     extend_table(path, output, ReadOptions(), lambda rows: {"added": np.ones(len(rows))})
     if {"t", "y"} <= set(frame.columns):
-        study = build_study(frame.drop(columns=["t", "y"]), frame["y"], treatment=frame["t"])[0]
+        study = plain_study(frame.drop(columns=["t", "y"]), frame["y"], frame["t"])
         if not (np.isfinite(study.x).all() and np.isfinite(study.y).all()):
             raise AssertionError("the study is not finite")
+
+
+def plain_study(X: Any, y: Any, treatment: Any) -> Study:
+    """With no check run on it."""
+    table = Table.of(X, y, {"treatment": treatment})
+    return read_case(table.enrolled(continuous=False), ask(table, {})[0]).study.complete

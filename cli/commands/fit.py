@@ -79,7 +79,7 @@ def fit(
         force=force,
     )
     with gathering_warnings() as heard:
-        case, chosen = inputs.read_case(ctx, "auto")
+        case, chosen = inputs.read_study(ctx, "auto")
         goal = goal_of(case.schema, inputs.direction(ctx.params), inputs.costs(cost), budget)
         codebook = codebook_for(case.schema, labels)
     reading = Reading.of(case.table, case.schema, case.study, case.choices)

@@ -53,7 +53,7 @@ def tune(
 
     check_outputs({"spec": output}, inputs=[data])
     ranges = dict(map(_range, inputs.items(search)))
-    case, chosen = inputs.read_case(ctx, None)
+    case, chosen = inputs.read_study(ctx, None)
     settings = parse_settings(ctx.params["settings"] or ())
     fixed = [key for key in settings if not has_option(case.question.stages, key)]
     space = tuning.search_space(chosen.learner, ranges, fixed)

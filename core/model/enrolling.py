@@ -1,6 +1,7 @@
 """From a table to a checked study: the one way in, for fit, evaluate, score and tune."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from ite.core.checks.case import Case
@@ -20,13 +21,14 @@ from ite.core.tables.table import Table
 
 def enrol(table: Table, question: Question) -> Case:
     """A training table, read and checked."""
+    return _answerable(before_training(read_case(units_of(table, question), question)))
 
-    def read(rows: Table) -> Case:
-        schema, choices = learn_schema(rows, question)
-        study = study_of(schema, rows, schema.encode(rows.frame, rows.named, rows.kept).x)
-        return Case(table=rows, schema=schema, study=study, read=read, choices=choices)
 
-    return _answerable(before_training(read(units_of(table, question))))
+def read_case(rows: Table, question: Question) -> Case:
+    schema, choices = learn_schema(rows, question)
+    study = study_of(schema, rows, schema.encode(rows.frame, rows.named, rows.kept).x)
+    again = partial(read_case, question=question)
+    return Case(table=rows, schema=schema, study=study, read=again, choices=choices)
 
 
 def enrol_for(

@@ -59,7 +59,7 @@ def bystanders(tmp_path, trial):
     ],
 )
 def test_a_file_of_another_kind_is_kept(command, bystanders, tmp_path, monkeypatch, line):
-    monkeypatch.setattr(problem.Problem, "read", lambda *_: pytest.fail("It began to work."))
+    monkeypatch.setattr("ite.cli.inputs.read_study", lambda *_: pytest.fail("It began to work."))
 
     assert f"{line.split()[-1]} exists and is not a" in command(line, 2).err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == bystanders

@@ -9,7 +9,7 @@ import pytest
 
 from ite.core import files
 from ite.core.bench import runner
-from ite.core.model import file
+from ite.core.result import Result
 from ite.core.tables import read_table, write_table
 from ite.core.tables.files import write
 
@@ -73,9 +73,9 @@ def test_every_command_refuses_before_any_work(command, trial, monkeypatch, line
     def work(*_, **__):
         raise MemoryError
 
-    for owner, step in ((runner, "run_contests"), (file, "load_model")):
+    for owner, step in ((runner, "run_contests"), (Result, "load")):
         monkeypatch.setattr(owner, step, work)
-    monkeypatch.setattr("ite.cli.inputs.read_problem", work)
+    monkeypatch.setattr("ite.cli.inputs.read_study", work)
     shutil.copyfile("trial.csv", name)
 
     assert_kept(command, line, name)

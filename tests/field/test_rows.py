@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from known_effects import first_arm, holds, people
+from known_effects import build_study, first_arm, holds, people
 from scipy.special import expit
 
 import ite

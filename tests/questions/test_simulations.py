@@ -17,14 +17,11 @@ def test_bench_learns_each_simulations_effects(command, name, family):
 
 def test_the_parts_meet_their_contracts(people):
     rng, X = people(400)
-    offer, dose = rng.integers(2, size=400), rng.standard_normal(400)
+    offer = rng.integers(2, size=400)
     taken, noise = offer * (rng.random(400) < 0.8), rng.standard_normal(400)
-    design = ite.lookup("design", "instrument")()
-    ite.testing.check_design(
+    design = ite.lookup("identification", "instrument")()
+    ite.testing.check_identification(
         design, X, taken + noise, treatment=taken, effect=1, roles={"instrument": offer}
-    )
-    ite.testing.check_design(
-        ite.lookup("design", "dose")(), X, dose + noise, treatment=dose, effect=1
     )
     outcome = ite.lookup("outcome", "time-to-event")(horizon=3.0)
     ite.testing.check_outcome(outcome, [1, 2, 2.5, 4, 5], roles={"event": [1, 0, 1, 1, 0]})

@@ -113,7 +113,9 @@ def differences(now, then, where=""):
     if isinstance(then, dict) and isinstance(now, dict):
         for key, value in then.items():
             yield from differences(now.get(key, "(absent)"), value, f"{where}.{key}")
-    elif where.startswith(WORDING) and now != "(absent)":
+    elif (where.startswith(WORDING) and now != "(absent)") or (
+        where == ".fit.warnings" and sorted(now) == sorted(then)
+    ):
         return
     elif isinstance(then, list) and isinstance(now, list) and len(now) == len(then):
         for index, pair in enumerate(zip(now, then, strict=True)):

@@ -62,7 +62,7 @@ class Facts:
 
 
 @attrs.frozen(kw_only=True, slots=False)
-class Findings(Facts, Diagnostics):
+class Findings(Diagnostics, Facts):
     """Averages, variation, checks and policies.
 
     `basis` says which predictions were judged: those made out of fold, those for new rows, or,

@@ -149,7 +149,10 @@ class Flow:
     arms: tuple[Loss, ...]
 
 
-@attrs.frozen(kw_only=True)
+# Its own fields go first, so that a reader of the JSON meets the effect before its diagnostics.
+@attrs.frozen(
+    kw_only=True, field_transformer=lambda _, fields: sorted(fields, key=lambda f: f.inherited)
+)
 class Arm(ArmDiagnostics):
     """One arm against the control. What needs out-of-fold predictions is None without them.
 

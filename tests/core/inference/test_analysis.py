@@ -8,7 +8,9 @@ from known_effects import (
     analyse,
     evaluate,
     fit_and_analyse,
+    given,
     labels_for,
+    scores_of,
     simulate,
     summarise,
 )
@@ -136,16 +138,9 @@ def test_awkward_studies_give_strict_json_that_reads_back(name, budget):
 def test_the_effect_loss_grows_with_the_squared_error_of_effects_alone():
     study = simulate(rows=2000, confounding=0)
     truth = np.column_stack([np.zeros(2000), 1 + study.x[:, 1]])
-    best = effect_loss(study, truth)
+    effect_loss = scores_of(study, given(study.x[:, :1] + truth), known=True).r_loss
+    best = effect_loss(truth)
 
-    assert effect_loss(study, truth + 9 * study.x[:, :1]) == pytest.approx(best)
+    assert effect_loss(truth + 9 * study.x[:, :1]) == pytest.approx(best)
     # With a fair coin, an error of 2 in every effect costs 2^2 / 4.
-    assert effect_loss(study, truth + np.array([0, 2])) - best == pytest.approx(1, abs=0.12)
-
-
-def test_the_effect_loss_needs_every_arm():
-    study = simulate()
-    study = study.take(study.t == 0)
-
-    with pytest.raises(IteError, match="two rows of each, but one has 0"):
-        effect_loss(study, np.zeros((len(study), 2)))
+    assert effect_loss(truth + np.array([0, 2])) - best == pytest.approx(1, abs=0.12)

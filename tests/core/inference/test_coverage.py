@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 import pytest
-from known_effects import fit_and_analyse, simulate, summarise, true_effects
+from known_effects import effect_interval, fit_and_analyse, simulate, summarise, true_effects
 
 from ite.core.inference.findings.goal import Goal
 

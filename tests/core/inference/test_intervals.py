@@ -1,13 +1,14 @@
 import attrs
 import numpy as np
 import pytest
-from known_effects import evidence_of, fit_and_analyse, given, simulate, true_effects
+from known_effects import effect_interval, fit_and_analyse, given, scores_of, simulate, true_effects
 
 from ite.core.errors import IteError
 from ite.core.inference import intervals
 from ite.core.inference.findings.results import RowError
 from ite.core.inference.methods.missed import missed_variation, shrink
 from ite.core.learner import Fitted
+from ite.core.sampling import critical_value
 from ite.core.study import Feature
 
 
@@ -53,8 +54,10 @@ def test_any_two_arms_can_be_compared(three_arms):
 
 def test_limits_do_not_depend_on_chunks_or_on_other_rows(three_arms, monkeypatch):
     model, summary, x = three_arms
-    outcomes, low, high = outcomes_with_intervals(model, summary, x)
-    monkeypatch.setattr(intervals, "CHUNK_ROWS", 7)
+    floor = intervals.shared_variance([arm.row_error for arm in summary.arms.values()], [1, 2], 0)
+    multiplier = critical_value(min(arm.row_error.freedom for arm in summary.arms.values()))
+    outcomes, low, high = intervals.with_limits(model, x, [1, 2], 0, floor, multiplier)
+    monkeypatch.setattr("ite.core.rows.CHUNK_ROWS", 7)
 
     assert outcomes == pytest.approx(model.outcomes(x))
     assert effect_interval(model, summary, x, arm=2)[0] == pytest.approx(low[:, 1])
@@ -96,7 +99,7 @@ def test_missed_variation_is_measured_once_however_often_its_column_is_repeated(
 
     def missed(effects):
         outcomes = np.column_stack([baseline, baseline + effects])
-        return missed_variation(evidence_of(study, given(outcomes), known=True).scores, features)[0]
+        return missed_variation(scores_of(study, given(outcomes), known=True), features)[0]
 
     assert missed(1.0) == pytest.approx(1.0, abs=0.1)
     assert missed(1 + study.x[:, -1]) < 0.1

@@ -73,7 +73,7 @@ def test_shares_are_in_the_users_columns_and_need_no_other_row(tmp_path, command
 
 
 def test_the_background_holds_no_value_of_a_training_row(lines):
-    assert not np.isin(lines._trained.background, X.to_numpy(np.float32)).any()
+    assert not np.isin(lines._model().background, X.to_numpy(np.float32)).any()
 
 
 def test_heavy_weights_do_not_expose_a_row():
@@ -82,8 +82,8 @@ def test_heavy_weights_do_not_expose_a_row():
     with pytest.warns(ite.IteWarning):
         model = ite.Estimator(LinePerArm()).fit(rows, y, treatment=t, sample_weight=weight)
 
-    assert np.isfinite(model._trained.background).all()
-    assert not np.isin(model._trained.background, rows.to_numpy(np.float32)).any()
+    assert np.isfinite(model._model().background).all()
+    assert not np.isin(model._model().background, rows.to_numpy(np.float32)).any()
 
 
 def test_a_released_file_is_listed_and_judged(command):

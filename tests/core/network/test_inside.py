@@ -54,7 +54,7 @@ def test_channels_give_the_noise_in_the_outcomes_units(watched):
 
 def test_features_are_the_layer_worked_by_hand(watched):
     model, _ = watched
-    fitted = model._trained.fitted
+    fitted = model._model().fitted
     x = (X.to_numpy() - fitted.scaling.x_centre[1]) * fitted.scaling.x_gain[1]
     z = x @ fitted.weights["representations.0.0.weight"][1]
     z += fitted.weights["representations.0.0.bias"][1]
@@ -91,7 +91,7 @@ def test_the_builder_knows_the_columns_in_training_and_after_loading(tmp_path):
     model = ite.Estimator(shrunk("transtee"), device="cpu").fit(table, Y, treatment=T)
     model.save(tmp_path / "model.ite")
     loaded = ite.Estimator.load(tmp_path / "model.ite")
-    columns = loaded._trained.fitted.shape.columns
+    columns = loaded._model().fitted.shape.columns
     assert [(c.name, c.category, len(c.positions)) for c in columns] == [
         ("site", True, 4),
         ("age", False, 2),

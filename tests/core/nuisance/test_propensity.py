@@ -47,7 +47,7 @@ def test_weights_move_the_probabilities():
 
 
 def test_a_sample_of_a_large_table_keeps_a_rare_arm_rare(monkeypatch):
-    monkeypatch.setattr(chances, "_MAX_ROWS", 900)
+    monkeypatch.setattr("ite.core.nuisance.classifier._MAX_ROWS", 900)
     study, truth = assigned(lambda x: [x[:, 0] - 3], 12_000)
     assert np.abs(estimate(study) - truth).mean() < 0.02
 

@@ -35,35 +35,24 @@ class Clock(ite.Outcome):
 
 
 @attrs.frozen(kw_only=True)
-class Coin(ite.Design):
+class Coin(ite.Identification):
     """Half were treated by a fair coin, and the outcome was also measured `before`."""
 
     roles = ("before",)
 
-    def check(self, outcome):
+    def check(self, outcome, treatment):
         if outcome.link != "identity":
             raise ite.IteError("The coin design needs a number.")
 
-    def arms(self, column, control):
-        return (0, 1)
-
-    def read(self, column, arms):
-        return column.to_numpy()
-
-    def fit(self, study, learner, outcome, labels, run):
-        fit = ite.train(learner, attrs.evolve(study, y=study.y - study.extra["before"]), run)
-        return fit, self.evidence(study, fit.held_out, fit.folds)
-
-    def judge(self, study, fit, outcome, labels, seed):
-        return self.evidence(study, fit.model.outcomes(study.x), None)
-
-    def premises(self, labels, *, known_propensity):
+    def premises(self, treatment, labels, *, known_propensity):
         return ite.Premises(sentence="These are true effects if the coin was fair.")
 
-    def evidence(self, study, predicted, folds):
+    def scores(self, study, treatment, task):
+        fit = task.train(attrs.evolve(study, y=study.y - study.extra["before"]))
+        predicted, folds = fit.held_out, fit.folds
         treatment_residual = study.t - 0.5
         residual = study.y - study.extra["before"] - predicted.mean(axis=1)
-        scores = ite.Scores(
+        return fit, ite.Scores(
             numerator=(treatment_residual * residual)[:, None],
             denominator=treatment_residual[:, None] ** 2,
             baseline=predicted[:, 0],
@@ -76,7 +65,6 @@ class Coin(ite.Design):
             sampling=ite.Sampling.of(study),
             folds=folds,
         )
-        return ite.Evidence(scores=scores)
 
 
 @pytest.fixture(autouse=True)
@@ -159,12 +147,12 @@ def test_outcomes_meet_the_contract(race):
     ite.testing.check_outcome(ite.parts.YesNo(), race["course"], positive="hills")
 
 
-@pytest.mark.parametrize("design", ["arms", "coin"])
+@pytest.mark.parametrize("design", ["unconfounded", "coin"])
 def test_designs_meet_the_contract(race, design):
     roles = {"before": race["before"]} if design == "coin" else None
-    part = ite.lookup("design", design)()
+    part = ite.lookup("identification", design)()
 
-    ite.testing.check_design(
+    ite.testing.check_identification(
         part, race[["course"]], race["seconds"], treatment=race["shoes"], effect=-5, roles=roles
     )
 
@@ -183,13 +171,13 @@ def test_the_contract_catches_an_outcome_that_reads_its_neighbours(race):
 def test_the_contract_catches_scores_of_the_wrong_size(race):
     @attrs.frozen(kw_only=True)
     class Halved(Coin):
-        def evidence(self, *arguments):
-            scores = super().evidence(*arguments).scores
-            return ite.Evidence(scores=attrs.evolve(scores, denominator=2 * scores.denominator))
+        def scores(self, *arguments):
+            fit, scores = super().scores(*arguments)
+            return fit, attrs.evolve(scores, denominator=2 * scores.denominator)
 
     ite.register("halved", Halved)
     with pytest.raises(AssertionError, match="near the true effect"):
-        ite.testing.check_design(
+        ite.testing.check_identification(
             Halved(),
             race[["course"]],
             race["seconds"],

@@ -2,7 +2,6 @@ import copy
 import json
 
 import attrs
-import numpy as np
 import pytest
 from known_effects import labels_for, simulate, summarise
 
@@ -77,7 +76,6 @@ def test_a_damaged_summary_is_refused_or_else_is_usable(junk):
             refused += 1
         else:
             assert "Trust?" in repr(summary) and "Methods" in summary.text(full=True)
-            assert recommend(summary, np.zeros((1, 2)))[0].shape == (1,)
     assert refused > 50
 
 

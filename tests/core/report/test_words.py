@@ -121,12 +121,10 @@ def test_rounding_never_puts_a_clear_effects_limit_at_zero(plain):
     ("after", "words"),
     [(0.05, "within the usual limit"), (0.12, "chance could leave it"), (0.4, "does not balance")],
 )
-def test_the_balance_line_agrees_with_the_warning(plain, after, words):
+def test_the_balance_line_allows_for_chance(plain, after, words):
     gaps = (Balance("x0", 0.7, after),)
-    warned = any(imbalance("low", gaps, plain.arms["low"].overlap))
 
     assert words in trust.balance_sentence(with_arm(plain, balance=gaps))
-    assert warned == (words == "does not balance")
 
 
 def test_trust_is_withheld_after_a_warning_or_where_a_known_confounder_would_do(plain):

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from known_effects import build_study
 
 from ite.core import limits
 from ite.core.errors import IteError, IteWarning

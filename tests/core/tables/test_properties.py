@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from known_effects import build_study
 
 from ite.core.errors import IteError
 from ite.core.tables import ReadOptions, Schema, extend_table, read_table

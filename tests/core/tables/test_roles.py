@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from known_effects import build_study
 
 from ite.core.errors import IteError, IteWarning
 

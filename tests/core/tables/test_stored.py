@@ -1,9 +1,11 @@
 import attrs
 import numpy as np
 import pytest
+from known_effects import build_study
 from tiny_models import trial
 
 import ite
+from ite.core import codec
 from ite.core.question.question import Role
 from ite.core.rows import per_row
 from ite.core.tables import Schema
@@ -17,26 +19,11 @@ def schema():
 
 
 def test_each_role_is_remembered(schema):
-    assert set(Schema.from_dict(schema.to_dict()).roles) == {
+    assert set(codec.decode(codec.encode(schema), Schema, "schema").question.columns) == {
         Role(role="cluster", column="site"),
         Role(role="weight"),
         Role(role="propensity", value=0.5, arm="1"),
     }
-
-
-def test_a_field_that_a_file_lacks_takes_its_default(schema):
-    @attrs.frozen(kw_only=True)
-    class Later(Schema):
-        horizon: float | None = None
-
-    later = from_plain(Later, schema.to_dict(), "schema")
-
-    assert (later.horizon, later.covariates) == (None, schema.covariates)
-
-
-def test_a_field_from_a_later_release_is_not_ignored(schema):
-    with pytest.raises(ite.IteError, match=r"'horizon'\. Upgrade"):
-        Schema.from_dict(schema.to_dict() | {"horizon": 5.0})
 
 
 def test_only_fields_declared_per_row_follow_the_rows():

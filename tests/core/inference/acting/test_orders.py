@@ -1,7 +1,7 @@
 import attrs
 import numpy as np
 import pytest
-from known_effects import evidence_of, given, labels_for, simulate
+from known_effects import given, labels_for, scores_of, simulate
 from scipy import stats
 
 from ite.core.inference.acting.along import effects_along
@@ -19,7 +19,7 @@ def judged(study, effects=None):
     x = study.x.astype(float)
     effects = 1 + x[:, 1] if effects is None else effects
     outcomes = (x[:, 0] + 0.5 * x[:, 2])[:, None] + np.column_stack([0 * x[:, 0], effects])
-    return evidence_of(study, given(outcomes), known=True).scores
+    return scores_of(study, given(outcomes), known=True)
 
 
 def test_ranks_go_by_benefit_then_need_then_lot():

@@ -1,7 +1,7 @@
 import attrs
 import numpy as np
 import pytest
-from known_effects import LinePerArm, analyse, evidence_of, given, labels_for, simulate, summarise
+from known_effects import LinePerArm, analyse, given, labels_for, scores_of, simulate, summarise
 
 from ite.core.inference.findings.goal import Goal
 from ite.core.learner import train
@@ -17,12 +17,12 @@ def test_the_averages_of_four_rows_by_hand():
         y=np.array([5.0, 2.0, 2.0, 0.0]),
         propensity=np.column_stack([1 - chance, chance]),
     )
-    evidence = evidence_of(study, given(np.tile([1.0, 3.0], (4, 1))), known=True)
+    scores = scores_of(study, given(np.tile([1.0, 3.0], (4, 1))), known=True)
 
     # Scores: 2 + 2/0.5, 2 - 1/0.25, 2 - 1/0.5 and 2 + 1/0.25.
-    assert evidence.scores.average(1).value == pytest.approx((6 - 2 + 0 + 6) / 4)
+    assert scores.average(1).value == pytest.approx((6 - 2 + 0 + 6) / 4)
     # The treated exceed the control's prediction by 4 and 1; controls by 1 and -1, at odds 1 and 3.
-    assert evidence.checks[0].on_treated.value == pytest.approx((4 + 1 - 1 + 3) / 2)
+    assert scores.by_contrast[0].on_treated.value == pytest.approx((4 + 1 - 1 + 3) / 2)
 
 
 @pytest.mark.parametrize("score", ["ATE", "ATTE"])
@@ -53,7 +53,7 @@ def test_averages_and_errors_match_doubleml_on_the_same_predictions(score, binar
 
 def test_a_right_propensity_mends_a_useless_outcome_model():
     study = simulate(rows=20_000, arms=3)
-    scores = evidence_of(study, given(np.zeros((len(study), 3))), known=True).scores
+    scores = scores_of(study, given(np.zeros((len(study), 3))), known=True)
 
     assert study.y[study.t == 1].mean() - study.y[study.t == 0].mean() > 1.5
     assert [scores.average(arm).value for arm in (1, 2)] == pytest.approx([1, -0.5], abs=0.08)

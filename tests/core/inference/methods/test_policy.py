@@ -1,9 +1,10 @@
 import itertools
+from functools import partial
 
 import attrs
 import numpy as np
 import pytest
-from known_effects import evidence_of, fit_and_analyse, given, labels_for, simulate, summarise
+from known_effects import fit_and_analyse, given, labels_for, scores_of, simulate, summarise
 
 from ite.core.errors import IteError
 from ite.core.inference.findings.goal import Goal
@@ -44,10 +45,11 @@ def test_a_budget_goes_to_the_worst_off_when_all_benefit_alike():
 def test_a_budget_is_a_saved_threshold_that_one_row_can_be_held_to():
     model, summary = fit_and_analyse(simulate(rows=4000), goal=Goal(True, budget=0.2))
     outcomes = model.outcomes(simulate(1, rows=4000).x)
-    together = recommend(summary, outcomes)[1]
+    recommend = partial(choose, goal=summary.goal, cutoff=summary.policy.cutoff)
+    together = recommend(outcomes)[1]
 
     assert together.mean() == pytest.approx(0.2, abs=0.02)
-    assert [recommend(summary, row[None])[1][0] for row in outcomes[:50]] == together[:50].tolist()
+    assert [recommend(row[None])[1][0] for row in outcomes[:50]] == together[:50].tolist()
 
 
 def test_a_budget_that_does_not_bind_treats_nobody_who_is_harmed():
@@ -73,7 +75,7 @@ def noiseless(x, effects):
     study = Study(x=x, t=np.arange(len(x)) % 2, y=np.zeros(len(x)))
     study = attrs.evolve(study, y=study.t * effects, propensity=np.full((len(x), 2), 0.5))
     outcomes = np.column_stack([np.zeros(len(x)), effects])
-    return evidence_of(study, given(outcomes, np.arange(len(x)) % 5), known=True).scores
+    return scores_of(study, given(outcomes, np.arange(len(x)) % 5), known=True)
 
 
 def test_the_tree_finds_an_interaction_that_no_first_split_reveals():

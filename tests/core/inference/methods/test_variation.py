@@ -4,9 +4,9 @@ import pytest
 from known_effects import (
     analyse,
     evaluate,
-    evidence_of,
     given,
     labels_for,
+    scores_of,
     simulate,
     summarise,
     true_effects,
@@ -91,7 +91,7 @@ def test_an_effect_that_follows_the_risk_is_found_though_no_covariate_shows_it()
 def test_the_trend_is_the_score_test_of_an_interaction_with_the_rank():
     study = simulate(rows=1000, variation=0, confounding=0)
     risk = study.x[:, 0] + 0.5 * study.x[:, 2]
-    scores = evidence_of(study, given(np.column_stack([risk, risk + 1]))).scores
+    scores = scores_of(study, given(np.column_stack([risk, risk + 1])))
     treatment_residual, left = study.t - 0.5, study.y - risk - study.t
     left = left - treatment_residual * (treatment_residual @ left) / (
         treatment_residual @ treatment_residual
@@ -111,7 +111,7 @@ def test_the_trend_allows_for_folds_when_one_arm_has_all_the_noise():
         y = t * rng.standard_normal(400)
         sums = np.bincount(2 * level + folds, y)[2 * level + 1 - folds] / 1000
         drawn = attrs.evolve(study, t=t, y=y, propensity=np.tile([0.1, 0.9], (400, 1)))
-        scores = evidence_of(drawn, given(np.column_stack([sums, sums]), folds)).scores
+        scores = scores_of(drawn, given(np.column_stack([sums, sums]), folds))
         found.append(outcome_trends(scores)[0].z)
 
     assert np.std(found) == pytest.approx(1, abs=0.12)
@@ -142,7 +142,7 @@ def test_cross_fitting_doubles_the_variance_that_is_due_to_the_predictions():
     labels, goal = labels_for(study), Goal(True, costs=(0, 1))
     # With a single fold the rows are ranked alike, so only the correction differs.
     crossed = analyse(study, given(outcomes, np.arange(1000) % 2), labels, goal)
-    scores = evidence_of(study, given(outcomes)).scores
+    scores = scores_of(study, given(outcomes))
     folded = attrs.evolve(scores, folds=np.zeros(1000, dtype=int))
     slopes = [blp_test(each, 1) for each in (scores, folded)]
     fresh, own = (

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+from known_effects import build_study
 
 from ite.core.errors import IteError
 from ite.core.tables import Schema, read_table

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pyreadstat
 import pytest
+from known_effects import build_study
 from saved_tables import write_workbook
 
 from ite.core.errors import IteError, IteWarning

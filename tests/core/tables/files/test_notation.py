@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from known_effects import build_study
 
 from ite.core.errors import IteError
 from ite.core.tables import ReadOptions, read_table
