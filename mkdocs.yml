@@ -50,3 +50,4 @@ nav:
   - Reference:
       - reference.md
       - limits.md
+      - glossary.md

@@ -23,6 +23,7 @@ from ite.core.report.summary import Summary
 from ite.core.run import Run
 from ite.core.sampling import critical_value
 from ite.core.study import Feature, Floats, Study
+from ite.core.tables.frames import as_frame
 from ite.core.tables.reading import Reading
 from ite.core.tables.table import Table
 from ite.plugins.adjustment.within import Within
@@ -113,6 +114,12 @@ def facts_for(study, labels, goal, known_propensity=False, model="lines", **chan
     return attrs.evolve(context, **changes)
 
 
+def task_for(study, labels=None, **how):
+    return Task(
+        outcome=outcome_of(study), labels=labels or labels_for(study), learner=LinePerArm(), **how
+    )
+
+
 def scores_of(study, fit, labels=None, known=False):
     """The study's own propensity is used as if it had been fitted, unless it is `known`."""
     labels = labels or labels_for(study)
@@ -125,7 +132,7 @@ def scores_of(study, fit, labels=None, known=False):
         retained=None,
         known=known,
     )
-    task = Task(outcome=outcome_of(study), labels=labels, learner=LinePerArm())
+    task = task_for(study, labels)
     fit = attrs.evolve(fit, held_out=fit.model.outcomes(study.x)) if fit.held_out is None else fit
     return diagnosed(nuisances, fit, study.x, task, "all")
 
@@ -198,3 +205,7 @@ def build_study(X, y, **said):
         case.schema,
         Reading.of(case.table, case.schema, case.study, case.choices),
     )
+
+
+def features(schema, X):
+    return schema.encode(*as_frame(X)).x

@@ -76,8 +76,8 @@ def _implied(kind: str, table: Table, positive: object) -> Any:
             return cls()
     if kind != "outcome":
         return classes[0]()
-    both = table.treated & table.measured
-    column = rows_of(table.outcome, slice(None) if both.all() else both)
+    rows = table.enrolled(continuous=True)
+    column = rows_of(rows.outcome, rows.seen)
     return next(cls for cls in reversed(classes) if cls.recognises(column, positive))()
 
 

@@ -42,7 +42,7 @@ Margins = Callable[[Side], tuple[float, float] | None]
 class ThinData:
     """A numerator holds `riesz` (n, k) times `residual` (n,), which is `y` less its prediction.
 
-    `due`, (n, k), is what the pulls of either sign should average. `unknown`, (n, k), is the part
+    `due`, (n, k), is what its values of either sign should average. `unknown`, (n, k), is the part
     of that for which no row of the study can speak.
     """
 
@@ -114,7 +114,7 @@ def wilson(chance: Any, rows: float) -> tuple[Any, Any]:
 
     Elsewhere they are 0. `chance` is one share or an array of them.
     """
-    riesz, few = _Z**2 / rows, np.minimum(chance, 1 - chance) * rows < _AMPLE_EVENTS
-    centre = (chance + riesz / 2) / (1 + riesz)
-    half = np.sqrt(riesz * (chance * (1 - chance) + riesz / 4)) / (1 + riesz)
+    shift, few = _Z**2 / rows, np.minimum(chance, 1 - chance) * rows < _AMPLE_EVENTS
+    centre = (chance + shift / 2) / (1 + shift)
+    half = np.sqrt(shift * (chance * (1 - chance) + shift / 4)) / (1 + shift)
     return few * (chance - centre + half), few * (centre + half - chance)

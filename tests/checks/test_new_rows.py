@@ -89,3 +89,10 @@ def test_training_rows_are_never_judged_by_a_model_that_saw_them(command, saved)
     found = json.loads(command(f"evaluate {saved} same.csv --json").out)
     assert found["basis"] == "out_of_fold"
     assert found["arms"]["1"]["ate"] == ite.Estimator.load(saved).summary().arms["1"].ate
+
+
+def test_a_yes_no_column_whose_majority_changes_is_in_the_same_units():
+    table = people(0).assign(new=np.arange(300) % 5 < 3)
+    model = ite.Estimator("terms", options={"rounds": 1})
+    model.fit(table[["age", "new"]] * 1, table["y"], treatment=table["t"])
+    assert not model.unfamiliar(table[["age"]].assign(new=1 - table["new"])).any()

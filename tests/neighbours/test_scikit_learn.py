@@ -15,7 +15,6 @@ from tiny_models import shrunk, trial
 
 import ite
 from ite.core import limits
-from ite.plugins.adjustment.methods import arms
 
 pytestmark = pytest.mark.filterwarnings("ignore::ite.core.errors.IteWarning")
 X, Y, T = trial(400)
@@ -46,7 +45,6 @@ EXPECTED_FAILURES = {
 def test_estimator_checks(estimator, check, monkeypatch):
     # The checks' tables are smaller than any study.
     monkeypatch.setattr(limits, "MIN_ROWS_PER_ARM", 2)
-    monkeypatch.setattr(arms, "MIN_ROWS_PER_ARM", 2)
     check(estimator)
 
 

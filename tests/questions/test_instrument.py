@@ -159,7 +159,6 @@ def test_the_commands_work_with_a_network(offers, command):
         ("z + t", "", "has 3 different values"),
         ("z", "-x age,z", "is the instrument. Take it out"),
         ("1 * (age > 0)", "", "'age' all but determines"),
-        ("z", "--dose", "takes no dose"),
         ("z", "--model tarnet --set folds=1", "needs out-of-fold"),
     ],
 )

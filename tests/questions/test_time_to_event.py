@@ -145,8 +145,7 @@ def test_the_commands_remember_the_event(cohort, command):
         ({"copy": "1 - died"}, "--event died --horizon 2", "'copy' all but gives away"),
         ({"years": "years * died / died"}, "--event died --horizon 2", "at which it was last seen"),
         ({}, "--event died --horizon 99", "The largest usable --horizon is"),
-        ({}, "--event died --horizon 2 --measure median", "Unknown measure"),
-        ({}, "--event died --horizon 2 --dose", "cannot be combined"),
+        ({}, "--event died --horizon 2 --measure median", "Known: mean-time"),
     ],
 )
 def test_what_cannot_be_answered_is_refused(cohort, command, change, flags, words):

@@ -128,6 +128,9 @@ def _blends(
     and by column, which is how trees and terms read.
     """
     columns = room[: len(origin) * len(steps)].reshape(len(origin), -1)
+    # Inputs of no covariate, such as the strata's shares, never change.
+    still = np.setdiff1d(np.arange(len(origin)), np.concatenate(walk))
+    columns[still] = origin[still, None]
     for inputs, cut in zip(walk, np.searchsorted(steps, range(len(walk))), strict=True):
         for place in inputs:
             columns[place, :cut] = origin[place]

@@ -38,14 +38,14 @@ class Sketch:
         return cls(
             outcome_size=outcome_size,
             rows=len(hashes),
-            digest=_digest(hashes),
+            digest=_digest(pd.unique(hashes) if distinct else hashes),
             sums=tuple(_sums(hashes, count).tolist()),
         )
 
     def shared(self, study: Study) -> float:
         """About what share of the study's rows were trained on; 0 unless that is clear."""
         hashes = _hashes(study)
-        if _digest(hashes) == self.digest:
+        if self.digest in (_digest(hashes), _digest(pd.unique(hashes))):
             return 1.0
         # A value that repeats here agrees with training rows by chance, many times over.
         hashes = hashes[~pd.Series(hashes).duplicated(keep=False).to_numpy()]

@@ -60,7 +60,10 @@ class CovariateSupport:
             found = {"wild": (values < reach[0]) | (values > reach[1]), "far": far}
             found["outside"] = (values < low) | (values > high)
             found["tiny"] = ((values < median / 10) | (values == np.float32(median))) & typical
-            found["tiny"] &= (values < median / 10).mean() > _MOST if len(values) else False
+            # Zero is the same in any unit, and so shows nothing.
+            found["tiny"] &= ((values > 0) & (values < median / 10)).sum() > _MOST * (
+                values > 0
+            ).sum()
         values.clip(*reach, out=values)
         return found
 

@@ -82,7 +82,7 @@ def _sums(
     """
     places = [place for place, index in enumerate(kept) if _has_gaps(features, index)]
     own, sums = np.flatnonzero((table.study.t == side) & table.seen), np.zeros((5, 2, len(kept)))
-    for rows in chunks(own, _CHUNK_CELLS // table.study.x.shape[1] + 1):
+    for rows in chunks(own, _CHUNK_CELLS // (table.study.x.shape[1] + 1) + 1):
         x = table.study.x[rows]
         values, empty = x[:, kept] - origin, x[:, kept[places] + 1].astype(np.float64)
         values[:, places] *= 1 - empty

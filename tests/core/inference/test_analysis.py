@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from known_effects import (
     LinePerArm,
-    analyse,
     evaluate,
     fit_and_analyse,
     given,
@@ -13,17 +12,17 @@ from known_effects import (
     scores_of,
     simulate,
     summarise,
+    task_for,
 )
 
 from ite.core.errors import IteError
 from ite.core.inference.analysis import check_request
 from ite.core.inference.findings.goal import Goal
 from ite.core.inference.methods.tree import apply_tree
-from ite.core.learner import Fit, train
+from ite.core.learner import train
 from ite.core.question import scores
 from ite.core.report.summary import Summary
 from ite.core.run import Run
-from ite.plugins.outcomes.number import Number
 from ite.plugins.treatments.arms.treatment import Arms
 
 
@@ -66,12 +65,12 @@ def test_new_rows_expose_a_model_that_no_longer_holds():
 
 
 def test_new_rows_without_an_arm_are_refused():
-    model, trained = fit_and_analyse(simulate())
+    model, _ = fit_and_analyse(simulate())
     fresh = simulate(1)
     fresh = fresh.take(fresh.t == 0)
 
     with pytest.raises(IteError, match="low: 0"):
-        Arms().judge(fresh, Fit(model=model), Number(), trained.labels, 0)
+        Arms().compare(fresh, task_for(fresh, model=model), "all")
 
 
 def test_a_diverged_model_is_an_error_and_not_a_summary_of_nan():
@@ -80,7 +79,7 @@ def test_a_diverged_model_is_an_error_and_not_a_summary_of_nan():
     fit.held_out[3] = np.nan
 
     with pytest.raises(IteError, match="finite outcome"):
-        analyse(study, fit, labels_for(study), Goal(True), model="m", known_propensity=False)
+        task_for(study, trainer=lambda *_: fit).train(study)
 
 
 def test_a_long_table_is_searched_on_a_sample_but_averaged_whole(monkeypatch):

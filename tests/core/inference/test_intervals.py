@@ -1,8 +1,17 @@
 import attrs
 import numpy as np
 import pytest
-from known_effects import effect_interval, fit_and_analyse, given, scores_of, simulate, true_effects
+from known_effects import (
+    LinePerArm,
+    effect_interval,
+    fit_and_analyse,
+    given,
+    scores_of,
+    simulate,
+    true_effects,
+)
 
+import ite
 from ite.core.errors import IteError
 from ite.core.inference import intervals
 from ite.core.inference.findings.results import RowError
@@ -64,30 +73,29 @@ def test_limits_do_not_depend_on_chunks_or_on_other_rows(three_arms, monkeypatch
     assert effect_interval(model, summary, x[5:6])[1] == pytest.approx(high[5:6, 0])
 
 
-def test_a_larger_alpha_gives_a_narrower_interval(three_arms):
-    wide, narrow = (np.diff(effect_interval(*three_arms, alpha=a), axis=0) for a in (0.05, 0.5))
+def fitted(folds=5, **options):
+    study = simulate(rows=1500, **options)
+    return ite.Estimator(LinePerArm(folds), accept="units").fit(study.x, study.y, treatment=study.t)
+
+
+def test_alpha_sets_the_width_and_must_be_a_chance():
+    model, x = fitted(), simulate(1).x[:20]
+    wide, narrow = (np.diff(model.effect_interval(x, alpha), axis=0) for alpha in (0.05, 0.5))
 
     assert narrow / wide == pytest.approx(0.674 / 1.96, abs=0.005)
-
-
-@pytest.mark.parametrize("alpha", [0, 1, 95, np.nan])
-def test_an_impossible_alpha_is_refused(three_arms, alpha):
-    with pytest.raises(IteError, match="between 0 and 1"):
-        effect_interval(*three_arms, alpha=alpha)
+    for alpha in (0, 1, 95, np.nan):
+        with pytest.raises(IteError, match="between 0 and 1"):
+            model.effect_interval(x, alpha)
 
 
 def test_limits_on_a_chance_stay_within_one():
-    model, summary = fit_and_analyse(simulate(binary=True))
-    low, high = effect_interval(model, summary, np.full((1, 4), [0, 0, 0, 500]))
-
-    assert (low[0], high[0]) == (-1, 1)
+    far = np.full((1, 4), [0, 0, 0, 500])
+    assert fitted(binary=True)._model().limits(far, [1], 0, 0.05)[1:] == (-1, 1)
 
 
 def test_one_split_has_no_interval_and_says_how_to_get_one():
-    model, summary = fit_and_analyse(simulate(), folds=1)
-
     with pytest.raises(IteError, match="--set folds=5"):
-        effect_interval(model, summary, np.zeros((1, 4)))
+        fitted(folds=1).effect_interval(np.zeros((1, 4)))
 
 
 @pytest.mark.parametrize("copies", [1, 5])

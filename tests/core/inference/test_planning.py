@@ -116,7 +116,7 @@ def test_a_plan_that_cannot_be_made_says_why(asked, message):
 def test_the_power_for_unequal_arms_is_that_of_the_interval_that_fit_gives():
     plan, rng, found = ite.plan(baseline=0.02, effect=0.04, share=0.1), np.random.default_rng(0), []
     t = np.repeat([0, 1], plan.per_arm)
-    for _ in range(300):
+    for _ in range(1500):
         y = rng.binomial(1, 0.02 + 0.04 * t) * 1.0
         means = np.bincount(t, y) / np.bincount(t)
         weight, sampling = np.where(t, 10, -10 / 9), Sampling(np.ones(len(t)))
@@ -130,4 +130,4 @@ def test_the_power_for_unequal_arms_is_that_of_the_interval_that_fit_gives():
         average = sampling.mean(means[1] - means[0] + weight * thin.residual)
         beyond = thin.beyond(np.ones(1), sampling, average.freedom)
         found.append(attrs.evolve(average, beyond=beyond).estimate.low > 0)
-    assert np.mean(found) == pytest.approx(0.8, abs=0.05)
+    assert np.mean(found) == pytest.approx(0.8, abs=0.03)

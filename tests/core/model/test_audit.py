@@ -67,7 +67,7 @@ def test_every_question_is_audited_explained_and_ranked(question):
     if question == "dose":
         parts, change = (ask(X[:9], T0=1, T1=2) for ask in (model.explain, model.effect))
         assert parts.sum(axis=1).to_numpy() == pytest.approx(change)
-        with pytest.raises(ite.IteError, match="dose"):
+        with pytest.raises(ite.IteError, match="amount"):
             model.set_params(higher_is_better=True).target(X)
     else:
         assert (

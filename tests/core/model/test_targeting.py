@@ -108,7 +108,7 @@ def test_new_rows_are_judged_under_a_new_goal_and_beside_other_scores(lines):
 )
 def test_a_useless_score_is_refused(lines, score, message):
     with pytest.raises(ite.IteError, match=message):
-        lines.evaluate(*NEW[:2], treatment=NEW[2], propensity=0.5, score=score)
+        lines.evaluate(*NEW[:2], treatment=NEW[2], score=score)
 
 
 def test_each_row_competes_with_its_best_arm():

@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from known_effects import build_study
+from known_effects import build_study, features
 
-from ite.core import limits
+from ite.core import codec, limits
 from ite.core.errors import IteError, IteWarning
 from ite.core.tables import ReadOptions, read_table
 from ite.core.tables.cells import column
@@ -29,7 +29,7 @@ def build(values, name="c", **options):
 
 
 def encode(schema, values):
-    return schema.encode(pd.DataFrame({"c": values, "z": 0}))[:, :-1].tolist()
+    return features(schema, pd.DataFrame({"c": values, "z": 0}))[:, :-1].tolist()
 
 
 @pytest.mark.parametrize("dtype", ["float64", "Int64", "Float32", "int64[pyarrow]", object, "str"])
@@ -191,7 +191,7 @@ def test_a_new_level_is_rare_or_else_missing_or_else_the_commonest():
 
 
 def test_a_rare_level_is_not_saved():
-    assert "Smith" not in str(build(["a", "b"] * 29 + ["Smith"] * 2)[1].to_dict())
+    assert "Smith" not in str(codec.encode(build(["a", "b"] * 29 + ["Smith"] * 2)[1]))
 
 
 def test_only_the_commonest_levels_get_a_column():
@@ -252,7 +252,7 @@ def test_distinct_measurements_are_not_identifiers():
 def test_a_constant_is_left_out_and_not_needed_later():
     _, schema, reading = build([3])
     assert (reading.columns[2].role, reading.columns[2].kind) == ("left out", "constant")
-    assert schema.encode(pd.DataFrame({"z": [4]})).tolist() == [[4]]
+    assert features(schema, pd.DataFrame({"z": [4]})).tolist() == [[4]]
 
 
 @pytest.mark.parametrize("values", [1.7e12 + np.arange(3), 1e-60 * np.arange(3), [0, 1e60, 2e60]])

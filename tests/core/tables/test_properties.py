@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from known_effects import build_study
+from known_effects import build_study, features
 
+from ite.core import codec
 from ite.core.errors import IteError
 from ite.core.tables import ReadOptions, Schema, extend_table, read_table
 
@@ -45,13 +46,15 @@ def build(table):
 @given(tables(), st.permutations(range(ROWS)))
 def test_a_row_is_encoded_alike_alone_in_any_order_and_after_saving(table, order):
     study, schema = build(table)
-    restored = Schema.from_dict(json.loads(json.dumps(schema.to_dict(), allow_nan=False)))
+    restored = codec.decode(
+        json.loads(json.dumps(codec.encode(schema), allow_nan=False)), Schema, "schema"
+    )
 
     assert restored == schema
     assert study.x.shape == (ROWS, len(schema.features))
     assert np.isfinite(study.x).all()
-    np.testing.assert_array_equal(restored.encode(table.iloc[order, ::-1]), study.x[order])
-    np.testing.assert_array_equal(restored.encode(table.iloc[order[:1]]), study.x[order[:1]])
+    np.testing.assert_array_equal(features(restored, table.iloc[order, ::-1]), study.x[order])
+    np.testing.assert_array_equal(features(restored, table.iloc[order[:1]]), study.x[order[:1]])
 
 
 @seeded
@@ -63,7 +66,9 @@ def test_a_table_is_encoded_alike_from_memory_and_from_a_file(tmp_path_factory, 
     table.to_parquet(folder / "t.parquet")
     table.to_excel(folder / "t.xlsx", index=False)
     for path in folder.iterdir():
-        np.testing.assert_array_equal(schema.encode(read_table(path)), study.x, err_msg=path.name)
+        np.testing.assert_array_equal(
+            features(schema, read_table(path)), study.x, err_msg=path.name
+        )
 
 
 @settings(seeded, max_examples=150)

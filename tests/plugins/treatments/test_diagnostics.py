@@ -1,7 +1,9 @@
 import attrs
 import numpy as np
 import pytest
-from known_effects import simulate, summarise
+from known_effects import LinePerArm, simulate, summarise
+
+import ite
 
 
 def test_a_sound_study_has_no_warning():
@@ -20,9 +22,10 @@ def test_weighting_balances_the_confounder():
 
 def test_a_wrong_propensity_leaves_an_imbalance_that_is_named():
     study = simulate(rows=3000)
-    (warning,) = summarise(attrs.evolve(study, propensity=np.full((3000, 2), 0.5))).warnings
+    model = ite.Estimator(LinePerArm(), accept="randomisation")
+    model.fit(study.x, study.y, treatment=study.t, propensity=0.5)
 
-    assert "still differ in 'x0'" in warning
+    assert "still differ in 'x0'" in model.summary().warnings[0]
 
 
 def test_poor_overlap_is_counted():

@@ -22,7 +22,7 @@ def test_the_averages_of_four_rows_by_hand():
     # Scores: 2 + 2/0.5, 2 - 1/0.25, 2 - 1/0.5 and 2 + 1/0.25.
     assert scores.average(1).value == pytest.approx((6 - 2 + 0 + 6) / 4)
     # The treated exceed the control's prediction by 4 and 1; controls by 1 and -1, at odds 1 and 3.
-    assert scores.by_contrast[0].on_treated.value == pytest.approx((4 + 1 - 1 + 3) / 2)
+    assert scores.by_contrast[0].att.value == pytest.approx((4 + 1 - 1 + 3) / 2)
 
 
 @pytest.mark.parametrize("score", ["ATE", "ATTE"])

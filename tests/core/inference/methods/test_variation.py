@@ -32,10 +32,10 @@ def study():
 
 
 @pytest.mark.parametrize("stretch", [1.0, 2.0])
-def test_the_slope_is_true_over_predicted_variation(study, leverage_correction):
-    arm = judged(study, leverage_correction * study.x[:, 1]).arms["low"]
+def test_the_slope_is_true_over_predicted_variation(study, stretch):
+    arm = judged(study, stretch * study.x[:, 1]).arms["low"]
 
-    assert arm.ranking.slope.value == pytest.approx(1 / leverage_correction, abs=0.04)
+    assert arm.ranking.slope.value == pytest.approx(1 / stretch, abs=0.04)
 
 
 @pytest.mark.parametrize("higher_is_better", [True, False])

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
-from known_effects import build_study
+from known_effects import build_study, features
 
+from ite.core import codec
 from ite.core.errors import IteError
 from ite.core.tables import Schema, read_table
 from ite.core.tables.cells.notes import Notes
@@ -76,16 +77,16 @@ def test_a_labelled_scale_can_be_read_as_its_codes(saved):
 def test_new_rows_are_read_as_the_model_read_its_own(saved):
     labelled = saved(x=THIRDS)
     for schema in (build(TABLE)[1], build(TABLE, categorical=["x"])[1]):
-        np.testing.assert_array_equal(schema.encode(labelled), schema.encode(TABLE))
+        np.testing.assert_array_equal(features(schema, labelled), features(schema, TABLE))
 
     study, schema = build(labelled)
-    rows = schema.encode(saved(pd.DataFrame({"x": [1, 2, 3, 4]}), x=THIRDS))
+    rows = features(schema, saved(pd.DataFrame({"x": [1, 2, 3, 4]}), x=THIRDS))
     np.testing.assert_array_equal(rows[:3], study.x[:3])
 
 
 def test_variable_labels_are_kept_with_the_model(saved):
     schema = build(saved(titles={"x": "Tier", "y": "Pain, 0 to 10", "z": "Unused"}))[1]
-    kept = Schema.from_dict(schema.to_dict()).variable_labels
+    kept = codec.decode(codec.encode(schema), Schema, "schema").variable_labels
     assert kept == {"x": "Tier", "y": "Pain, 0 to 10"}
 
 

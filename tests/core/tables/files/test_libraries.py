@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pyreadstat
 import pytest
-from known_effects import build_study
+from known_effects import build_study, features
 from saved_tables import write_workbook
 
 from ite.core.errors import IteError, IteWarning
@@ -98,7 +98,7 @@ def test_partitions_01_and_1_stay_apart():
     assert schema.covariates[0].levels == ("01", "1")
     assert study.x[0] != study.x[-1]
     np.testing.assert_array_equal(
-        schema.encode(pd.DataFrame({"site": ["01", 1]})), study.x[[0, -1]]
+        features(schema, pd.DataFrame({"site": ["01", 1]})), study.x[[0, -1]]
     )
     assert [line.split(",")[2] for line in lines("data")[1::20]] == ["01", "1"]
 
