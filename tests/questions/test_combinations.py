@@ -19,7 +19,7 @@ def trial():
     a, frail, noise = rng.standard_normal((3, 2000))
     offer = rng.integers(2, size=2000)
     taken, years = offer * (frail < 0.5), np.round(10 + 2 * offer - frail + rng.normal(size=2000))
-    life, end = np.where(frail < 0.5, 2 + taken, 0) + rng.random(2000), rng.uniform(0, 12, 2000)
+    life, end = (frail < 0.5) + taken + 2 * rng.random(2000), rng.uniform(0, 12, 2000)
     columns = {"time": np.minimum(life, end), "died": (life <= end) * 1, "offer": offer}
     pay = (0.5 + 0.3 * a) * (years - 10) - frail + noise
     return pd.DataFrame({"a": a, "taken": taken, "years": years, "pay": pay, **columns})
@@ -31,7 +31,7 @@ def test_an_instrument_with_an_event_gives_the_compliers_gain(trial, command):
     found = json.loads(command(f"fit trial.csv {flags} --set horizon=2.9 -o m.ite --json").out)
     command("predict m.ite trial.csv -o out.csv")
 
-    assert found["arms"]["1"]["ate"] == pytest.approx(0.405, abs=0.12)  # 2.9 - 2.495
+    assert found["arms"]["1"]["ate"] == pytest.approx(0.7, abs=0.12)  # 2.6975 - 1.9975
     assert found["arms"]["1"]["unadjusted"] > 0.8
     assert pd.read_csv("out.csv")["compliance"].mean() == pytest.approx(0.69, abs=0.03)
 

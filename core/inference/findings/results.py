@@ -1,5 +1,6 @@
 """The parts of the `Findings`. All are aggregates, in the outcome's units; intervals are 95%."""
 
+from operator import attrgetter
 from typing import Literal
 
 import attrs
@@ -151,7 +152,7 @@ class Flow:
 
 # Its own fields go first, so that a reader of the JSON meets the effect before its diagnostics.
 @attrs.frozen(
-    kw_only=True, field_transformer=lambda _, fields: sorted(fields, key=lambda f: f.inherited)
+    kw_only=True, field_transformer=lambda _, fields: sorted(fields, key=attrgetter("inherited"))
 )
 class Arm(ArmDiagnostics):
     """One arm against the control. What needs out-of-fold predictions is None without them.
