@@ -96,7 +96,13 @@ QUESTION = {
         "--population", "all|treated|overlap", "Whom to average over. Default: all."
     ),
     "horizon": _flag("--horizon", "N", "With --event: compare up to this time.", float),
-    "measure": _flag("--measure", "mean-time|survival", "With --event. Default: mean-time."),
+    "measure": _flag(
+        "--measure",
+        "NAME",
+        "With --event: mean-time (the default) or survival. With --cause: risk or time-lost.",
+    ),
+    "cause": _flag("--cause", "LABEL", "With --event: the one that matters, of competing events."),
+    "landmark": _flag("--landmark", "N", "With --event: compare those still followed then.", float),
     "dose": _switch("--dose", "The treatment is an amount, such as a price."),
     "outcome_type": _flag(
         "--outcome-type", "NAME", "From `ite list outcome`. Default: recognised."
@@ -109,6 +115,14 @@ ROLE_COLUMNS = {
     "cluster": _flag("--cluster", "COL", "Groups of related rows, such as schools."),
     "event": _flag("--event", "COL", "Whether the event happened; -y is then the time."),
     "censored": _flag("--censored", "COL", "In place of --event, where yes means no event."),
+    "entry": _flag(
+        "--entry", "COL", "With --event: the time at which a row came under observation."
+    ),
+    "treated_at": _flag(
+        "--treated-at", "COL", "With --landmark: the time at which treatment began."
+    ),
+    "unit": _flag("--unit", "COL", "In a panel, or among spells: whom a row is about."),
+    "time": _flag("--time", "COL", "With --unit: a panel's period."),
     "instrument": _flag("--instrument", "COL", "A random offer that not everyone followed."),
 }
 ROLES = ROLE_COLUMNS | {

@@ -148,7 +148,11 @@ def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
 
     flags, typed = ctx.params, ctx.obj or "ite fit ..."
     model = chosen_model({**flags, "settings": ()}, default_model)
-    labels = ["" if flags.get("dose") else flags["treatment"], flags["cluster"] or ""]
+    labels = [
+        "" if flags.get("dose") else flags["treatment"],
+        flags["cluster"] or "",
+        flags["unit"] or "",
+    ]
     labels += items([*(flags["categorical"] or ()), *(flags.get("strata") or ())])
     frame = read_table(flags["data"], read_options(flags), labels=labels)
 
@@ -208,7 +212,8 @@ def role_columns(
 
     def column(role: str, name: str) -> "pd.Series":
         (found,) = find_columns(frame, [name])
-        if taken.setdefault(found, role) != role:
+        # A panel's units may well be its clusters.
+        if taken.setdefault(found, role) != role and {taken[found], role} != {"cluster", "unit"}:
             raise IteError(f"Column {found!r} cannot be both the {taken[found]} and the {role}.")
         return frame[found]
 

@@ -57,7 +57,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         The outcome is recognised unless it is given, and the design follows from the roles.
     population: whom the averages are for: "all", "treated" or "overlap".
     horizon, measure: with an `event`, the time up to which to compare, and whether by "mean-time"
-        or by "survival".
+        or by "survival"; or by "risk" or "time-lost".
+    cause, landmark: the event that matters among competing ones; the time from which to compare.
     dose: whether the treatment is an amount, such as a dose or a price.
     control, positive: the control arm's label, and the outcome's label that counts as yes.
     categorical, keep: columns to read as labels, and to keep though they look like identifiers.
@@ -89,6 +90,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         population: str = "all",
         horizon: float | None = None,
         measure: str | None = None,
+        cause: object = None,
+        landmark: float | None = None,
         dose: bool = False,
         control: object = None,
         positive: object = None,
@@ -117,6 +120,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.population = population
         self.horizon = horizon
         self.measure = measure
+        self.cause = cause
+        self.landmark = landmark
         self.dose = dose
         self.control = control
         self.positive = positive
@@ -149,6 +154,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         propensity: Any = None,
         event: Any = None,
         censored: Any = None,
+        entry: Any = None,
+        treated_at: Any = None,
+        unit: Any = None,
+        time: Any = None,
         instrument: Any = None,
         roles: Mapping[str, Any] | None = None,
     ) -> Self:
@@ -157,7 +166,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         `frequency` counts the people that a row stands for, and `strata` are a trial's blocks.
         `propensity` is a trial's known chance of treatment: a number, a column, or a mapping from
         arm to either. With `event`, `y` is a time, at which the event happened or follow-up ended.
-        `censored` takes its place where yes means that there was no event.
+        `censored` takes its place where yes means that there was no event. `entry` is when a row
+        came under observation, and `treated_at` when its treatment began.
+        With `unit` and `time` the table is a panel.
         `instrument` is an offer that moves the treatment. `roles` has any further columns that
         the question asks for.
         """
@@ -338,6 +349,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         propensity: Any = None,
         event: Any = None,
         censored: Any = None,
+        entry: Any = None,
+        treated_at: Any = None,
+        unit: Any = None,
+        time: Any = None,
         instrument: Any = None,
         roles: Mapping[str, Any] | None = None,
     ) -> float:

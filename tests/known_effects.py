@@ -199,7 +199,7 @@ def build_study(X, y, **said):
     options = ("control", "positive", "categorical", "keep", "outcome_type", "design")
     table = Table.of(X, y, {role: values for role, values in said.items() if role not in options})
     question = ask(table, said)[0]
-    case = read_case(units_of(table, question), question)
+    case = read_case(units_of(table, question, [*table.frame]), question)
     return (
         case.study.complete,
         case.schema,

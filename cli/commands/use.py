@@ -142,7 +142,9 @@ def evaluate(
     schema, options = result.model.schema, inputs.read_options(ctx.params)
     with gathering_warnings() as heard:
         goal, codebook = with_cost(goal, schema, inputs.costs(cost)), codebook_for(schema, labels)
-        saved = [r.column for r in schema.question.columns if r.role in ("cluster", "strata")]
+        saved = [
+            r.column for r in schema.question.columns if r.role in ("cluster", "strata", "unit")
+        ]
         groups = filter(None, [*saved, ctx.params["cluster"], *inputs.items(ctx.params["strata"])])
         frame = read_table(data, options, labels=groups, like=schema)
         y, roles, _ = inputs.role_columns(

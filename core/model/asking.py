@@ -18,7 +18,9 @@ from ite.core.tables.missing import missing_codes
 from ite.core.tables.table import Table
 
 # Flags that stand for an option of a stage.
-_SHORTHAND = {"population": "population", "horizon": "horizon", "measure": "measure_by"}
+_SHORTHAND = {name: name for name in ("population", "horizon", "cause", "landmark")} | {
+    "measure": "measure_by"
+}
 
 
 def ask(table: Table, said: Mapping[str, Any]) -> tuple[Question, dict[str, Any]]:

@@ -25,10 +25,13 @@ class Audit:
 
     @classmethod
     def of(cls, case: Case, scores: Scores) -> Self:
-        assert case.study.rows is not None
-        return cls(
-            scores=scores, schema=case.schema, places=case.study.rows, index=case.table.frame.index
+        table, places = case.table, case.study.rows
+        assert places is not None
+        places, index = (
+            places if table.origin is None else table.origin[places],
+            (table.source or table).frame.index,
         )
+        return cls(scores=scores, schema=case.schema, places=places, index=index)
 
     def frame(self) -> pd.DataFrame:
         """A row for each of the table's, which is empty if it was not scored.

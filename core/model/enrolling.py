@@ -1,6 +1,6 @@
 """From a table to a checked study: the one way in, for fit, evaluate, score and tune."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,9 @@ from ite.core.tables.table import Table
 
 def enrol(table: Table, question: Question) -> Case:
     """A training table, read and checked."""
-    return _answerable(before_training(read_case(units_of(table, question), question)))
+    return _answerable(
+        before_training(read_case(units_of(table, question, [*table.frame]), question))
+    )
 
 
 def read_case(rows: Table, question: Question) -> Case:
@@ -47,14 +49,14 @@ def enrol_for(
         )
 
     roles = with_saved_roles(question, as_frame(X)[0], roles)
-    case = read(units_of(Table.of(X, y, roles, missing=question.missing), question))
+    case = read(units_of(Table.of(X, y, roles, missing=question.missing), question, schema.columns))
     return _answerable(before_training(case) if checked else case)
 
 
-def units_of(table: Table, question: Question) -> Table:
+def units_of(table: Table, question: Question, covariates: Sequence[str]) -> Table:
     check_roles(question, table)
     for stage in question.stages.values():
-        table = stage.reshape(table) if isinstance(stage, Reshape) else table
+        table = stage.reshape(table, question, covariates) if isinstance(stage, Reshape) else table
     return table.enrolled(continuous=question.treatment.continuous)
 
 

@@ -6,7 +6,7 @@ import attrs
 
 from ite.core.errors import IteError
 from ite.core.inference.findings.findings import Findings
-from ite.core.question.codebook import BARE_WORDS, Codebook, Described
+from ite.core.question.codebook import BARE_WORDS, ROWS, Codebook, Described
 from ite.core.question.words import Labels, Measure
 from ite.core.tables import Schema
 from ite.core.tables.cells import fold, label_key
@@ -62,7 +62,7 @@ def described(
 
 def _levels(schema: Schema) -> dict[str, list[str]]:
     """Every column that a summary may name, with the values of it that it may name."""
-    levels: dict[str, list[str]] = {
+    levels: dict[str, list[str]] = {ROWS: []} | {
         role.column: [] for role in schema.question.columns if role.column
     }
     for feature in schema.features:

@@ -25,3 +25,7 @@ Codebook = dict[str, Described]
 
 BARE_WORDS = ("yes", "no", "true", "false")
 """Values that mean nothing without their column."""
+
+
+ROWS = "rows"
+"""Its entry in a codebook says what the rows are, such as "patients"."""

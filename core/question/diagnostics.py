@@ -87,7 +87,7 @@ class Curve:
 
     `along` names the places, `mean` the heights, and `counted` the traces' rows. Heights are
     shares if `chance`, and otherwise in the outcome's units. `doses` says that the places are
-    amounts of the treatment, among which one may choose.
+    amounts of the treatment, among which one may choose. `effects` says that heights are changes.
     """
 
     title: str
@@ -100,6 +100,7 @@ class Curve:
     note: str = ""
     chance: bool = False
     doses: bool = False
+    effects: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -182,13 +183,24 @@ class Intake:
     """Of the rows `read`, how many have `no_treatment`, and how many others are `unusable`.
 
     Those have a weight of zero; or they have no outcome, and nothing can be said for them.
-    `people` is how many the rest stand for, if a frequency says so.
+    `people` is how many the rest stand for, if a frequency says so, and `units` how many they make
+    up, if they were reshaped.
     """
 
     read: int
     no_treatment: int
     unusable: int = 0
     people: int | None = None
+    units: int | None = None
+
+
+@attrs.frozen(kw_only=True)
+class EventTime:
+    """The effect this many periods after adoption, on the `units` that were seen then."""
+
+    period: int
+    units: int
+    effect: Estimate
 
 
 @attrs.frozen(kw_only=True)
@@ -196,7 +208,7 @@ class ArmDiagnostics:
     """What a question says of one contrast. What it cannot give is left out of the report.
 
     `att` is the effect on the treated. `rows` is how many had the treatment, if those are not the
-    rows on its side of the scores.
+    rows on its side of the scores. `pretrend_p` tests the `event_study` before adoption.
     """
 
     rows: int = 0
@@ -209,6 +221,9 @@ class ArmDiagnostics:
     related: tuple[Related, ...] = ()
     baseline: tuple[Characteristic, ...] = ()
     confounders: tuple[Confounder, ...] = ()
+    hazard_ratio: Estimate | None = None
+    event_study: tuple[EventTime, ...] = ()
+    pretrend_p: float | None = None
 
 
 @attrs.frozen(kw_only=True, slots=False)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import attrs
 
-from ite.core.question.diagnostics import Curve
+from ite.core.question.diagnostics import ArmDiagnostics, Curve
 from ite.core.question.stage import Stage
 from ite.core.question.thin_data import Side
 from ite.core.question.words import Assumption, Labels, Measure
@@ -54,7 +54,7 @@ class Outcome(Stage, ABC):
         return type(self).__name__.lower(), f"{y.min():.6g} to {y.max():.6g}"
 
     def target(self, study: Study, seed: int) -> Study:
-        """The study with the `y` that learners fit, and whose mean the treatment changes."""
+        """The study with the `y` whose mean the treatment changes, and any new weights."""
         return study
 
     def measure(self, labels: Labels) -> Measure:
@@ -72,11 +72,14 @@ class Outcome(Stage, ABC):
         """How far below and above one side's mean its 95% limits lie, if normal ones would fail."""
         return None
 
-    def curves(
+    def diagnose(
         self, study: Study, inverse: Floats, sampling: Sampling, labels: Labels
-    ) -> tuple[Curve, ...]:
-        """Curves for each arm. `study` is from `target`; `inverse`, (n,), is 1 / propensity."""
-        return ()
+    ) -> tuple[tuple[Curve, ...], tuple[ArmDiagnostics, ...]]:
+        """Curves, and more on each contrast.
+
+        `study` is from `target`; `inverse` is 1 / propensity.
+        """
+        return (), (ArmDiagnostics(),) * (study.arms - 1)
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
         """Notes on what in the outcome makes a result wide."""

@@ -59,7 +59,11 @@ class Question:
     def owners(self) -> dict[str, Stage]:
         """The stage that reads each role, under any of its spellings."""
         stages = self.stages.values()
-        return {role: stage for stage in stages for role in (*stage.roles, *stage.spellings)}
+        return {
+            role: stage
+            for stage in stages
+            for role in (*stage.roles, *stage.spellings, *stage.optional)
+        }
 
     def role(self, spelling: str) -> str:
         stage = self.owners.get(spelling)

@@ -19,7 +19,8 @@ class Stage:
 
     A user who gives those columns, and names no part, gets this one.
 
-    `spellings` has other roles that may be given in place of one of those.
+    `spellings` has other roles that may be given in place of one of those, and `optional` those
+    that it can do without.
 
     `unseen` is above 1 where scores are so noisy that much variation in the effect escapes their
     tests. Rows' intervals allow for that many times as much of it.
@@ -27,6 +28,7 @@ class Stage:
 
     roles: ClassVar[tuple[str, ...]] = ()
     spellings: ClassVar[Mapping[str, str]] = {}
+    optional: ClassVar[tuple[str, ...]] = ()
     unseen: ClassVar[float] = 1.0
 
     def settled(self, columns: Mapping[str, "Series"], positive: object) -> Self:

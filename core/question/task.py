@@ -62,7 +62,11 @@ class Task:
             return everyone
 
         extra = {**map_rows(found.extra, spread), **study.extra}
-        return attrs.evolve(study, y=spread(found.y), extra=extra)
+        weight = study.weight
+        if found.weight is not None:
+            weight = np.full(len(study), found.weight.mean()) if weight is None else weight.copy()
+            weight[study.observed] = found.weight
+        return attrs.evolve(study, y=spread(found.y), weight=weight, extra=extra)
 
     def train(self, study: Study, folds: Ints | None = None) -> Fit:
         """A fit whose `held_out` has outcomes for every row, with an outcome or not.

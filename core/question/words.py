@@ -65,7 +65,8 @@ class Premises:
     `names` stand for the arms' labels in sentences, and `choices` for them in policies. `sides`
     head the counts of rows on each side of a contrast. `checked` lists what it looks at.
     `condition` is the chief assumption, after "only if"; a randomised trial has none.
-    `references` are the sources of the method, cited in full.
+    `references` are the sources of the method, cited in full. `rows` is the word for what is
+    counted.
     """
 
     sentence: str
@@ -78,3 +79,4 @@ class Premises:
     checked: str = "overlap, balance and leaks"
     condition: str = "the assumptions hold"
     references: tuple[str, ...] = ()
+    rows: str = "rows"

@@ -55,11 +55,13 @@ def _of_arm(arm: Arm) -> dict[str, list[Row]]:
 
     average = picked("rows", "ate", "ate_se", "ate_low", "ate_high", "heterogeneity_p", "att")
     average |= picked("unadjusted", "mean_effect", "detectable", "detectable_variation")
+    average |= picked("hazard_ratio", "pretrend_p")
     average["outcome_trend_p"] = arm.outcome_trend and arm.outcome_trend.p
     found = {
         "averages": [average],
         "risks": [_flat(arm.risks, "risk") | picked("risk_ratio", "nnt")] if arm.risks else [],
         "related": _rows(arm.related),
+        "event_study": _rows(arm.event_study),
         "subgroups": [
             {"column": each.column, "interaction_p": each.interaction_p, "planned": each.planned}
             | _flat(attrs.evolve(group, events=None))

@@ -25,13 +25,14 @@ def learn_schema(table: Table, question: Question) -> tuple[Schema, dict[str, Ch
             f"The table has 0 feature(s) (shape={table.frame.shape}) while a minimum of 1 is "
             "required. Individual effects need at least one covariate."
         )
-    arms = question.treatment.arms(rows_of(table.treatment, table.seen), question.control)
+    rows = table if table.source is None else table.source.enrolled(continuous=True)
+    arms = question.treatment.arms(rows_of(rows.treatment, rows.seen), question.control)
     settled: dict[str, Any] = {
         name: stage.settled(table.of_roles((*stage.roles, *stage.spellings)), question.positive)
         for name, stage in question.stages.items()
     }
     question = attrs.evolve(question, columns=tuple(table.remembered()), **settled)
-    labels = question.outcome.labels(rows_of(table.outcome, table.seen), question.positive)
+    labels = question.outcome.labels(rows_of(rows.outcome, rows.seen), question.positive)
     choices = {
         name: _choice(
             table, name, categorical=name in question.categorical, keep=name in question.keep

@@ -59,6 +59,13 @@ def _roles(table: Table, schema: Schema, study: Study) -> Iterator[tuple[str, st
                 "number",
                 " to ".join(dict.fromkeys(f"{v:.6g}" for v in (values.min(), values.max()))),
             )
-    columns = table.roles | table.columns | {"treatment": table.treatment, "outcome": table.outcome}
+    given = (table.source or table).roles
+    told |= {role: ("", "sets the units") for role in given if role not in table.roles}
+    columns = (
+        given
+        | table.roles
+        | table.columns
+        | {"treatment": table.treatment, "outcome": table.outcome}
+    )
     for role, (kind, note) in told.items():
         yield str(getattr(columns[role], "name", None) or role), role, kind, note

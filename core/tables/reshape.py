@@ -1,7 +1,9 @@
 """From a table's rows to the units that are compared."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
+from ite.core.question.question import Question
 from ite.core.tables.table import Table
 
 
@@ -14,5 +16,5 @@ class Reshape(ABC):
     __slots__ = ()
 
     @abstractmethod
-    def reshape(self, table: Table) -> Table:
-        """A row for each unit, made with `Table.of`. Its index has a row of `table` for each."""
+    def reshape(self, table: Table, question: Question, covariates: Sequence[str]) -> Table:
+        """What `table.units` makes of it. Say which rows are left out, in a warning that mends."""

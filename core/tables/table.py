@@ -13,7 +13,7 @@ from ite.core.errors import IteError, warn
 from ite.core.question.codebook import Codebook
 from ite.core.question.diagnostics import Intake
 from ite.core.question.question import Role
-from ite.core.study import Mask
+from ite.core.study import Ints, Mask
 from ite.core.tables import gaps
 from ite.core.tables.cells import Cells, label_key, rows_of
 from ite.core.tables.cells.column import has_number_type
@@ -32,7 +32,8 @@ class Table:
     """`treatment`, `outcome` and `columns`, by role, hold the enrolled rows; `roles` is as it came.
 
     unused: the columns that were given no part, which only checks read.
-    extra: arrays that a `Reshape` made, with an entry for each row of `frame`.
+    source, origin, extra: after a `Reshape`, the table as it came; one of its rows for each row of
+        `frame`; and arrays that have an entry for each of those.
     kept: the enrolled rows' places in `frame`, or a slice of all of it, which copies nothing.
     seen: a mask of those that have an outcome, or likewise a slice.
     treated, measured: masks of the rows of `frame` that have a treatment, and an outcome.
@@ -49,6 +50,8 @@ class Table:
     treated: Mask
     measured: Mask
     gaps: tuple[str, ...]
+    source: "Table | None" = None
+    origin: Ints | None = None
     extra: Mapping[str, NDArray[Any]] = attrs.field(factory=dict)
     kept: Any = attrs.field(factory=lambda: slice(None))
     seen: Any = attrs.field(factory=lambda: slice(None))
@@ -135,6 +138,35 @@ class Table:
             seen=slice(None) if measured[kept].all() else measured[kept],
         )
 
+    def units(self, rows: Ints, cells: Mapping[str, Any], **changes: Any) -> Self:
+        """For a `Reshape`: these rows, each standing for a unit.
+
+        `cells` has new values for the outcome, the treatment or a role; None takes a role away.
+        `changes` may give the units' `frame` and `extra`.
+        """
+        frame = changes.pop("frame", self.frame.iloc[rows])
+
+        def taken(role: str, values: Any) -> Any:
+            if isinstance(values, Mapping):
+                return {arm: taken(role, each) for arm, each in values.items()}
+            if np.ndim(values) != 1:
+                return (
+                    pd.DataFrame(values).iloc[rows].set_axis(frame.index)
+                    if np.ndim(values)
+                    else values
+                )
+            column = as_column(values, role, self.frame).iloc[rows]
+            if role in cells:
+                column = Notes.of(column).attach(
+                    pd.Series(cells[role], name=column.name).set_axis(frame.index)
+                )
+            return column
+
+        given = self.roles | self.columns | {"treatment": self.treatment, "outcome": self.outcome}
+        roles = {k: taken(k, values) for k, values in given.items() if cells.get(k, 0) is not None}
+        made = self.of(frame, roles.pop("outcome"), roles, unused=self.unused.iloc[rows])
+        return attrs.evolve(made, named=self.named, source=self, origin=rows, **changes)
+
     @property
     def dropped(self) -> int:
         """How many rows of `frame` have no treatment, no outcome or no weight."""
@@ -147,6 +179,8 @@ class Table:
         return attrs.evolve(self, columns=columns, roles=self.roles | {role: column})
 
     def intake(self) -> Intake:
+        if self.source is not None:
+            return Intake(read=len(self.source.frame), no_treatment=0, units=len(self.outcome))
         read, treated = len(self.frame), int(np.count_nonzero(self.treated))
         used = read if isinstance(self.kept, slice) else np.count_nonzero(np.bincount(self.kept))
         people = len(self.outcome) if "frequency" in self.columns else None
@@ -160,7 +194,7 @@ class Table:
         return {role: columns[role] for role in names if role in columns}
 
     def remembered(self) -> Iterator[Role]:
-        for role, given in self.roles.items():
+        for role, given in (self.roles | (self.source or self).roles).items():
             pieces: Any = given.items() if isinstance(given, Mapping) else [(None, given)]
             if role == "strata" and isinstance(given, pd.DataFrame):
                 pieces = [(None, column) for _, column in given.items()]

@@ -32,7 +32,7 @@ class Codes(Check):
     """Stops: an outcome, dose, time or covariate holds what looks like a code for unknown."""
 
     def before(self, case: Case) -> Iterator[Stop]:
-        table, found = case.table, {}
+        table, found = case.table.source or case.table, {}
         numbers = {c.name: c.kind for c in case.schema.covariates if c.kind != "category"}
         roles = (table.treatment, rows_of(table.outcome, table.seen))
         columns = [TableColumn(name=str(each.name), cells=each, covariate=False) for each in roles]

@@ -71,8 +71,8 @@ def _columns(study: Study, seen: Ints) -> Iterator[Hashes]:
     others = (study.t, study.cluster, study.strata, *study.levels.values(), *study.extra.values())
     outcome = np.where(seen, study.y, np.inf)
     for salt, values in enumerate((outcome, *others), start=len(study.features)):
-        if values is not None:
-            yield mixed(values, salt)
+        if values is not None and values.dtype.kind != "U":
+            yield combined(values.reshape(len(study), -1).T, len(study), salt)
 
 
 def _copied(study: Study, seen: Ints, whole: Hashes, kinds: Ints) -> np.ndarray:

@@ -32,6 +32,8 @@ class Leak(Check):
 
     def before(self, case: Case) -> Iterator[Stop]:
         study, rows = case.study, np.flatnonzero(case.seen)
+        if "outcomes" in study.extra:  # A panel compares changes, which its first row cannot know.
+            return
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLED)).astype(np.intp)]
         x, y, t = (
             study.x[rows, : len(study.features)].astype(np.float64),

@@ -6,7 +6,6 @@ import attrs
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Mend, Stop
-from ite.core.tables.table import COMMON_ROLES
 
 _NEARLY_ALL = 0.9
 _FLAGS = {"weight": "--weight (in Python, sample_weight=)"}
@@ -19,10 +18,13 @@ class DesignColumns(Check):
     def before(self, case: Case) -> Iterator[Stop]:
         if case.training:
             return
+        given = {case.question.role(each.role) for each in case.table.remembered()}
         for role in {each.role: each for each in case.question.columns}.values():
-            if role.role in COMMON_ROLES and role.role not in case.table.roles:
+            if case.question.role(role.role) not in given:
                 source = f"the column {role.column!r}" if role.column else "an array"
-                flag = _FLAGS.get(role.role, f"--{role.role} (in Python, {role.role}=)")
+                flag = _FLAGS.get(
+                    role.role, f"--{role.role.replace('_', '-')} (in Python, {role.role}=)"
+                )
                 yield Stop(
                     f"The model was fitted with {source} as its {role.role}, which these rows "
                     "lack.",

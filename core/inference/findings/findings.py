@@ -8,7 +8,7 @@ from ite.core.inference.findings.actions import Budgets, Rival
 from ite.core.inference.findings.goal import Goal
 from ite.core.inference.findings.results import Arm, Flow, Pair, Policy, PolicyValue, Ranking, Rule
 from ite.core.learner import Candidate
-from ite.core.question.codebook import Codebook
+from ite.core.question.codebook import ROWS, Codebook, Described
 from ite.core.question.diagnostics import Curve, Diagnostics, Intake
 from ite.core.question.words import Labels, Measure, Premises
 
@@ -54,6 +54,12 @@ class Facts:
     intake: Intake | None = None
     title: str = ""
     codebook: Codebook = attrs.field(factory=dict)
+
+    @property
+    def noun(self) -> str:
+        """What rows are called: by the codebook's entry for "rows", or else by the question."""
+        column = any(feature.column == ROWS for feature in self.labels.features)
+        return self.codebook.get(ROWS, Described()).label * (not column) or self.premises.rows
 
     @property
     def compares_groups(self) -> bool:
@@ -112,8 +118,3 @@ class Findings(Diagnostics, Facts):
     @property
     def control(self) -> str:
         return self.labels.arms[0]
-
-    @property
-    def has_intervals(self) -> bool:
-        """Whether `effect_interval` can be used."""
-        return all(arm.row_error is not None for arm in self.arms.values())

@@ -10,7 +10,7 @@ from ite.core.question.diagnostics import Loss
 def flow(facts: Facts, arms: Sequence[Arm], losses: tuple[Loss, ...]) -> Flow | None:
     if (intake := facts.intake) is None:
         return None
-    admitted = intake.people or intake.read - intake.no_treatment - intake.unusable
+    admitted = intake.units or intake.people or intake.read - intake.no_treatment - intake.unusable
     complete = facts.rows - facts.copies
     lost = sum(each.lost for each in losses) if losses else admitted - facts.rows
     if facts.compares_groups and not (losses or lost):

@@ -11,6 +11,7 @@ import numpy as np
 from ite.core.errors import IteError, unknown
 from ite.core.inference.findings.findings import Findings
 from ite.core.inference.findings.results import Ranking
+from ite.core.question.diagnostics import Curve
 from ite.core.report.drawing.canvas import (
     BLUE,
     FAINT,
@@ -52,9 +53,9 @@ def average(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def curve(summary: Findings, number: int = 0, *, ax: "Axes | None" = None) -> "Axes":
-    """Each arm's survival over time, or the average outcome at each dose, with a 95% band."""
+    """Survival or risk over time, the outcome at each dose, or an event study; with a 95% band."""
     if number not in range(len(summary.curves)):
-        raise IteError("This summary has no such curve. A time to an event has one, and a dose.")
+        raise IteError("This summary has no such curve. An event, a dose and a panel have one.")
     found = summary.curves[number]
     scale, mark = (100, "%") if found.chance else (_scale(summary), summary.measure.mark)
     across = names.column_name(summary, found.along, unit=True)
@@ -67,9 +68,31 @@ def curve(summary: Findings, number: int = 0, *, ax: "Axes | None" = None) -> "A
         style = ("-", "--", ":", "-.")[index // len(PALETTE) % 4]
         (line,) = ax.plot(found.places, value, style, color=colour, linewidth=2)
         keys.append((line, trace_name(summary, trace)))
+        if found.effects:
+            line.set(marker="o", markersize=4)
+            ax.axhline(0, color=GREY, linewidth=1)
+        elif not found.doses:
+            _counts_below(ax, found, index, colour)
     if len(keys) > 1:
         legend(ax, keys)
     return ax
+
+
+def _counts_below(ax: "Axes", found: Curve, index: int, colour: str) -> None:
+    """One trace's line of numbers at risk, under the axis."""
+    ax.set_xticks([found.places[mark] for mark in found.marks])
+    cells = [
+        (found.places[m], f"{found.traces[index].rows[m]:,}", index + 1, colour)
+        for m in found.marks
+    ]
+    for place, text, line, ink in cells + [(found.places[0], found.counted, 0, INK)] * (index == 0):
+        where: dict[str, Any] = {
+            "xycoords": ("data", "axes fraction"),
+            "textcoords": "offset points",
+        }
+        ax.annotate(
+            text, (place, 0), (0, -42 - 12 * line), ha="center", color=ink, fontsize=9, **where
+        )
 
 
 def effects(summary: Findings, arm: object = None, *, ax: "Axes | None" = None) -> "Axes":

@@ -36,6 +36,8 @@ def averages(summary: Findings, *, brief: bool = False) -> Grid:
         if arm.att is not None and not brief:
             name = f"  on the {enrolled.get(label, arm.rows):,} who had it"
             rows.append(effect_row(unit, name, arm.att))
+        if (ratio := arm.hazard_ratio) is not None:
+            rows.append(_ratio_row("  hazard ratio", ratio))
         for each in arm.related:
             name, found = f"  {each.name}", each.estimate
             if each.share:
@@ -95,6 +97,7 @@ def curve(summary: Findings, found: Curve) -> Grid:
         for mark in found.marks:
             point = trace.points[mark]
             cells = unit.level(point.value), f"{unit.level(point.low)} to {unit.level(point.high)}"
+            cells = (unit.change(point.value), unit.span(point)) if found.effects else cells
             place = f"{'  ' * several}{found.places[mark]:,.6g}"
             shown = share_cells(point) if found.chance else cells
             rows.append(Row((place, f"{trace.rows[mark]:,}", *shown)))
@@ -204,12 +207,12 @@ def drivers(summary: Findings, label: str) -> Grid:
     return Grid(("Covariate", "The effect", "Adjusted p"), rows, note, words=True)
 
 
+def _ratio_row(name: str, ratio: Estimate) -> Row:
+    return Row((name, f"{ratio.value:.2f}", f"{ratio.low:.2f} to {ratio.high:.2f}"))
+
+
 def _ratio_rows(ratio: Estimate | None, needed: NumberNeeded | None) -> list[Row]:
-    rows = []
-    if ratio is not None:
-        rows.append(
-            Row(("risk ratio", f"{ratio.value:.2f}", f"{ratio.low:.2f} to {ratio.high:.2f}"))
-        )
+    rows = [] if ratio is None else [_ratio_row("risk ratio", ratio)]
     if needed is not None:
         name = f"number needed to treat, for one {'more' if needed.more else 'fewer'} event"
         rows.append(Row((name, ratio_text(needed.value), needed_text(needed))))

@@ -17,6 +17,7 @@ def flow(summary: Findings) -> Grid:
         ("  left out: no treatment", intake.no_treatment or None),
         ("  left out: no weight, or no usable outcome", intake.unusable or None),
         ("People that the rest stand for", intake.people),
+        ("Units that they make up, less any that cannot be compared", intake.units),
         ("  left out: copies of other rows", found.copies or None),
     ]
     named = [(f"  {names.arm_name(summary, arm.arm)}", arm) for arm in arms]

@@ -16,7 +16,7 @@ _DRIVERS_TOLD = 3
 
 
 def scope(summary: Findings) -> str:
-    rows = f"{summary.rows:,}{' weighted' * summary.weighted} rows"
+    rows = f"{summary.rows:,}{' weighted' * summary.weighted} {summary.noun}"
     if summary.clusters is not None:
         rows += f" in {summary.clusters:,} clusters"
     lost = sum(each.lost for each in summary.losses)
@@ -82,7 +82,7 @@ def varies_sentence(summary: Findings, label: str) -> str:
         proven = [arm.outcome_trend.column]
     along = f", with {listing(proven[:_DRIVERS_TOLD])}" if proven else ""
     p = p_text(arm.heterogeneity_p or 0.0)
-    found = f"The {names.effect_name(summary, label)} varies between rows ({p}){along}."
+    found = f"The {names.effect_name(summary, label)} varies between {summary.noun} ({p}){along}."
     if not captured(arm):
         found += " The model's estimates are not shown to capture that, so prefer the subgroups."
     return found
@@ -97,8 +97,8 @@ def flat_sentence(summary: Findings, labels: Sequence[str]) -> str:
         effect = f"effect of {which if len(labels) < _ARMS_TOLD else others}"
     p = p_text(min(arm.heterogeneity_p or 0.0 for arm in arms))
     found = (
-        f"There is no evidence that the {effect} varies between rows ({p}): use the average "
-        "rather than each row's estimate."
+        f"There is no evidence that the {effect} varies between {summary.noun} ({p}): use the "
+        "average rather than each row's estimate."
     )
     if size := max(arm.detectable_variation or 0.0 for arm in arms):
         found += f" A spread (standard deviation) under {_about(summary, size)} could be missed."
@@ -177,6 +177,11 @@ def _risks(summary: Findings, arm: Arm) -> Iterator[str]:
             f"{ratio_text(needed.value)} treated ({needed_text(needed)})"
         )
     yield f"{found}."
+    if summary.measure.chance_of == "no event":
+        yield (
+            "Those are risks only if no other event, such as another cause of death, can come "
+            "first."
+        )
 
 
 def _about(summary: Findings, size: float) -> str:

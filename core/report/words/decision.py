@@ -114,7 +114,7 @@ def goal_sentence(summary: Findings) -> str:
             if cost
         ]
     if goal.budget is not None:
-        parts.append(f"at most {share_text(goal.budget)} of rows may be treated")
+        parts.append(f"at most {share_text(goal.budget)} of {summary.noun} may be treated")
     scope = " Policies are valued on all rows." * bool(summary.premises.population)
     if summary.response_curve is not None:
         scope = (
@@ -270,4 +270,4 @@ def _amount(summary: Findings, gain: Estimate) -> str:
         return f"{unit.amount(gain.value)}{unit.suffix} {'more' if higher else 'less'} per row"
     more = higher == (measure.chance_of == "event")
     count = Units.resolving(gain.value, attrs.evolve(measure, scale=1000)).amount(gain.value)
-    return f"{count} {'more' if more else 'fewer'} events in 1,000 rows"
+    return f"{count} {'more' if more else 'fewer'} events in 1,000 {summary.noun}"

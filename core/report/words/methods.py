@@ -57,7 +57,10 @@ def _study(summary: Findings) -> Iterator[str]:
         f"{names.arm_name(summary, summary.control)}, on {summary.measure.name}{unit}{population}."
     )
     clusters = f" in {summary.clusters:,} clusters" if summary.clusters else ""
-    yield f"The analysis had {summary.rows - summary.copies:,} rows with an outcome{clusters}."
+    yield (
+        f"The analysis had {summary.rows - summary.copies:,} {summary.noun} with an "
+        f"outcome{clusters}."
+    )
     lost = sum(each.lost for each in summary.losses)
     if lost:
         yield f"Another {lost:,} had none."

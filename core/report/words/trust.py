@@ -109,7 +109,7 @@ def assumptions(summary: Findings) -> Iterator[Assumption]:
     yield from summary.premises.assumptions
     if summary.clusters is None:
         yield Assumption(
-            "Rows are independent,",
+            f"{summary.noun.capitalize()} are independent,",
             "and one row's treatment does not affect another's outcome. Rows that share a school, "
             "clinic or household must be analysed as clusters.",
         )

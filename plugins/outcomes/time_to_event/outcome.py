@@ -9,7 +9,7 @@ import numpy as np
 from ite.core.errors import IteError, Notice, unknown, warn
 from ite.core.learner import Learner
 from ite.core.options import option
-from ite.core.question.diagnostics import Curve, Trace
+from ite.core.question.diagnostics import ArmDiagnostics, Curve, Trace
 from ite.core.question.outcome import Outcome
 from ite.core.question.thin_data import Side
 from ite.core.question.words import Assumption, Labels, Measure
@@ -195,9 +195,9 @@ class TimeToEvent(Outcome):
         lost = Amount().margins(attrs.evolve(side, y=self._horizon - side.y, pooled=-side.pooled))
         return lost and lost[::-1]
 
-    def curves(
+    def diagnose(
         self, study: Study, inverse: Floats, sampling: Sampling, labels: Labels
-    ) -> tuple[Curve, ...]:
+    ) -> tuple[tuple[Curve, ...], tuple[ArmDiagnostics, ...]]:
         follow_up, times = IPCW.of(study, self._horizon), shown_times(self._horizon)
         traces, counts = [], []
         for arm, label in enumerate(labels.arms):
@@ -220,7 +220,7 @@ class TimeToEvent(Outcome):
             "adjusted: it is that of all rows, had they been in that arm.",
             chance=True,
         )
-        return (curve,)
+        return (curve,), (ArmDiagnostics(),) * (study.arms - 1)
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
         happened, reached = study.extra["event"] > 0, study.y >= self._horizon

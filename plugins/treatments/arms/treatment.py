@@ -107,10 +107,12 @@ def diagnosed(
         [*within.codes.values()],
         [],
     )
+    curves, own = _of_outcome(table, task.outcome, labels)
     for arm in range(1, study.arms):
         riesz = sample.thin.riesz[:, arm - 1]
         hidden = diagnostics.hidden_confounding(table, averaged, arm, population, rivals, blocks)
-        found = ArmDiagnostics(
+        found = attrs.evolve(
+            own[arm - 1],
             unadjusted=table.observed_mean(arm) - table.observed_mean(0),
             att=on_treated.average(arm).estimate,
             overlap=diagnostics.overlap(table, arm),
@@ -132,22 +134,24 @@ def diagnosed(
             share_clipped=float(table.clipped.any(axis=1).mean()),
             share_slim=float(table.slim.any(axis=1).mean()),
             losses=losses,
-            curves=_curves(table, task.outcome, labels),
+            curves=curves,
             notes=tuple(_notes(nuisances, table)),
         ),
     )
 
 
-def _curves(table: AIPW, outcome: Outcome, labels: Labels) -> tuple[Curve, ...]:
-    if type(outcome).curves is Outcome.curves:
-        return ()
+def _of_outcome(
+    table: AIPW, outcome: Outcome, labels: Labels
+) -> tuple[tuple[Curve, ...], tuple[ArmDiagnostics, ...]]:
+    if type(outcome).diagnose is Outcome.diagnose:
+        return (), (ArmDiagnostics(),) * (table.study.arms - 1)
     table = table if table.seen.all() else take_rows(table, table.seen)
     own = np.arange(len(table)), table.study.t
     assigned = table.assigned.chances[own]
     # Rows that were seen stand for those like them that were lost.
     weight = table.sampling.weight * assigned / table.reached.chances[own]
     sampling = attrs.evolve(table.sampling, weight=weight)
-    return outcome.curves(table.study.complete, 1 / assigned, sampling, labels)
+    return outcome.diagnose(table.study.complete, 1 / assigned, sampling, labels)
 
 
 def _notes(nuisances: Nuisances, table: AIPW) -> Iterator[str]:
