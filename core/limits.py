@@ -6,6 +6,8 @@ MAX_COLUMNS = 5_000
 MAX_LEVELS = 100_000
 MAX_COUNTED_ROWS = 20_000_000
 MAX_FEATURES = 20_000
+MAX_PERIODS = 500
+MAX_PANEL_CELLS = 50_000_000
 MAX_WORKBOOK_BYTES = 2_000_000_000
 # Past the first size, a compressed table may hold only so much for each of its own bytes.
 MAX_UNCHECKED_SIZE = 100_000_000

@@ -19,12 +19,14 @@ from ite.plugins.checks.outcome_kind import OutcomeKind
 from ite.plugins.checks.overlap import NoOverlap
 from ite.plugins.checks.panel import Panel
 from ite.plugins.checks.precision import Precision, ThinArms
+from ite.plugins.checks.pretrends import Pretrends
 from ite.plugins.checks.randomisation import Randomisation
 from ite.plugins.checks.sample_ratio import SampleRatio
 from ite.plugins.checks.spells import Spells
 from ite.plugins.checks.units import OtherUnits
 from ite.plugins.datasets import archives, questions, simulated
 from ite.plugins.identifications.instrument.identification import Instrument
+from ite.plugins.identifications.parallel_trends.identification import ParallelTrends
 from ite.plugins.identifications.unconfounded import Unconfounded
 from ite.plugins.learners import auto
 from ite.plugins.learners.smooth import Smooth
@@ -120,7 +122,11 @@ _CLASSES: dict[str, type] = {
     "dose": Dose,
     "unconfounded": Unconfounded,
     "instrument": Instrument,
-    # Checks run in this order. The first reads the table afresh, which would undo other mends.
+    "parallel-trends": ParallelTrends,
+}
+
+# They run in this order. The first reads the table afresh, which would undo other mends.
+_CHECKS: dict[str, type] = {
     "clusters": Clusters,
     "training-rows": TrainingRows,
     "outcome-kind": OutcomeKind,
@@ -138,6 +144,7 @@ _CLASSES: dict[str, type] = {
     "randomisation": Randomisation,
     "sample-ratio": SampleRatio,
     "panel": Panel,
+    "parallel-trends": Pretrends,
     "overlap": NoOverlap,
     "defiers": Defiers,
     "units": OtherUnits,
@@ -157,7 +164,7 @@ _TWO_STEP: dict[Method, str] = {
 
 @hookimpl
 def ite_register(registry: Registry) -> None:
-    for name, cls in _CLASSES.items():
+    for name, cls in (*_CLASSES.items(), *_CHECKS.items()):
         registry.add(name, cls)
     registry.add("auto", auto.AUTO, "The default: unlike learners, weighted by held-out error.")
     registry.add("auto-quick", auto.QUICK, "auto with its fastest candidates only.")

@@ -55,7 +55,10 @@ def print_reading(reading: "Reading", *, stderr: bool) -> None:
     rows = [(c.name, c.role, c.kind, c.note) for c in reading.columns]
     print_table(("Column", "Role", "Read as", "Details"), rows, stderr=stderr)
     left_out = f", and {reading.rows_dropped:,} left out" if reading.rows_dropped else ""
-    print(f"{reading.rows:,} rows used{left_out}.\n", file=sys.stderr if stderr else sys.stdout)
+    print(
+        f"{reading.rows:,} {reading.noun} used{left_out}.\n",
+        file=sys.stderr if stderr else sys.stdout,
+    )
 
 
 def print_summary(

@@ -29,6 +29,7 @@ class Reading:
     rows: int
     rows_dropped: int
     columns: tuple[ColumnReading, ...]
+    noun: str
 
     @classmethod
     def of(cls, table: Table, schema: Schema, study: Study, choices: Mapping[str, Choice]) -> Self:
@@ -37,7 +38,12 @@ class Reading:
             role = "covariate" if choice.covariate else "grouping" if choice.crowded else "left out"
             columns.append(ColumnReading(name, role, choice.kind, choice.note))
         rows = len(rows_of(table.outcome, table.seen))
-        return cls(rows=rows, rows_dropped=table.dropped, columns=tuple(columns))
+        return cls(
+            rows=rows,
+            rows_dropped=table.dropped,
+            columns=tuple(columns),
+            noun="units" if table.source else "rows",
+        )
 
 
 def _roles(table: Table, schema: Schema, study: Study) -> Iterator[tuple[str, str, str, str]]:

@@ -11,13 +11,13 @@ from scipy import special
 from ite.core.checks.case import Case, TableColumn
 from ite.core.checks.check import Check, Stop
 from ite.core.study import Ints, Mask
-from ite.plugins.checks.groups import BEYOND_CHANCE, firsts, groupings
+from ite.plugins.checks.groups import BEYOND_CHANCE, groupings
+from ite.plugins.identifications.parallel_trends.periods import in_order
 
 _SAMPLED, _PERIODS_TRIED, _MOST_PERIODS = 50_000, 8, 2_000
 _TIME = re.compile(
     r"year|month|quarter|week|day|date|period|wave|time|visit|post|after|phase|round"
 )
-_EARLY = ("pre", "before", "baseline")
 
 
 @attrs.frozen(kw_only=True)
@@ -46,7 +46,8 @@ class Panel(Check):
                         f"This looks like a panel: in each {unit!r}, treatment starts at some "
                         f"{column.name!r} and then stays on. Read as separate rows, it mistakes "
                         "the differences between units, or the passing of time, for the effect.",
-                        "Give one row for each unit, with its change in the outcome.",
+                        f"Compare the units' changes with --unit {unit} --time {column.name} (in "
+                        "Python, unit= and time=).",
                     )
                     return
 
@@ -56,14 +57,7 @@ def _order(column: TableColumn) -> Ints | None:
     codes = column.codes
     if codes.min() < 0 or not 0 < codes.max() < min(_MOST_PERIODS, len(codes) / 2):
         return None
-    if (values := column.values) is not None:
-        return np.unique(values, return_inverse=True)[1]
-    # Labels such as "wave 10" go by their numbers, and "pre" comes before "post".
-    texts = [str(text).lower() for text in column.cells.iloc[firsts(codes)]]
-    keys = [(text not in _EARLY, [*map(int, re.findall(r"[0-9]+", text))]) for text in texts]
-    if len(set(map(str, keys))) < len(keys):
-        return None
-    return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))[codes]
+    return in_order(column)
 
 
 def _adopts(unit: Ints, period: Ints, treated: Mask, *, timely: bool) -> bool:
