@@ -85,7 +85,7 @@ Device = Annotated[str, option("--device", metavar="auto|cpu|cuda", help="Defaul
 QUESTION = {
     "covariates": _many(
         "-x --covariates",
-        "COL,COL|all",
+        "COL,COL|all|none",
         "Columns measured before treatment. This or --drop is needed.",
     ),
     "drop": _many("--drop", "COL,COL", "Columns to leave out."),

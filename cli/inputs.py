@@ -160,13 +160,18 @@ def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
     if not (flags["covariates"] or flags["drop"]):
         raise _which_covariates(free, typed)
     listed = items(flags["covariates"], frame.columns)
-    everything = [name for name in listed if name.lower() == "all" and name not in frame.columns]
-    chosen = find_columns(frame, [name for name in listed if name not in everything])
+    everything, nothing = (
+        [name for name in listed if name.lower() == word and name not in frame.columns]
+        for word in ("all", "none")
+    )
+    if nothing and len(listed) > 1:
+        raise IteError("-x none means no covariates. Give it alone, or name the columns.")
+    chosen = find_columns(frame, [name for name in listed if name not in everything + nothing])
     for name in chosen:
         if taken.get(name) in _NEVER_COVARIATES:
             raise IteError(f"Column {name!r} is the {taken[name]}. Take it out of -x.")
     dropped = named("drop")
-    covariates = [*free * bool(everything or not chosen), *chosen]
+    covariates = [*free * bool(everything or not listed), *chosen]
     covariates = [name for name in dict.fromkeys(covariates) if name not in dropped]
     table = Table.of(
         frame[covariates],
@@ -189,12 +194,13 @@ def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
 def _which_covariates(free: list[str], typed: str) -> IteError:
     whole = len(free) <= _COLUMNS_LISTED and not any("," in name for name in free)
     listed = ", ".join(free[:_COLUMNS_LISTED]) + ", ..." * (len(free) > _COLUMNS_LISTED)
+    every = "all" if free else "none"
     return IteError(
         "Which columns were known before treatment? One that was measured later can hide an "
         f"effect, or invent one, and the table cannot show which those are. It has: {listed}.\n"
-        "Name the earlier ones with -x, or the later ones with --drop; -x all takes every one. "
-        "Take the later ones out of this command:\n"
-        f"  {typed} -x {shlex.quote(','.join(free)) if whole and free else 'all'}"
+        "Name the earlier ones with -x, or the later ones with --drop; -x all takes every one, "
+        "and -x none compares the arms as they are. Take the later ones out of this command:\n"
+        f"  {typed} -x {shlex.quote(','.join(free)) if whole and free else every}"
     )
 
 

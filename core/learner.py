@@ -75,6 +75,25 @@ class Ensemble(Fitted):
         return {"ensemble": [model.state() for model in self.models]}
 
 
+@attrs.frozen(eq=False)
+class ArmMeans(Fitted):
+    """The (arms,) mean outcomes, which are all that any learner can know without covariates."""
+
+    means: Floats
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        weight = study.row_weights
+        mass = np.bincount(study.t, weight, study.arms)
+        return cls(np.bincount(study.t, weight * study.y, study.arms) / np.maximum(mass, 1e-300))
+
+    def outcomes(self, x: Floats) -> Floats:
+        return np.tile(self.means, (len(x), 1))
+
+    def state(self) -> State:
+        return {"arm means": self.means}
+
+
 @attrs.frozen(kw_only=True)
 class Candidate:
     """One entrant of a stack: its out-of-fold error, and its share in outcomes and in effects."""
@@ -189,6 +208,12 @@ def train(learner: Learner, study: Study, run: Run) -> Fit:
     return learner.cross_fit(study, folds, run)
 
 
+def means_fit(study: Study, folds: Ints) -> Fit:
+    """The fit with no covariates. A mean cannot overfit, so no row is held out of it."""
+    model = ArmMeans.of(study)
+    return Fit(model=model, held_out=model.outcomes(study.x), folds=folds)
+
+
 def predict(model: Fitted, x: Floats) -> Floats:
     """`model.outcomes`, in chunks that bound the memory of any model."""
     return np.asarray(in_chunks(model.outcomes, x))
@@ -196,6 +221,8 @@ def predict(model: Fitted, x: Floats) -> Floats:
 
 def restore(learner: Learner, state: State) -> Fitted:
     """Rebuild what `learner.fit` or `learner.cross_fit` made."""
+    if state.keys() == {"arm means"}:
+        return ArmMeans(np.asarray(state["arm means"], dtype=np.float64))
     if state.keys() == {"ensemble"}:
         return Ensemble(tuple(restore(learner, member) for member in state["ensemble"]))
     return learner.restore(state)

@@ -13,7 +13,7 @@ from ite.core.inference import analysis
 from ite.core.inference.findings.consistency import problems
 from ite.core.inference.findings.findings import Findings
 from ite.core.inference.findings.goal import Goal
-from ite.core.learner import Fit
+from ite.core.learner import ArmMeans, Fit
 from ite.core.model.audit import Audit
 from ite.core.model.background import background_of
 from ite.core.model.enrolling import facts_of
@@ -66,7 +66,8 @@ class Result:
         with gathering_warnings() as more:
             fit, scores = question.scores(study, case.labels, learner, run=run)
             after_training(case, scores)
-        facts = facts_of(case, named.name, goal, (*heard, *more), command)
+        name = "arm means" if isinstance(fit.model.learnt, ArmMeans) else named.name
+        facts = facts_of(case, name, goal, (*heard, *more), command)
 
         def analyse(goal: Goal) -> Findings:
             how: dict[str, Any] = {
@@ -82,7 +83,7 @@ class Result:
             profiles_of(schema, case.table, study, scores.profiles),
         )
         model = Model(
-            name=named.name,
+            name=name,
             learner=learner,
             fitted=fit.model,
             schema=schema,

@@ -64,7 +64,7 @@ def advise(scores: Scores, fit: Fit, labels: Labels, goal: Goal, seed: int) -> A
     rankings = [
         variation.judge_ranking(judged, a, s, sign=goal.sign) if s else None for a, s in slopes
     ]
-    return Advice(policy=chosen, budgets=_budgets(rows, goal), rankings=tuple(rankings))
+    return Advice(policy=chosen, budgets=_budgets(rows, labels, goal), rankings=tuple(rankings))
 
 
 def evaluate(
@@ -90,7 +90,9 @@ def evaluate(
             saved = Policy(cutoff=cutoff)
         by_model = policy.choose(judged.predicted, goal, saved.cutoff, judged.take_up)
         by_tree = apply_tree(saved.tree, judged.x) if saved.tree else None
-        values = policy.value_policies(judged, goal, model=by_model, tree=by_tree)
+        values = policy.value_policies(
+            judged, goal, model=by_model if facts.labels.features else None, tree=by_tree
+        )
         saved = attrs.evolve(saved, values=values)
     # The columns chosen in training are, for these rows, chosen in advance.
     arms, asked = trained.arms.values(), _splits(facts.labels, subgroups)
@@ -143,6 +145,8 @@ def _policy(rows: _Rows, fit: Fit, labels: Labels, goal: Goal) -> Policy:
         chosen = Policy(cutoff=cutoff)
     if rows.judged.folds is None:
         return chosen
+    if not labels.features:
+        return attrs.evolve(chosen, values=policy.value_policies(rows.judged, goal))
     tree, by_tree = grow_tree(rows.searched, goal, rows.judged, len(labels.features))
     tree = mark_missing(tree, rows.searched.x, labels.features)
     by_model = policy.choose_out_of_fold(rows.judged, goal)
@@ -150,9 +154,9 @@ def _policy(rows: _Rows, fit: Fit, labels: Labels, goal: Goal) -> Policy:
     return attrs.evolve(chosen, tree=tree, values=values)
 
 
-def _budgets(rows: _Rows, goal: Goal) -> Budgets | None:
+def _budgets(rows: _Rows, labels: Labels, goal: Goal) -> Budgets | None:
     doses = any(curve.doses for curve in rows.scores.diagnostics.curves)
-    return None if doses or goal.higher_is_better is None else budget_curve(rows.judged, goal)
+    return budget_curve(rows.judged, goal) if goal.way and labels.features and not doses else None
 
 
 def _findings(
@@ -183,7 +187,7 @@ def _findings(
             arms[label] = contrasts.restated(arm, rows.averaged, index + 1, facts)
         pairs = [*contrasts.pairs(rows.averaged, arms, facts)]
         left_out += contrasts.omissions(arms, paired=bool(pairs))
-        budgets = _budgets(rows, facts.goal)
+        budgets = _budgets(rows, labels, facts.goal)
     given = {
         Breakdown(found.column, found.cuts) for arm in arms.values() for found in arm.subgroups
     }
@@ -245,7 +249,7 @@ def _add_inference(
         average = scores.average(arm)
         asked = scores.averaged.average(arm) if scores.averaged else average
         estimate, ranking = asked.estimate, None
-        heterogeneity_p, outcome_trend = tests[arm - 1]
+        heterogeneity_p, outcome_trend = tests[arm - 1] if features else (None, None)
         proven = [d.column for d in drivers[arm - 1] if d.p < ALPHA][:_DRIVERS_FOLLOWED]
         if slope is not None:
             ranking = variation.judge_ranking(judged, arm, slope, sign=sign)

@@ -56,6 +56,7 @@ def ask(table: Table, said: Mapping[str, Any]) -> tuple[Question, dict[str, Any]
         keep=_columns(table, said.get("keep")),
         missing=_missing(table, said.get("missing")),
         accepted=check_names(said.get("accept")),
+        no_covariates=table.named and not table.frame.shape[1],
     ), options
 
 

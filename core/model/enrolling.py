@@ -12,7 +12,7 @@ from ite.core.inference.findings.goal import Goal
 from ite.core.model.model import Model
 from ite.core.question.question import Question
 from ite.core.tables.cells.column import rows_of
-from ite.core.tables.frames import as_frame
+from ite.core.tables.frames import as_frame, or_no_columns
 from ite.core.tables.learning import learn_schema
 from ite.core.tables.reshape import Reshape
 from ite.core.tables.studies import check_roles, study_of, with_saved_roles
@@ -46,7 +46,7 @@ def enrol_for(
             table=rows, schema=schema, study=study, read=read, training=False, sketch=sketch
         )
 
-    roles = with_saved_roles(question, as_frame(X)[0], roles)
+    roles = with_saved_roles(question, as_frame(or_no_columns(X, y))[0], roles)
     case = read(units_of(Table.of(X, y, roles, missing=question.missing), question))
     return _answerable(before_training(case) if checked else case)
 

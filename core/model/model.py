@@ -19,7 +19,7 @@ from ite.core.question.words import Measure
 from ite.core.sampling import critical_value
 from ite.core.study import Floats, Mask
 from ite.core.tables.encoded import Encoded
-from ite.core.tables.frames import as_frame
+from ite.core.tables.frames import as_frame, or_no_columns
 from ite.core.tables.profiles import Profile
 from ite.core.tables.rows.hashing import lots
 from ite.core.tables.rows.sketch import Sketch
@@ -89,7 +89,7 @@ class Model:
         return attrs.evolve(self, goal=goal, advice=self.advice if same else {})
 
     def encode(self, X: Any) -> Encoded:
-        return self.schema.encode(*as_frame(X), profiles=self.profiles)
+        return self.schema.encode(*as_frame(or_no_columns(X)), profiles=self.profiles)
 
     def checked(self, X: Any) -> Encoded:
         """The rows, unless they are so unlike the training rows that a check stops them."""

@@ -28,6 +28,10 @@ def cross_fit_propensity(study: Study, folds: Ints, seed: int, among: Ints | Non
     """
     if study.arms == 1:
         return np.ones((len(study), 1))
+    if not study.x.shape[1]:
+        seen = study if among is None else study.take(among)
+        shares = np.bincount(seen.t, seen.row_weights, study.arms) / len(seen)
+        return np.tile(np.maximum(shares, NEARLY_ZERO), (len(study), 1))
     from threadpoolctl import threadpool_limits
 
     chunk = max(_MAX_CELLS // max(study.x.shape[1], 1), 2_000)

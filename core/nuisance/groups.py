@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ite.core.nuisance.classifier import NEARLY_ZERO
 from ite.core.sampling import Sampling
-from ite.core.study import Floats, Ints
+from ite.core.study import Floats, Ints, Study
 
 _SWEEPS = 25
 _TINY = 1e-12
@@ -82,6 +82,18 @@ def leverage_correction(groupings: Sequence[Groups], sampling: Sampling) -> Floa
     leverages = (groups.leverage(sampling) for groups in groupings)
     # A group inside one cluster has errors that cancel there, and loses nothing.
     return np.asarray(np.prod([np.where(h < 0.999, 1 - h, 1.0) for h in leverages], axis=0) ** -0.5)
+
+
+def own_means(study: Study, sampling: Sampling) -> Floats:
+    """The `leverage_correction` for rows inside their arm's mean: HC2, as in Welch's test.
+
+    `Sampling.ratio` already allows for a cluster's share of all rows.
+    """
+    found = leverage_correction([Groups(study.t, sampling.weight * study.observed)], sampling)
+    if sampling.cluster is None:
+        return found
+    share = sampling.totals(sampling.weight) / sampling.weight.sum()
+    return np.asarray(found * np.sqrt(1 - share[sampling.cluster]))
 
 
 def propensity_within(chances: Floats, t: Ints, groupings: Sequence[Groups]) -> Floats:

@@ -38,6 +38,7 @@ class Question:
     control, positive: the labels that the user stated, if any.
     categorical, keep: columns to read as labels, and to keep though they look like serial numbers.
     missing, accepted: the codes for unknown, and the checks that the user overruled.
+    no_covariates: the user gave none, so that it is no mistake if none is left.
     """
 
     outcome: Outcome
@@ -50,6 +51,7 @@ class Question:
     keep: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     accepted: tuple[str, ...] = ()
+    no_covariates: bool = False
 
     @property
     def stages(self) -> dict[str, Stage]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ite.core.errors import IteError
 from ite.core.folds import make_folds
-from ite.core.learner import Fit, Fitted, Learner, predict, train
+from ite.core.learner import Fit, Fitted, Learner, means_fit, predict, train
 from ite.core.nuisance.propensity import FOLDS
 from ite.core.question.outcome import Outcome
 from ite.core.question.words import Labels
@@ -39,7 +39,7 @@ class Task:
         return count if count > 1 and self.model is None else FOLDS
 
     def require_folds(self, question: str) -> None:
-        if self.model is None and self.learner.fold_count() < 2:
+        if self.model is None and self.labels.features and self.learner.fold_count() < 2:
             raise IteError(f"{question} needs out-of-fold predictions. Fit it with --set folds=5.")
 
     def target(self, study: Study, received: Floats | None = None) -> Study:
@@ -68,11 +68,15 @@ class Task:
         """A fit whose `held_out` has outcomes for every row, with an outcome or not.
 
         `folds`, (n,), take the place of the learner's own. The fit has none, and its outcomes are
-        plain predictions, for a saved model and for a learner that trains on one split.
+        plain predictions, for a saved model and for a learner that trains on one split. With no
+        covariates, the model is the arms' means, whatever the learner.
         """
         taught = attrs.evolve(study.complete, strata=None, levels={}, rows=None)
         if self.model is not None:
             fit = Fit(model=self.model)
+        elif not study.x.shape[1] or (not self.labels.features and folds is None):
+            own = make_folds(study, self.folds, self.run.seed) if folds is None else folds
+            fit = means_fit(taught, own[study.observed])
         elif folds is None:
             fit = self.trainer(self.learner, taught, self.run)
         else:

@@ -22,6 +22,8 @@ _IDENTIFIER_NAME = re.compile(
 
 def as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
     """`table` as a frame with text names, and whether those are its own. Arrays are not copied."""
+    if isinstance(table, pd.DataFrame) and not table.shape[1]:
+        return table.copy(deep=False), True
     if hasattr(table, "tocsr"):
         raise IteError("X is a sparse matrix, which ite does not take. Pass X.toarray().")
     if hasattr(table, "to_pandas"):
@@ -49,6 +51,14 @@ def as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
         [str(name).strip() or f"Unnamed: {i}" if named else f"x{i}" for i, name in enumerate(names)]
     )
     return frame, named
+
+
+def or_no_columns(table: Any, y: Any = (0,)) -> Any:
+    """`table`; or, in place of None, a frame with no columns and a row for each of `y`."""
+    if table is not None or y is None:
+        return table
+    rows = y.index if isinstance(y, pd.Series | pd.DataFrame) else range(len(y))
+    return pd.DataFrame(index=rows)
 
 
 def as_column(values: Any, role: str, frame: pd.DataFrame) -> pd.Series:

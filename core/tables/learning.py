@@ -20,10 +20,10 @@ from ite.core.tables.table import Table
 
 def learn_schema(table: Table, question: Question) -> tuple[Schema, dict[str, Choice]]:
     """The encoding of a training table's enrolled rows, and why each column is read as it is."""
-    if not table.frame.shape[1]:
+    if not (table.frame.shape[1] or question.no_covariates):
         raise IteError(
             f"The table has 0 feature(s) (shape={table.frame.shape}) while a minimum of 1 is "
-            "required. Individual effects need at least one covariate."
+            "required. For a plain comparison, with no covariates, pass X=None."
         )
     arms = question.treatment.arms(rows_of(table.treatment, table.seen), question.control)
     settled: dict[str, Any] = {
@@ -39,11 +39,12 @@ def learn_schema(table: Table, question: Question) -> tuple[Schema, dict[str, Ch
         for name in table.frame.columns
     }
     covariates = tuple(choice.covariate for choice in choices.values() if choice.covariate)
-    if not covariates:
+    if not (covariates or question.no_covariates):
         reasons = ", ".join(f"{name} ({c.kind})" for name, c in list(choices.items())[:10])
         raise IteError(
             f"No covariate is left to tell rows apart: {reasons}. Individual effects need at "
-            "least one column that was measured before treatment and varies."
+            "least one column that was measured before treatment and varies. For a plain "
+            "comparison, give -x none (in Python, X=None)."
         )
     notes, names = Notes.of(table.frame), (str(table.treatment.name), str(table.outcome.name))
     used = {*choices, *names, *(role.column for role in question.columns)}

@@ -56,7 +56,7 @@ class Schema:
             raise IteError("The number of arms or of outcome labels is out of range.")
         if len(set(self.columns)) != len(self.columns) or len(set(used)) != len(used):
             raise IteError("A column is listed twice.")
-        if not used or not {*used, *self.groupings} <= set(self.columns):
+        if not {*used, *self.groupings} <= set(self.columns):
             raise IteError("The covariates are not among the columns.")
         if len(self.features) > limits.MAX_FEATURES:
             raise IteError(
@@ -131,6 +131,8 @@ class Schema:
         """The column of `frame` for each covariate."""
         given = list(frame.columns)
         used = [covariate.name for covariate in self.covariates]
+        if not used:
+            return []
         if named and (self.named or set(self.columns) <= set(given)):
             # A column that is there under its own name cannot also stand in for a namesake.
             spare = sorted(set(given) - set(self.columns))

@@ -18,7 +18,7 @@ from ite.core.tables import gaps
 from ite.core.tables.cells import Cells, label_key, rows_of
 from ite.core.tables.cells.column import has_number_type
 from ite.core.tables.cells.notes import Notes
-from ite.core.tables.frames import as_column, as_frame, with_index
+from ite.core.tables.frames import as_column, as_frame, or_no_columns, with_index
 from ite.core.tables.missing import emptied
 from ite.core.tables.roles import frequencies, weights
 
@@ -65,7 +65,7 @@ class Table:
         codebook: Codebook | None = None,
     ) -> Self:
         """Every row, with the `missing` codes emptied. `roles` has the treatment."""
-        frame, named = as_frame(X)
+        frame, named = as_frame(or_no_columns(X, y))
         if not len(frame):
             raise IteError("The table has no rows. Check that no filter removed them all.")
         counts: dict[Any, int] = {}

@@ -59,7 +59,7 @@ class OwnParts:
         `received` is the treatment, and `drive` what it follows: its log odds, or a dose itself.
         What `groupings` account for is nobody's part.
         """
-        size = int(np.clip(_CELLS // len(features), _ROWS // 10, _ROWS))
+        size = int(np.clip(_CELLS // max(len(features), 1), _ROWS // 10, _ROWS))
         if len(rows) > size:
             rows = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
         weight = weight[rows] / weight[rows].sum()

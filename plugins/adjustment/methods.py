@@ -17,6 +17,11 @@ KENNEDY = (
     "1229-1245."
 )
 
+PLAIN = (
+    "Average effects were differences between the arms' means, within any strata, with each arm's "
+    "own variance. Intervals used Student's t, and were widened where an arm had few effective "
+    "rows or events, or a skewed outcome."
+)
 DOSE = (
     "The mean and variance of the dose, given the covariates, were estimated out of fold. The "
     "average slope was the mean of a doubly robust score: the outcome model's slope, corrected by "

@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ite.core.learner import Fitted, Learner, State, restore
+from ite.core.learner import Fitted, Learner, State, means_fit, restore
 from ite.core.run import Run
 from ite.core.spec.toml import from_data, to_data
 from ite.core.study import Floats, Ints, Study
@@ -47,6 +47,7 @@ def regress(
         weight=study.weight,
         cluster=study.cluster,
     )
-    fit = learner.cross_fit(plain, folds, attrs.evolve(run, callback=None))
+    run = attrs.evolve(run, callback=None)
+    fit = learner.cross_fit(plain, folds, run) if plain.x.shape[1] else means_fit(plain, folds)
     assert fit.held_out is not None
     return Regression(learner, fit.model), fit.held_out[:, 0]

@@ -142,7 +142,7 @@ def _separating(x: Floats, yes: Floats) -> list[int]:
     area = (yes @ stats.rankdata(x, axis=0) - count * (count + 1) / 2) / count / (len(yes) - count)
     # Pairs in the wrong order, for each pair of the rarer value.
     wrong = (0.5 - np.abs(area - 0.5)) * max(len(yes) / count - 1, count / (len(yes) - count))
-    return [int(wrong.argmin())] * bool(wrong.min() < _NEARLY * 2)
+    return [int(wrong.argmin())] if (wrong < _NEARLY * 2).any() else []
 
 
 def _exact_group(case: Case) -> list[int]:

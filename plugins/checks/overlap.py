@@ -29,7 +29,7 @@ class NoOverlap(Check):
         study = case.study
         if study.propensity is not None or case.assigned.dtype.kind == "f" or not case.adjusts:
             return
-        for arm in range(1, study.arms):
+        for arm in range(1, study.arms if study.features else 0):
             rows = np.flatnonzero((case.assigned == 0) | (case.assigned == arm))
             rows = np.random.default_rng(0).permutation(rows)[:_SAMPLED]
             x, had = study.x[rows, : len(study.features)], case.assigned[rows] == arm

@@ -83,7 +83,11 @@ def choose_out_of_fold(scores: Scores, goal: Goal) -> tuple[Ints, Floats]:
 
 
 def value_policies(
-    scores: Scores, goal: Goal, *, model: tuple[Ints, Floats], tree: tuple[Ints, Floats] | None
+    scores: Scores,
+    goal: Goal,
+    *,
+    model: tuple[Ints, Floats] | None = None,
+    tree: tuple[Ints, Floats] | None = None,
 ) -> tuple[PolicyValue, ...]:
     """Value what the model and the tree `choose`, beside policies that ignore covariates."""
     sampling, arms = scores.sampling, range(scores.arms)

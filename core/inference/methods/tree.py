@@ -29,8 +29,6 @@ def grow_tree(
     """
     assert scores.folds is not None and judged.folds is not None
     x, weight = scores.x[:, :features], scores.sampling.weight
-    if not x.shape[1]:
-        x = np.zeros((len(x), 1))
     rewards = net_scores(scores, goal)
     cuts = [cut_points(x[:, j], _BINS) for j in range(x.shape[1])]
     codes = np.empty(x.shape[::-1], dtype=np.uint8)

@@ -34,6 +34,8 @@ def explain(
 
     With two `amounts`, those are the arms.
     """
+    if not model.schema.covariates:
+        raise IteError("This model has no covariates, so every row's effect is the average.")
     if any(np.size(each) != 1 for each in amounts):
         raise IteError("An explanation is for two amounts that all rows share. Give two numbers.")
     if (background := model.background) is None:

@@ -26,6 +26,8 @@ def scope(summary: Findings) -> str:
         remarks.append(f"{summary.rows_dropped - lost:,} more dropped")
     if remarks:
         rows += f" ({', '.join(remarks)})"
+    if not summary.labels.features:
+        return f"{rows}; no covariates."
     basis = {
         "out_of_fold": "judged out of fold",
         "new_rows": "judged on rows that it never saw",

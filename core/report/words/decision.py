@@ -200,6 +200,12 @@ def _reason(summary: Findings, choice: Decision) -> str:
         )
     if choice.kind == "partly":
         return f"{policy} does better than {control} for all, but is not shown to beat {blanket}"
+    if not summary.labels.features and choice.kind != "open":
+        return (
+            f"that does better than {control}"
+            if choice.kind == "blanket"
+            else f"{control} does better"
+        )
     if choice.kind == "blanket":
         return f"that does better than {control}, and choosing row by row is not shown to beat it"
     if choice.kind == "against":

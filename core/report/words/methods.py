@@ -36,7 +36,7 @@ _SOURCES = {
 def paragraphs(summary: Findings) -> list[str]:
     parts = [_study, _model]
     if summary.basis != "in_sample":
-        parts += [_averages, _variation, _policies, _checks]
+        parts += [_averages, *[_variation] * bool(summary.labels.features), _policies, _checks]
     return [text for part in parts if (text := " ".join(filter(None, part(summary))))]
 
 
@@ -76,6 +76,9 @@ def _study(summary: Findings) -> Iterator[str]:
 
 
 def _model(summary: Findings) -> Iterator[str]:
+    if not summary.labels.features and summary.compares_groups:
+        yield f"The analysis used ite {metadata.version('itekit')}, with no covariates."
+        return
     found = f"Outcomes were modelled with ite {metadata.version('itekit')} (model {summary.model})"
     if len(tried := [each.name for each in summary.candidates]) > 1:
         found += f", which weighted {len(tried)} learners by their held-out error: {listing(tried)}"

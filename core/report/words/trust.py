@@ -62,7 +62,7 @@ def balance_sentence(summary: Findings) -> str:
     arms = summary.arms.values()
     gaps = [(gap, arm.overlap) for arm in arms for gap in arm.balance]
     if not gaps:
-        checked = any(arm.overlap for arm in arms)
+        checked = any(arm.overlap for arm in arms) and bool(summary.labels.features)
         return "No covariate varies enough to compare between the arms." * checked
     beyond = [g for g, overlap in gaps if not overlap or abs(g.after) > overlap.tolerated_gap]
     beyond = [gap for gap in beyond if abs(gap.after) > BALANCED]

@@ -5,7 +5,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from ite.core.learner import Ensemble, Fitted, Rivals, State, predict
+from ite.core.learner import ArmMeans, Ensemble, Fitted, Rivals, State, predict
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.adjustment.regressions import SIMPLE, Regression
@@ -42,7 +42,10 @@ class FirstStage(Fitted):
         )
         models, chances = [], np.empty((len(taken), 2))
         for fold in np.unique(folds).tolist():
-            models.append(SIMPLE.fit(study.take(rows & (folds != fold)), run.child(fold)))
+            if study.x.shape[1]:
+                models.append(SIMPLE.fit(study.take(rows & (folds != fold)), run.child(fold)))
+            else:
+                models.append(ArmMeans.of(study.take(rows)))
             one = cls(fixed, Regression(SIMPLE, models[-1]))
             chances[folds == fold] = predict(one, offers.x[folds == fold])
         return cls(fixed, Regression(SIMPLE, Ensemble(tuple(models)))), chances

@@ -27,7 +27,7 @@ def cross_fit_risks(study: Study, exits: Exits, folds: Ints, seed: int) -> Float
     from threadpoolctl import threadpool_limits
 
     shape = (len(study), study.arms, len(exits.periods))
-    if np.count_nonzero(exits.left) < _FEWEST:
+    if np.count_nonzero(exits.left) < _FEWEST or not study.x.shape[1]:
         return np.ones(shape, dtype=np.float32)
     expected = np.empty((len(study), len(exits.periods)))
     for arm in range(study.arms):

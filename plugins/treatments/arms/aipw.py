@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ite.core.learner import Fit
-from ite.core.nuisance.groups import group_levels, leverage_correction
+from ite.core.nuisance.groups import group_levels, leverage_correction, own_means
 from ite.core.nuisance.propensity import Propensity
 from ite.core.question.scores import Scores
 from ite.core.question.thin_data import Margins, ThinData
@@ -76,6 +76,8 @@ class AIPW:
                 # A small group with one arm is no sign of poor overlap: the others speak for it.
                 small = np.bincount(groups.codes)[groups.codes, None] * shares < _EXPECTED_ROWS
                 compared, chances = compared & has, np.where(~has & small, shares, chances)
+        elif not x.shape[1]:
+            sampling = attrs.evolve(sampling, leverage_correction=own_means(study, sampling))
         given = nuisances.known and nuisances.retained is None and not groupings
         reached, clipped = Propensity(chances).clipped(shares, known=given)
         unknown = None

@@ -67,6 +67,13 @@ class Nuisances:
 
 def _with_propensity(study: Study, within: Within, folds: Ints, seed: int) -> Study:
     """By a model that cannot tell the groups apart, since their shares are matched afterwards."""
+    if (
+        not study.x.shape[1]
+        and study.propensity is not None
+        and not np.ptp(study.propensity, 0).any()
+    ):
+        # The shares that came about give the plain comparison, with its exact error.
+        study = attrs.evolve(study, propensity=None)
     if not within.codes:
         return with_propensity(study, seed, folds)
     blind = attrs.evolve(study, x=study.x[:, within.columns], seen=None)

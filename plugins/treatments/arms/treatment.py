@@ -54,6 +54,9 @@ class Arms(Treatment):
         if known_propensity:
             sentence = "These are true effects if treatment was assigned with the chances given."
             first = Assumption("Assignment was random,", "with the chances that were given.")
+        elif not labels.features:
+            sentence = "With no covariates, these are true effects only in an experiment."
+            first = Assumption("Assignment was random.", "No covariate was adjusted for.")
         else:
             sentence = "This is read as an observational study."
             first = Assumption(
@@ -61,9 +64,18 @@ class Arms(Treatment):
                 f"Whatever drives both {labels.treatment} and {labels.outcome} is among the "
                 "covariates. Random assignment ensures this.",
             )
+        condition = "no confounder is missing" if labels.features else "assignment was random"
+        if not labels.features:
+            return Premises(
+                sentence=sentence,
+                condition=condition * (not known_propensity),
+                assumptions=(first,),
+                method=methods.PLAIN,
+                checked="the arms and the outcome",
+            )
         return Premises(
             sentence=sentence,
-            condition="" if known_propensity else "no confounder is missing",
+            condition=condition * (not known_propensity),
             assumptions=(
                 first,
                 Assumption("The covariates came first.", "None was changed by the treatment."),
