@@ -54,7 +54,15 @@ Data = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `ite fit -o`.")]
 Treatment = Annotated[str, option("-t", "--treatment", metavar="COL", help="Who got what.")]
-Outcome = Annotated[str, option("-y", "--outcome", metavar="COL", help="A number, or yes/no.")]
+Outcome = Annotated[
+    str,
+    option(
+        "-y",
+        "--outcome",
+        metavar="COL,COL",
+        help="A number, or yes/no. Of several, the first is primary.",
+    ),
+]
 Json = Annotated[bool, option("--json", help="Print JSON.")]
 Report = Annotated[Path | None, option("--report", metavar="FILE", help="Write an HTML report.")]
 Title = Annotated[str | None, option("--title", metavar="TEXT", help="The report's heading.")]
@@ -141,6 +149,10 @@ CHECKS = {
 DIRECTION = {
     "higher": _switch("--higher-is-better", "Aim for the highest outcome."),
     "lower": _switch("--lower-is-better", "Aim for the lowest outcome."),
+}
+GUARDRAILS = {
+    "at_most": _many("--at-most", "COL=N", "A guardrail: the most that the effect on COL may be."),
+    "at_least": _many("--at-least", "COL=N", "A guardrail: the least that it may be, such as -1."),
 }
 PARTS = {
     "reps": _flag("--reps", "1|3|5", "Compose a network of representations.", int),

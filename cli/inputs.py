@@ -54,6 +54,22 @@ def costs(given: list[str] | None) -> str | dict[str, str] | None:
     return {arm: cost for arm, _, cost in (piece.rpartition("=") for piece in pieces)}
 
 
+def guardrails(flags: Flags) -> dict[str, dict[str, str]]:
+    """From --at-most and --at-least, as `Estimator` takes them."""
+    found: dict[str, dict[str, str]] = {}
+    for side in ("at_most", "at_least"):
+        for text in flags.get(side) or ():
+            for piece in text.split(",", text.count("=") - 1) if "=" in text else [text]:
+                name, _, limit = piece.rpartition("=")
+                if not name.strip() or name.strip() in found.setdefault(side, {}):
+                    raise IteError(
+                        f"--{side.replace('_', '-')} takes an outcome, once, and a limit on its "
+                        f"effect, as in churn=0.002; not {piece!r}."
+                    )
+                found[side][name.strip()] = limit
+    return found
+
+
 def direction(flags: Flags) -> bool | None:
     """Whether higher is better, if that was said."""
     if flags["higher"] and flags["lower"]:
@@ -159,7 +175,9 @@ def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
     def named(flag: str) -> list[str]:
         return find_columns(frame, items(flags[flag], frame.columns))
 
-    outcome, roles, taken = role_columns(frame, flags, flags["treatment"], flags["outcome"])
+    outcomes = find_columns(frame, items([flags["outcome"]], frame.columns))
+    outcomes += find_columns(frame, [k for side in guardrails(flags).values() for k in side])
+    outcome, roles, taken = role_columns(frame, flags, flags["treatment"], outcomes)
     free = [name for name in frame.columns if name not in taken]
     if not (flags["covariates"] or flags["drop"]):
         raise _which_covariates(free, typed)
@@ -209,9 +227,9 @@ def _which_covariates(free: list[str], typed: str) -> IteError:
 
 
 def role_columns(
-    frame: "pd.DataFrame", flags: Flags, treatment: str, outcome: str
-) -> tuple["pd.Series", dict[str, Any], dict[str, str]]:
-    """The outcome, the other roles as keyword arguments, and each used column's role."""
+    frame: "pd.DataFrame", flags: Flags, treatment: str, outcomes: list[str]
+) -> tuple["pd.DataFrame", dict[str, Any], dict[str, str]]:
+    """The outcomes, the other roles as keyword arguments, and each used column's role."""
     from ite.core.tables import find_columns
 
     taken: dict[str, str] = {}
@@ -246,7 +264,9 @@ def role_columns(
             )
         names[role] = name
     roles = {role: column(role, name) for role, name in names.items()}
-    y = column("outcome", outcome)
+    if not outcomes:
+        raise IteError("Name the outcome with -y.")
+    y = frame[list(dict.fromkeys(column("outcome", name).name for name in outcomes))]
     if strata := find_columns(frame, items(flags.get("strata"), frame.columns)):
         # The same sites may be both the blocks and the clusters.
         for name in strata:

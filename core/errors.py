@@ -53,6 +53,11 @@ def warn(message: str, advice: str = "", *, mended: str = "") -> None:
     warnings.warn(f"{notice} {notice.advice}".strip(), kind, stacklevel=2)
 
 
+def warned(notice: Notice) -> bool:
+    """Whether any listener has heard it already."""
+    return any(notice in heard for heard, _ in _listeners.get())
+
+
 @contextmanager
 def gathering_warnings(*, quiet: bool = False) -> Iterator[list[Notice]]:
     """Yield a list that gains each distinct warning. With `quiet` they go no further."""

@@ -12,20 +12,20 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ite.core.checks.running import check_names
-from ite.core.errors import IteError, gathering_warnings, warn
+from ite.core.errors import IteError, gathering_warnings, unknown, warn
 from ite.core.files import PathLike
 from ite.core.inference.findings.goal import Goal
 from ite.core.learner import Learner, predict
 from ite.core.model import inside
 from ite.core.model.asking import ask
 from ite.core.model.enrolling import enrol, enrol_for
-from ite.core.model.goals import Budget, goal_of, with_cap, with_cost
+from ite.core.model.goals import Budget, goal_for, with_cost
 from ite.core.model.labelling import codebook_for, described
 from ite.core.model.model import Model, emptied_where
 from ite.core.model.progress import showing_progress
 from ite.core.model.resolve import resolve
 from ite.core.model.uses import explaining
-from ite.core.model.uses.rivals import orders_of
+from ite.core.model.uses.launch import Holdout
 from ite.core.model.uses.targeting import Targets
 from ite.core.network.history import Epoch
 from ite.core.network.machine import resolve_device
@@ -65,8 +65,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     missing: codes for "unknown", such as 999, as a list or by column. They become empty cells.
     accept: names from `ite list check`, to overrule.
     higher_is_better, cost, budget: what `recommend` aims at; it needs the first. `cost`, in the
-        outcome's units, is a number or a mapping from arm to number; `budget` is the largest share
-        of rows to treat.
+        outcome's units, is a number, a mapping from arm to number, or the name of a column of `X`.
+        `budget` is the largest share of rows to treat; with such a column, a share or sum of it.
+    at_most, at_least: guardrails, as mappings from an outcome's name to a limit on its effect.
     subgroups: columns by which the summary reports average effects; "age:50:65" gives cut points.
     title, labels: the report's heading; and a codebook of names, units and value labels, as a
         file, a DataFrame or a mapping. These and the goal can change without fitting again.
@@ -100,8 +101,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         missing: Any = None,
         accept: Any = None,
         higher_is_better: bool | None = None,
-        cost: float | Mapping[Any, float] | None = None,
+        cost: float | str | Mapping[Any, float] | None = None,
         budget: float | None = None,
+        at_most: Mapping[str, float] | None = None,
+        at_least: Mapping[str, float] | None = None,
         subgroups: Iterable[str] = (),
         title: str | None = None,
         labels: Any = None,
@@ -132,6 +135,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.higher_is_better = higher_is_better
         self.cost = cost
         self.budget = budget
+        self.at_most = at_most
+        self.at_least = at_least
         self.subgroups = subgroups
         self.title = title
         self.labels = labels
@@ -163,6 +168,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Train on covariates `X`, outcomes `y` and each row's `treatment`, which is required.
 
+        `X` may be None. `y` may be a DataFrame of several outcomes, of which the first is primary.
         `frequency` counts the people that a row stands for, and `strata` are a trial's blocks.
         `propensity` is a trial's known chance of treatment: a number, a column, or a mapping from
         arm to either. With `event`, `y` is a time, at which the event happened or follow-up ended.
@@ -182,8 +188,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             named = resolve(self.model, effort=self.effort, preset=self.preset, options=options)
             inside.check_callback(self.callback, named)
             case = enrol(table, question)
-            goal = goal_of(case.schema, self.higher_is_better, self.cost, self.budget)
-            codebook_for(case.schema, book)
+            goal = goal_for(case, said)
+            codebook_for(case.schema, book, [each.schema for each in case.further])
             with showing_progress() if self.verbose else nullcontext() as progress:
                 run = Run(
                     seed=seed,
@@ -210,13 +216,19 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             )
         return model.outcomes(model.checked(X), [] if doses is None else list(doses))
 
-    def effect(self, X: Any, *, T0: object = None, T1: object = None) -> Floats:
+    def effect(
+        self, X: Any, *, T0: object = None, T1: object = None, outcome: str | None = None
+    ) -> Floats:
         """(n,) effects of arm `T1` against arm `T0`, which is the control unless given.
 
         With more than two arms and no `T1`, there is a column for each arm but `T0`. With a dose,
-        it is the slope, or the change from the dose `T0` to the dose `T1`.
+        it is the slope, or the change from the dose `T0` to the dose `T1`. `outcome` names one of
+        several.
         """
         model, (arms, baseline, amounts) = self._model(), self._contrast(T0, T1)
+        if outcome is not None and outcome not in model.by_outcome:
+            raise unknown("outcome", outcome, model.by_outcome)
+        model = model if outcome is None else model.by_outcome[outcome]
         outcomes = model.outcomes(model.checked(X), amounts)
         return _columns(outcomes[:, arms] - outcomes[:, [baseline]])
 
@@ -234,31 +246,43 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         low[rows.wild], high[rows.wild] = -np.inf, np.inf
         return _columns(low), _columns(high)
 
-    def recommend(self, X: Any) -> np.ndarray:
+    def recommend(self, X: Any, *, rule: bool = False) -> np.ndarray:
         """(n,) labels: each row's best arm or dose, given the direction, costs and budget.
 
         The budget is a threshold set on the training rows. A loaded model lacks those, so once
-        its cost or budget is changed, its budget is a cap on `X`, as in `target`.
+        its cost or budget is changed, its budget is a cap on `X`, as in `target`. With `rule`,
+        the summary's simple rule chooses in place of the model.
         """
         result, goal = self._aimed()
         model = result.model.aimed_at(goal)
-        if model.needs_a_cap:
+        if model.needs_a_cap and not rule:
             return np.asarray(self.target(X)["recommended"])
         rows = model.checked(X)
-        return np.asarray(emptied_where(rows.wild, model.recommend(rows)))
+        return np.asarray(
+            emptied_where(rows.wild, model.by_rule(rows) if rule else model.recommend(rows))
+        )
 
-    def target(self, X: Any, budget: float | None = None, *, cost: Any = None) -> pd.DataFrame:
+    def target(
+        self, X: Any, budget: float | None = None, *, cost: Any = None, holdout: float | None = None
+    ) -> pd.DataFrame:
         """Each row's `rank`, `net_benefit` and `recommended` arm, in the order of `X`.
 
         At most `budget` are treated: a share of these rows, or above 1 a count. Nor is any row
         whose benefit is not worth its cost. Both arguments default to the estimator's.
+        A `holdout` is a random share that gets the control; it adds `holdout` and `propensity`.
         """
-        model, budget = self._model(), self.budget if budget is None else budget
-        goal = goal_of(
-            model.schema, self.higher_is_better, self.cost if cost is None else cost, None
+        result, budget = self._fitted(), self.budget if budget is None else budget
+        result = self._aimed()[0] if self.at_most or self.at_least else result
+        goal = result.goal(
+            vars(self) | {"cost": self.cost if cost is None else cost, "budget": None}
         )
-        cap, rows = None if budget is None else Budget.of(model.schema, budget), model.checked(X)
-        return pd.DataFrame(Targets.of(model, [rows], goal, cap).columns, rows.others.index)
+        model, rows = result.model, result.model.checked(X)
+        cap = None if budget is None else Budget.of(model.schema, budget, goal)
+        columns = Targets.of(model, [rows], goal, cap).columns
+        if holdout is not None:
+            lots = Holdout.of(model.aimed_at(goal), holdout, _seed(self.random_state))
+            columns |= lots.columns(columns["recommended"], rows.wild)
+        return pd.DataFrame(columns, rows.others.index)
 
     def explain(self, X: Any, *, T0: object = None, T1: object = None) -> pd.DataFrame:
         """The `average` effect and each covariate's share, which add up to a row's `effect`.
@@ -326,14 +350,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         `cost` are as for `target`. With `return_scores`, a frame like `scores_` follows.
         """
         result, goal = self._aimed()
-        schema, seed = result.model.schema, _seed(self.random_state)
-        with gathering_warnings() as heard:
-            case = enrol_for(result.model, X, y, _roles(treatment=treatment, **roles))
-            goal = with_cap(with_cost(goal, schema, cost), schema, budget, len(case.table.frame))
-            summary, audit = result.evaluate(
-                case, goal, seed, (), tuple(heard), "", orders_of(case, score)
-            )
-        summary = described(summary, schema, self.title, self.labels)
+        goal, given = (
+            with_cost(goal, result.model.schema, cost),
+            _roles(treatment=treatment, **roles),
+        )
+        how: dict[str, Any] = {"seed": _seed(self.random_state), "budget": budget, "orders": score}
+        summary, audit = result.evaluate(X, y, given, goal, **how)
+        summary = described(summary, result.model, self.title, self.labels)
         return (summary, audit.frame()) if return_scores else summary
 
     def score(
@@ -411,8 +434,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             missing=question.missing or None,
             accept=question.accepted or None,
             higher_is_better=goal.higher_is_better,
-            cost=cost[schema.arms[1]] if cost and question.treatment.continuous else cost,
+            cost=goal.cost_column
+            or (cost[schema.arms[1]] if cost and question.treatment.continuous else cost),
             budget=goal.budget,
+            at_most={g.outcome: g.limit for g in goal.guardrails if g.at_most} or None,
+            at_least={g.outcome: g.limit for g in goal.guardrails if not g.at_most} or None,
             title=summary.title or None,
             labels=summary.codebook or None,
             random_state=settings.get("seed", 0),
@@ -451,7 +477,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _aimed(self) -> tuple[Result, Goal]:
         """The goal as it now stands, and the result, which follows that as far as it can."""
-        goal = goal_of(self._model().schema, self.higher_is_better, self.cost, self.budget)
+        goal = self._fitted().goal(vars(self))
         self._result = self._result.aimed_at(goal)
         return self._result, goal
 

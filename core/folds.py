@@ -12,9 +12,11 @@ def make_folds(study: Study, count: int, seed: int) -> Ints:
     There are fewer than `count` folds where there are fewer clusters or rows.
     """
     rng = np.random.default_rng(seed)
-    if study.seen is not None:
+    if study.seen is not None and study.folds is None:
         return _with_lost(study, make_folds(study.complete, count, seed), rng)
-    if study.cluster is not None:
+    if study.folds is not None:
+        folds = study.folds
+    elif study.cluster is not None:
         folds = _deal_clusters(study, study.cluster, count, rng)
     else:
         strata = (2 * study.t + (study.y if study.binary else 0)).astype(np.int16)
@@ -23,7 +25,7 @@ def make_folds(study: Study, count: int, seed: int) -> Ints:
         folds = np.empty(len(study), dtype=np.int16)
         folds[order] = np.arange(len(study)) % count
     for arm in range(study.arms):
-        if np.count_nonzero(np.bincount(folds[study.t == arm])) < 2:
+        if np.count_nonzero(np.bincount(folds[(study.t == arm) & study.observed])) < 2:
             raise IteError(
                 "One arm has all its rows in a single cluster, so its effect cannot be told from "
                 "that cluster's own. Use finer clusters, or leave that arm out."

@@ -6,35 +6,34 @@ from typing import Any, Self
 import attrs
 
 from ite.core.checks.case import Case
-from ite.core.checks.running import after_training
 from ite.core.errors import IteError, Notice, gathering_warnings
 from ite.core.files import PathLike
-from ite.core.inference import analysis
+from ite.core.inference import analysis, monitoring
 from ite.core.inference.findings.consistency import problems
-from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.findings import Facts, Findings
 from ite.core.inference.findings.goal import Goal
-from ite.core.learner import ArmMeans, Fit
+from ite.core.inference.findings.readouts import Readout
+from ite.core.inference.several import with_outcomes
 from ite.core.model.audit import Audit
 from ite.core.model.background import background_of
-from ite.core.model.enrolling import facts_of
+from ite.core.model.enrolling import enrol_for, facts_of
 from ite.core.model.file import load_model, save_model
+from ite.core.model.goals import goal_of, study_costs, with_cap
 from ite.core.model.labelling import described
 from ite.core.model.model import Model
 from ite.core.model.resolve import Named
+from ite.core.model.scored import Scored, check_goal
 from ite.core.model.uses import rivals
+from ite.core.model.uses.launch import Launch
 from ite.core.report.summary import Summary
 from ite.core.run import Run
-from ite.core.study import Floats
-from ite.core.tables.rows.sketch import Sketch
-from ite.core.tables.studies import profiles_of
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class _Rows:
     """What a summary was made from. Neither a model file nor a pickle has it."""
 
-    audit: Audit
-    fit: Fit
+    scored: Scored
     analyse: Callable[[Goal], Findings]
     seed: int
 
@@ -60,73 +59,87 @@ class Result:
         command: str = "",
     ) -> Self:
         """`heard` has the mends and warnings so far."""
-        study, schema, question = case.study, case.schema, case.question
         analysis.check_request(case.labels, goal, subgroups)
-        learner = question.adapt(named.learner)
+        check_goal(case, goal, named.learner)
         with gathering_warnings() as more:
-            fit, scores = question.scores(study, case.labels, learner, run=run)
-            after_training(case, scores)
-        name = "arm means" if isinstance(fit.model.learnt, ArmMeans) else named.name
-        facts = facts_of(case, name, goal, (*heard, *more), command)
+            scored = Scored.of(case, named.learner, run)
+        model, readouts = scored.model(named.name), scored.readouts(run.seed)
+        facts = facts_of(case, model.name, goal, (*heard, *more), command)
 
         def analyse(goal: Goal) -> Findings:
-            how: dict[str, Any] = {
-                "subgroups": subgroups,
-                "seed": run.seed,
-                "unseen": question.unseen,
-            }
-            return analysis.analyse(scores, fit, attrs.evolve(facts, goal=goal), **how)
+            check_goal(case, goal, named.learner)
+            return _analysed(scored, attrs.evolve(facts, goal=goal), readouts, subgroups, run.seed)
 
-        found, complete = analyse(goal), study.complete
-        arms, profiles = (
-            found.arms.values(),
-            profiles_of(schema, case.table, study, scores.profiles),
-        )
-        model = Model(
-            name=name,
-            learner=learner,
-            fitted=fit.model,
-            schema=schema,
+        found, study = analyse(goal), case.study
+        arms, complete = found.arms.values(), study.complete
+        model = attrs.evolve(
+            model,
             goal=goal,
             errors=tuple(arm.row_error for arm in arms if arm.row_error),
             flat=all(arm.heterogeneity_p is not None and not arm.varies for arm in arms),
             advice={goal.way: found.advice} if found.advice else {},
-            profiles=profiles,
-            sketch=Sketch.of(complete, question.outcome.size(complete)),
-            background=background_of(schema, profiles, complete.x, complete.row_weights),
+            background=background_of(case.schema, model.profiles, complete.x, complete.row_weights),
+            shares=monitoring.shares_of(study.x, study.features),
         )
-        rows = _Rows(audit=Audit.of(case, scores), fit=fit, analyse=analyse, seed=run.seed)
+        rows = _Rows(scored=scored, analyse=analyse, seed=run.seed)
         return cls(model=model, summary=Summary.of(found), rows=rows).described()
 
     def evaluate(
         self,
-        case: Case,
+        X: Any,
+        y: Any,
+        roles: Mapping[str, Any],
         goal: Goal,
+        *,
         seed: int,
+        budget: Any = None,
+        orders: Any = None,
         subgroups: Sequence[str] = (),
         heard: Iterable[Notice] = (),
         command: str = "",
-        orders: Mapping[str, Floats] | None = None,
     ) -> tuple[Summary, Audit]:
-        """Judge the model on other rows, beside any other `orders` of the table's rows."""
-        model, question, study = self.model, case.question, case.study
-        analysis.check_request(case.labels, goal, subgroups)
-        if case.refit:
-            study = attrs.evolve(study, x=study.x[:, : len(study.features)])
+        """Judge the model on other rows, under any `budget` for them, beside any other `orders`."""
+        model, trained = self.model.aimed_at(goal), self.summary
+        promised = attrs.evolve(goal, budget=trained.goal.budget) == trained.goal
         with gathering_warnings() as more:
-            saved = None if case.refit else model.fitted
-            fit, scores = question.scores(
-                study, case.labels, model.learner, run=Run(seed=seed), model=saved
-            )
-            after_training(case, scores)
-            judged = rivals.judged(scores.for_judging(seed), goal, orders or {}, study)
+            if launch := Launch.of(model, goal, X, y, roles):
+                if budget is not None or orders is not None:
+                    raise IteError(
+                        "Only the list that was launched can be judged on these rows, since the "
+                        "others had no chance of treatment. Give no other budget or score."
+                    )
+                goal = attrs.evolve(goal, costs=goal.costs and (0.0, launch.cost), budget=None)
+                X, y, roles, model = launch.X, launch.y, launch.roles, launch.model
+                trained = attrs.evolve(trained, policy=None)
+            case = enrol_for(model, X, y, roles)
+            goal = with_cap(goal, case, budget)
+            analysis.check_request(case.labels, goal, subgroups)
+            check_goal(case, goal, None)
+            ranks, scored = rivals.orders_of(case, orders), Scored.of(case, model, Run(seed=seed))
+            judged = rivals.judged(scored.priced(goal).for_judging(seed), goal, ranks, case.study)
         facts = facts_of(case, model.name, goal, (*heard, *more), command)
-        how: dict[str, Any] = {"subgroups": subgroups, "seed": seed, "unseen": question.unseen}
-        if case.refit:
-            found = analysis.analyse(scores, fit, facts, **how)
-        else:
-            found = analysis.evaluate(scores, self.summary, facts, **how)
-        return self._named_alike(attrs.evolve(found, scores=judged)), Audit.of(case, scores)
+        found = _analysed(
+            scored, facts, scored.readouts(seed), subgroups, seed, None if case.refit else trained
+        )
+        if not case.refit:
+            x, shares = launch.x if launch else case.study.x, model.shares
+            drifted = None if shares is None else monitoring.drifts(shares, trained, x)
+            picked = launch.picked if launch else None
+            found = monitoring.monitored(found, self.summary, drifted, picked, promised)
+        return self._named_alike(attrs.evolve(found, scores=judged), model), Audit.of(
+            case, scored.scores
+        )
+
+    def goal(self, said: Mapping[str, Any]) -> Goal:
+        """From any of the arguments of `Estimator`, by name."""
+        own, schemas = self.summary.goal, [m.schema for m in self.model.by_outcome.values()]
+
+        def full_cost(name: str) -> float | None:
+            if name == own.cost_column or self.rows is None:
+                return own.full_cost if name == own.cost_column else None
+            return float(study_costs(self.rows.scored.case, name).sum())
+
+        return goal_of(schemas, said, full_cost)
 
     def audit(self) -> Audit:
         """The training rows' scores."""
@@ -140,10 +153,10 @@ class Result:
                 "This model was trained on one split, so no row has a held-out score. Fit it "
                 "again with --set folds=5."
             )
-        return self.rows.audit
+        return Audit.of(self.rows.scored.case, self.rows.scored.scores)
 
     def described(self, title: str | None = None, labels: Any = None) -> Self:
-        return attrs.evolve(self, summary=described(self.summary, self.model.schema, title, labels))
+        return attrs.evolve(self, summary=described(self.summary, self.model, title, labels))
 
     def aimed_at(self, goal: Goal) -> Self:
         """As if it had been fitted with this goal.
@@ -154,7 +167,7 @@ class Result:
         if goal == summary.goal:
             return self
         if self.rows is not None:
-            summary = self._named_alike(self.rows.analyse(goal))
+            summary = self._named_alike(self.rows.analyse(goal), model)
             advice = {goal.way: summary.advice} if summary.advice else {}
             model = attrs.evolve(model, goal=goal, advice=advice)
             return attrs.evolve(self, model=model, summary=summary)
@@ -174,8 +187,9 @@ class Result:
         )
         for goal in goals:
             if rows is not None and goal.way not in advice:
+                scored, labels = rows.scored, model.schema.labels
                 advice[goal.way] = analysis.advise(
-                    rows.audit.scores, rows.fit, model.schema.labels, goal, rows.seed
+                    scored.priced(goal), scored.fit, labels, goal, rows.seed, scored.guards(goal)
                 )
         model = attrs.evolve(model, advice=dict(sorted(advice.items())))
         save_model(model, path, {"summary": self.summary.to_dict(), "settings": settings})
@@ -196,6 +210,22 @@ class Result:
 
         return load_model(path, finish)
 
-    def _named_alike(self, found: Findings) -> Summary:
-        own = self.summary
-        return described(Summary.of(found), self.model.schema, own.title, own.codebook)
+    def _named_alike(self, found: Findings, model: Model) -> Summary:
+        return described(Summary.of(found), model, self.summary.title, self.summary.codebook)
+
+
+def _analysed(
+    scored: Scored,
+    facts: Facts,
+    readouts: Mapping[str, Readout],
+    subgroups: Sequence[str],
+    seed: int,
+    trained: Findings | None = None,
+) -> Findings:
+    """Of the training rows; or of new ones, beside what was `trained`."""
+    scores = scored.priced(facts.goal)
+    how: dict[str, Any] = {"subgroups": subgroups, "seed": seed}
+    how |= {"unseen": scored.case.question.unseen, "guards": scored.guards(facts.goal)}
+    if trained is None:
+        return with_outcomes(analysis.analyse(scores, scored.fit, facts, **how), readouts)
+    return with_outcomes(analysis.evaluate(scores, trained, facts, **how), readouts)

@@ -30,6 +30,10 @@ class Estimate:
     def excludes_zero(self) -> bool:
         return self.low > 0 or self.high < 0
 
+    def times(self, factor: float) -> "Estimate":
+        low, high = sorted((factor * self.low, factor * self.high))
+        return Estimate(factor * self.value, abs(factor) * self.se, low, high)
+
 
 @attrs.frozen
 class Inference:
@@ -57,6 +61,16 @@ class Inference:
     def p_positive(self) -> float:
         """The one-sided p-value against a true value of zero or less."""
         return float(special.stdtr(self.freedom, -self.value / self.se)) if self.se else 1.0
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, against zero. It is under ALPHA just where the interval excludes zero."""
+        found = self.estimate
+        margin = found.value - found.low if found.value > 0 else found.high - found.value
+        if margin <= 0:
+            return float(found.value == 0)
+        t = abs(found.value) / margin * critical_value(self.freedom)
+        return float(2 * special.stdtr(self.freedom, -t))
 
     @property
     def detectable(self) -> float:

@@ -61,6 +61,7 @@ class Study:
     For questions: strata (n,) are the blocks of a trial; `levels` has (n,) codes for each column
     with more levels than x can tell apart; `rows` has each row's place in the table. `seen` marks
     the rows that have an outcome, if some lack one; their y is 0, and no learner is given them.
+    `folds` are those of an earlier outcome of the same rows, for this one to share.
     The last `direct` columns of x belong to the treatment, as a dose does. A network gives them
     to its outcome heads as they are, and to nothing else.
     With `arms == 1` a study is a plain regression, as in a second stage.
@@ -80,6 +81,7 @@ class Study:
     levels: Mapping[str, Ints] = per_row(attrs.Factory(dict))
     seen: Mask | None = per_row(None)
     rows: Ints | None = per_row(None)
+    folds: Ints | None = per_row(None)
     direct: int = 0
 
     def __len__(self) -> int:

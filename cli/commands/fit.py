@@ -13,6 +13,7 @@ from ite.cli import flags
     flags.ROLES,
     flags.CHECKS,
     flags.DIRECTION,
+    flags.GUARDRAILS,
     flags.PARTS,
     flags.OPTIONS,
     flags.FILE,
@@ -39,11 +40,17 @@ def fit(
     by: flags.By = None,
     cost: Annotated[
         list[str] | None,
-        flags.option("--cost", metavar="[ARM=]N", help="Cost of treating, in the outcome's units."),
+        flags.option(
+            "--cost", metavar="[ARM=]N|COL", help="Cost of treating, in the outcome's units."
+        ),
     ] = None,
     budget: Annotated[
         float | None,
-        flags.option("--budget", metavar="SHARE", help="Treat at most this share, such as 0.2."),
+        flags.option(
+            "--budget",
+            metavar="SHARE",
+            help="Treat at most this share, such as 0.2; with --cost COL, a share or sum of it.",
+        ),
     ] = None,
     model: flags.Model = None,
     effort: flags.Effort = "normal",
@@ -57,6 +64,7 @@ def fit(
     Examples:
       ite fit trial.csv -t drug -y recovered -x age,sex --control placebo -o model.ite
       ite fit offers.xlsx -t offer -y spend -x age,region --cost 2 --report report.html
+      ite fit test.csv -t arm -y bought,spend -x none --at-most unsubscribed=0.002
       ite fit trial.csv -t drug -y years --drop id --event died --horizon 5
       ite fit data.csv -t treatment -y outcome -x all --reps 5 --balancer grl
     """
@@ -67,7 +75,7 @@ def fit(
     from ite.cli.show.terminal import print_json, print_reading
     from ite.core.errors import gathering_warnings
     from ite.core.files import adopt
-    from ite.core.model.goals import goal_of
+    from ite.core.model.goals import goal_for
     from ite.core.model.labelling import codebook_for
     from ite.core.result import Result
     from ite.core.tables.reading import Reading
@@ -80,9 +88,11 @@ def fit(
     )
     with gathering_warnings() as heard:
         case, chosen = inputs.read_study(ctx, "auto")
-        goal = goal_of(case.schema, inputs.direction(ctx.params), inputs.costs(cost), budget)
-        codebook = codebook_for(case.schema, labels)
-    reading = Reading.of(case.table, case.schema, case.study, case.choices)
+        said = {"higher_is_better": inputs.direction(ctx.params), "cost": inputs.costs(cost)}
+        goal = goal_for(case, said | {"budget": budget} | inputs.guardrails(ctx.params))
+        further = {each.schema: each.study for each in case.further}
+        codebook = codebook_for(case.schema, labels, [*further])
+    reading = Reading.of(case.table, case.schema, case.study, case.choices, further)
     if dry_run and as_json:
         print_json(attrs.asdict(reading) | {"warnings": [*heard]})
         return

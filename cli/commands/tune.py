@@ -54,6 +54,8 @@ def tune(
     check_outputs({"spec": output}, inputs=[data])
     ranges = dict(map(_range, inputs.items(search)))
     case, chosen = inputs.read_study(ctx, None)
+    if case.further:
+        raise IteError("A model is tuned for one outcome. Name one with -y.")
     settings = parse_settings(ctx.params["settings"] or ())
     fixed = [key for key in settings if not has_option(case.question.stages, key)]
     space = tuning.search_space(chosen.learner, ranges, fixed)

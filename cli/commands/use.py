@@ -10,14 +10,17 @@ from ite.cli import flags
 
 Cost = Annotated[
     list[str] | None,
-    flags.option("--cost", metavar="[ARM=]N", help="In the outcome's units. Default: as in fit."),
+    flags.option(
+        "--cost", metavar="[ARM=]N|COL", help="In the outcome's units. Default: as in fit."
+    ),
 ]
 Budget = Annotated[
     float | None,
     flags.option(
         "--budget",
         metavar="SHARE|COUNT",
-        help="Treat at most this much of the table, such as 0.2 of it or 500 rows.",
+        help="Treat at most this much of the table, such as 0.2 of it or 500 rows; with a column "
+        "of costs, a share or a sum of those.",
     ),
 ]
 
@@ -45,6 +48,16 @@ def predict(
     explain: Annotated[
         bool, flags.option("--explain", help="Add each covariate's share of the effect.")
     ] = False,
+    rule: Annotated[
+        bool, flags.option("--rule", help="Recommend by the simple rule, not by the model.")
+    ] = False,
+    holdout: Annotated[
+        float | None,
+        flags.option(
+            "--holdout", metavar="SHARE", help="Give a random share the control, for evaluate."
+        ),
+    ] = None,
+    seed: flags.Seed = 0,
     force: flags.Force = False,
 ) -> None:
     """Add each row's effect to a table.
@@ -56,6 +69,7 @@ def predict(
     Examples:
       ite predict model.ite patients.csv -o effects.csv --explain
       ite predict model.ite customers.csv -o list.xlsx --budget 5000 --cost 0.4
+      ite predict model.ite customers.csv -o launch.csv --holdout 0.1
     """
     from ite.cli.inputs import costs, items, read_options, saved_model
     from ite.cli.outputs import check_outputs
@@ -64,6 +78,7 @@ def predict(
     from ite.core.model.progress import showing_progress
     from ite.core.model.uses.extending import extend
     from ite.core.report.means import prediction_notes
+    from ite.core.report.phrases import share_text
 
     check_outputs({"table": output}, inputs=[model, data], force=force)
     result, goal = saved_model(ctx.params)
@@ -79,10 +94,18 @@ def predict(
             cost=costs(cost),
             budget=budget,
             explaining=(progress or (lambda *_: None)) if explain else None,
+            rule=rule,
+            holdout=holdout,
+            seed=seed,
         )
     remarks = [str(targets)] * bool(targets) + prediction_notes(
         result.summary, count, means.tolist()
     )
+    if holdout is not None:
+        remarks.append(
+            f"A random {share_text(holdout)} are held out: `recommended` gives them the control. "
+            "Keep `holdout` and `propensity`, add the outcome, and run ite evaluate."
+        )
     if not goal.way:
         remarks.append(f"No arm is recommended until you say which way is better. {HOW_TO_DIRECT}")
     note("\n".join([*remarks, f"Wrote {output} ({count:,} rows)"]))
@@ -97,7 +120,7 @@ def evaluate(
         str | None, flags.option("-t", "--treatment", metavar="COL", help="Default: as in fit.")
     ] = None,
     outcome: Annotated[
-        str | None, flags.option("-y", "--outcome", metavar="COL", help="Default: as in fit.")
+        str | None, flags.option("-y", "--outcome", metavar="COL,COL", help="Default: as in fit.")
     ] = None,
     by: flags.By = None,
     score: Annotated[
@@ -131,32 +154,37 @@ def evaluate(
     from ite.cli import inputs
     from ite.cli.outputs import check_outputs, deliver
     from ite.core.errors import gathering_warnings
-    from ite.core.model.enrolling import enrol_for
-    from ite.core.model.goals import with_cap, with_cost
+    from ite.core.model.goals import with_cost
     from ite.core.model.labelling import codebook_for, described
-    from ite.core.model.uses.rivals import orders_of
     from ite.core.tables import read_table
 
     check_outputs({"report": report, "table": scores}, inputs=[model, data, labels], force=force)
     result, goal = inputs.saved_model(ctx.params)
     schema, options = result.model.schema, inputs.read_options(ctx.params)
     with gathering_warnings() as heard:
-        goal, codebook = with_cost(goal, schema, inputs.costs(cost)), codebook_for(schema, labels)
+        goal = with_cost(goal, schema, inputs.costs(cost))
+        codebook = codebook_for(schema, labels, [each.schema for each in result.model.further])
         saved = [
             r.column for r in schema.question.columns if r.role in ("cluster", "strata", "unit")
         ]
         groups = filter(None, [*saved, ctx.params["cluster"], *inputs.items(ctx.params["strata"])])
         frame = read_table(data, options, labels=groups, like=schema)
+        outcomes = inputs.items([outcome], frame.columns) if outcome else [schema.outcome]
         y, roles, _ = inputs.role_columns(
-            frame, ctx.params, treatment or schema.treatment, outcome or schema.outcome
+            frame, ctx.params, treatment or schema.treatment, outcomes
         )
-        goal, case = (
-            with_cap(goal, schema, budget, len(frame)),
-            enrol_for(result.model, frame, y, roles),
-        )
-        orders = orders_of(case, inputs.items(score, frame.columns))
-    subgroups, command = inputs.items(by, schema.columns), inputs.command_line(ctx)
-    summary, audit = result.evaluate(case, goal, seed, subgroups, heard, command, orders)
-    summary = described(summary, schema, title, codebook)
+    summary, audit = result.evaluate(
+        frame,
+        y,
+        roles,
+        goal,
+        seed=seed,
+        budget=budget,
+        orders=inputs.items(score, frame.columns) or None,
+        subgroups=inputs.items(by, schema.columns),
+        heard=heard,
+        command=inputs.command_line(ctx),
+    )
+    summary = described(summary, result.model, title, codebook)
     save = scores, lambda path: audit.write(data, path, options, schema)
     deliver(summary, save, report=report, as_json=as_json, full=full or bool(by))

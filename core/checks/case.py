@@ -74,7 +74,7 @@ class Case:
 
     `training` is false for the rows of `evaluate`, and `sketch` then describes the training rows.
     `read` makes the case of another table. With `refit`, `evaluate` trains again, since the model
-    has seen these rows.
+    has seen these rows. `further` has a case for each outcome after the first.
     """
 
     table: Table
@@ -85,6 +85,7 @@ class Case:
     training: bool = True
     sketch: Sketch | None = None
     refit: bool = False
+    further: tuple["Case", ...] = ()
 
     @property
     def labels(self) -> Labels:
@@ -117,8 +118,8 @@ class Case:
         """Those that have no role, whether or not they are covariates."""
         table, used = self.table, {covariate.name for covariate in self.schema.covariates}
         taken = {table.treatment.name, table.outcome.name, *(r.column for r in table.remembered())}
-        for frame in (table.frame, table.unused):
-            for name in frame.columns:
+        for frame in (table.frame, table.unused, table.further):
+            for name in frame:
                 if name not in taken:
                     cells = frame[name].iloc[self._rows]
                     yield TableColumn(name=name, cells=cells, covariate=name in used)

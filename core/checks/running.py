@@ -20,11 +20,16 @@ def check_names(names: Iterable[str] | str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(registry().entry("check", str(n).strip()).name for n in listed))
 
 
-def before_training(case: Case) -> Case:
-    """The case with every mend made. An accepted check neither mends nor stops."""
+def before_training(case: Case, *, mending: bool = True) -> Case:
+    """The case with every mend made. An accepted check neither mends nor stops.
+
+    Rows that were mended for an earlier outcome need no `mending`.
+    """
     stops, accepted = [], case.question.accepted
     for name, check in _checks():
         for ending in check.before(case):
+            if isinstance(ending, Mend) and not mending:
+                continue
             stops += _told(name, ending, accepted)
             if isinstance(ending, Mend) and name not in accepted:
                 case = ending.case

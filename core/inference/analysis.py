@@ -9,6 +9,7 @@ import numpy as np
 
 from ite.core.inference.acting.along import effects_along
 from ite.core.inference.acting.budgets import budget_curve
+from ite.core.inference.acting.guarding import Guard, Pricing, charged, harms_of
 from ite.core.inference.findings.actions import Budgets
 from ite.core.inference.findings.findings import Advice, Basis, Facts, Findings
 from ite.core.inference.findings.goal import Goal
@@ -24,7 +25,7 @@ from ite.core.inference.paper.splits import Breakdown
 from ite.core.inference.paper.subgroups import by_subgroup
 from ite.core.learner import Candidate, Fit, predict
 from ite.core.question.diagnostics import ArmDiagnostics, histogram
-from ite.core.question.scores import Scores
+from ite.core.question.scores import Scores, Terms
 from ite.core.question.words import Labels
 from ite.core.sampling import ALPHA
 
@@ -40,24 +41,26 @@ def analyse(
     subgroups: Sequence[str] = (),
     seed: int = 0,
     unseen: float = 1.0,
+    guards: Sequence[Guard] = (),
 ) -> Findings:
     """What the scores of the training rows say, with the policies that they suggest.
 
     `unseen` multiplies the allowance for missed variation in each row's interval.
     """
     rows, goal = _Rows.of(scores, seed, unseen), facts.goal
-    chosen = _policy(rows, fit, facts.labels, goal) if goal.way else None
+    chosen, rows = _policy(rows, fit, facts.labels, goal, guards) if goal.way else (None, rows)
     basis: Basis = "in_sample" if scores.folds is None else "out_of_fold"
     candidates = tuple(map(_finite, fit.candidates))
     splits = _splits(facts.labels, subgroups)
     return _findings(rows, facts, basis, chosen, candidates, splits, [s.column for s in splits])
 
 
-def advise(scores: Scores, fit: Fit, labels: Labels, goal: Goal, seed: int) -> Advice:
+def advise(
+    scores: Scores, fit: Fit, labels: Labels, goal: Goal, seed: int, guards: Sequence[Guard] = ()
+) -> Advice:
     """What `analyse` would advise for this goal."""
-    rows = _Rows.of(scores, seed)
-    judged, chosen = rows.judged, _policy(rows, fit, labels, goal)
-    arms = range(1, judged.arms)
+    chosen, rows = _policy(_Rows.of(scores, seed), fit, labels, goal, guards)
+    judged, arms = rows.judged, range(1, scores.arms)
     if judged.folds is None:
         return Advice(policy=chosen, budgets=None, rankings=(None,) * len(arms))
     slopes = ((arm, variation.blp_test(judged, arm)) for arm in arms)
@@ -75,23 +78,29 @@ def evaluate(
     subgroups: Sequence[str] = (),
     seed: int = 0,
     unseen: float = 1.0,
+    guards: Sequence[Guard] = (),
 ) -> Findings:
     """What the scores of new rows say of a model, and of its saved policies.
 
     For another goal than the `trained` one, any budget is a cap on these rows.
     """
     rows, goal, saved = _Rows.of(scores, seed, unseen), facts.goal, trained.policy
-    judged = rows.judged
     if goal.way:
+        toll = saved.toll if saved and goal.guardrails == trained.goal.guardrails else None
+        if toll is not None:
+            rows = attrs.evolve(rows, judged=charged(rows.judged, goal, guards, toll))
+        judged = rows.judged
         if saved is None or goal != trained.goal:
-            cutoff = policy.find_cutoff(
-                judged.predicted, judged.sampling.weight, goal, judged.take_up
-            )
-            saved = Policy(cutoff=cutoff)
-        by_model = policy.choose(judged.predicted, goal, saved.cutoff, judged.take_up)
-        by_tree = apply_tree(saved.tree, judged.x) if saved.tree else None
+            weight = judged.sampling.weight
+            cutoff = policy.find_cutoff(judged.predicted, weight, goal, judged.terms)
+            saved = Policy(cutoff=cutoff, toll=toll)
+        by_model = policy.choose(judged.predicted, goal, saved.cutoff, judged.terms)
         values = policy.value_policies(
-            judged, goal, model=by_model if facts.labels.features else None, tree=by_tree
+            judged,
+            goal,
+            model=by_model if _tells_apart(facts.labels, goal) else None,
+            tree=apply_tree(saved.tree, judged.x) if saved.tree else None,
+            harms=harms_of(guards, judged),
         )
         saved = attrs.evolve(saved, values=values)
     # The columns chosen in training are, for these rows, chosen in advance.
@@ -134,29 +143,45 @@ class _Rows:
         return self.scores.averaged or self.scores
 
 
-def _policy(rows: _Rows, fit: Fit, labels: Labels, goal: Goal) -> Policy:
-    chosen = Policy(cutoff=Cutoff())
-    if goal.budget is not None:
-        final, take_up = predict(fit.model, rows.searched.x), fit.model.take_up(rows.searched.x)
-        cutoff = policy.find_cutoff(final, rows.searched.sampling.weight, goal, take_up)
+def _policy(
+    rows: _Rows, fit: Fit, labels: Labels, goal: Goal, guards: Sequence[Guard]
+) -> tuple[Policy, _Rows]:
+    """And the rows, with any toll that each was judged under."""
+    chosen, searched = Policy(cutoff=Cutoff()), rows.searched
+    if goal.budget is not None or guards:
+        final = predict(fit.model, searched.x)
+        terms = Terms(fit.model.take_up(searched.x), searched.cost)
+        if guards:
+            pricing = Pricing.of(searched, goal, guards)
+            toll, terms = pricing.final(searched, final, terms)
+            chosen, judged = attrs.evolve(chosen, toll=toll), pricing.held_out(rows.judged)
+            rows = attrs.evolve(rows, judged=judged, searched=pricing.held_out(searched))
+        cutoff = policy.find_cutoff(final, searched.sampling.weight, goal, terms)
         if cutoff.chance:
-            drawn = rows.searched.x[policy.choose(final, goal, cutoff, take_up)[1] == cutoff.chance]
+            drawn = searched.x[policy.choose(final, goal, cutoff, terms)[1] == cutoff.chance]
             cutoff = attrs.evolve(cutoff, alike=len(np.unique(drawn, axis=0)) < len(drawn) / 2)
-        chosen = Policy(cutoff=cutoff)
-    if rows.judged.folds is None:
-        return chosen
-    if not labels.features:
-        return attrs.evolve(chosen, values=policy.value_policies(rows.judged, goal))
-    tree, by_tree = grow_tree(rows.searched, goal, rows.judged, len(labels.features))
-    tree = mark_missing(tree, rows.searched.x, labels.features)
-    by_model = policy.choose_out_of_fold(rows.judged, goal)
-    values = policy.value_policies(rows.judged, goal, model=by_model, tree=by_tree)
-    return attrs.evolve(chosen, tree=tree, values=values)
+        chosen = attrs.evolve(chosen, cutoff=cutoff)
+    if (judged := rows.judged).folds is None:
+        return chosen, rows
+    by_tree = None
+    if labels.features:
+        tree, by_tree = grow_tree(rows.searched, goal, judged, len(labels.features))
+        chosen = attrs.evolve(chosen, tree=mark_missing(tree, searched.x, labels.features))
+    by_model = policy.choose_out_of_fold(judged, goal) if _tells_apart(labels, goal) else None
+    harms = harms_of(guards, judged)
+    values = policy.value_policies(judged, goal, model=by_model, tree=by_tree, harms=harms)
+    return attrs.evolve(chosen, values=values), rows
+
+
+def _tells_apart(labels: Labels, goal: Goal) -> bool:
+    """Whether anything is known of a row that could make its choice differ from another's."""
+    return bool(labels.features or goal.cost_column)
 
 
 def _budgets(rows: _Rows, labels: Labels, goal: Goal) -> Budgets | None:
     doses = any(curve.doses for curve in rows.scores.diagnostics.curves)
-    return budget_curve(rows.judged, goal) if goal.way and labels.features and not doses else None
+    ranked = goal.way and _tells_apart(labels, goal) and not doses
+    return budget_curve(rows.judged, goal) if ranked else None
 
 
 def _findings(

@@ -80,7 +80,12 @@ def _implied(kind: str, table: Table, positive: object) -> Any:
     if kind != "outcome":
         return classes[0]()
     rows = table.enrolled(continuous=True)
-    column = rows_of(rows.outcome, rows.seen)
+    return recognised(rows_of(rows.outcome, rows.seen), positive)
+
+
+def recognised(column: Any, positive: object) -> Any:
+    """The kind of outcome that a column with no gaps is."""
+    classes = [entry.value for entry in registry().entries("outcome")]
     return next(cls for cls in reversed(classes) if cls.recognises(column, positive))()
 
 
@@ -99,7 +104,7 @@ def _columns(table: Table, names: Any) -> tuple[str, ...]:
 
 
 def _missing(table: Table, given: Any) -> tuple[str, ...]:
-    roles = (table.treatment, table.outcome, *table.columns.values())
+    roles = (table.treatment, table.outcome, *table.columns.values(), *table.further.values())
     known, codes = (
         [*table.frame, *table.unused, *(str(r.name) for r in roles)],
         missing_codes(given),

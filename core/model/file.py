@@ -28,23 +28,19 @@ _WEIGHTS = "weights.safetensors"
 
 Loaded = TypeVar("Loaded")
 # The fields of a model that are plain values.
-_VALUES = ("name", "schema", "goal", "errors", "flat", "advice", "profiles", "sketch")
+_VALUES = ("name", "schema", "goal", "errors", "flat", "advice", "profiles", "sketch", "shares")
 
 
 def save_model(model: Model, path: PathLike, beside: dict[str, Any]) -> None:
     """`beside` has further entries of the manifest, as JSON values."""
     packer = Packer()
-    spec, state = to_data(model.learner), packer.pack(model.fitted.state())
-    background = packer.pack(model.background)
+    entries = _entries(model, packer)
     files = {_WEIGHTS: safetensors.numpy.save(packer.arrays), **packer.texts}
     manifest = {
         "format": FORMAT,
         "version": metadata.version(OWN_PACKAGE),
-        "spec": spec,
-        **{name: codec.encode(getattr(model, name)) for name in _VALUES},
         **beside,
-        "state": state,
-        "background": background,
+        **entries,
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
     files = {_MANIFEST: json.dumps(manifest, allow_nan=False).encode(), **files}
@@ -100,21 +96,37 @@ def _read(archive: zipfile.ZipFile) -> tuple[Model, dict[str, Any]]:
             f"It is in format {manifest['format']}, newer than this ite's {FORMAT}. Upgrade ite."
         )
     manifest = upgrade(manifest)
-    learner = from_data(manifest["spec"])
     files = {name: read(name) for name in manifest["sha256"]}
     for name, content in files.items():
         if hashlib.sha256(content).hexdigest() != manifest["sha256"][name]:
             raise ValueError(f"the checksum of {name} is wrong")
     packer = Packer(safetensors.numpy.load(files.pop(_WEIGHTS)), files)
-    fields = attrs.fields_dict(Model)
-    values = {name: codec.decode(manifest[name], fields[name].type, name) for name in _VALUES}
-    question, state = values["schema"].question, packer.unpack(manifest["state"])
-    fitted = question.identification.restore(learner, state, question.treatment)
+    return _model(manifest, packer), manifest
+
+
+def _entries(model: Model, packer: Packer) -> dict[str, Any]:
+    return {
+        "spec": to_data(model.learner),
+        **{name: codec.encode(getattr(model, name)) for name in _VALUES},
+        "state": packer.pack(model.fitted.state()),
+        "background": packer.pack(model.background),
+        "further": [_entries(each, packer) for each in model.further],
+    }
+
+
+def _model(entries: dict[str, Any], packer: Packer) -> Model:
+    learner, fields = from_data(entries["spec"]), attrs.fields_dict(Model)
+    values = {name: codec.decode(entries[name], fields[name].type, name) for name in _VALUES}
+    question, state = values["schema"].question, packer.unpack(entries["state"])
     model = Model(
-        learner=learner, fitted=fitted, background=packer.unpack(manifest["background"]), **values
+        learner=learner,
+        fitted=question.identification.restore(learner, state, question.treatment),
+        background=packer.unpack(entries["background"]),
+        further=tuple(_model(each | {"further": []}, packer) for each in entries["further"]),
+        **values,
     )
     _try_out(model)
-    return model, manifest
+    return model
 
 
 def _check_sizes(sizes: dict[str, int]) -> None:
@@ -133,6 +145,13 @@ def _try_out(model: Model) -> None:
     arms = len(model.schema.arms)
     if len(model.errors) not in (0, arms - 1) or any(len(p.usual) != arms for p in model.profiles):
         raise ValueError("its parts do not match its arms")
+    if any(
+        each.schema.covariates != model.schema.covariates or each.schema.arms != model.schema.arms
+        for each in model.further
+    ):
+        raise ValueError("its outcomes' models do not match")
+    if any(each.condition.feature >= model.inputs for each in model.shares or ()):
+        raise ValueError("its shares and its columns disagree")
     if (rows := model.background) is not None:
         shaped = rows.shape[1:] == (model.inputs,) and 1 <= len(rows) <= ROWS
         if not (shaped and rows.dtype == np.float32 and np.isfinite(rows).all()):

@@ -1,11 +1,13 @@
 """Giving a summary its title, and the names and units of a codebook."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import attrs
 
 from ite.core.errors import IteError
 from ite.core.inference.findings.findings import Findings
+from ite.core.model.model import Model
 from ite.core.question.codebook import BARE_WORDS, ROWS, Codebook, Described
 from ite.core.question.words import Labels, Measure
 from ite.core.tables import Schema
@@ -15,12 +17,12 @@ from ite.core.tables.codebooks import read_codebook
 Found = TypeVar("Found", bound=Findings)
 
 
-def codebook_for(schema: Schema, labels: Any) -> Codebook:
+def codebook_for(schema: Schema, labels: Any, further: Sequence[Schema] = ()) -> Codebook:
     """What `labels` says of the model's columns, under their own spelling. The rest is dropped."""
     given = {} if labels is None else read_codebook(labels)
     loose = {fold(column): entry for column, entry in given.items()}
     found = {}
-    for column, levels in _levels(schema).items():
+    for column, levels in _levels(schema, further).items():
         if entry := given.get(column) or loose.get(fold(column)):
             spelled = {label_key(level): level for level in levels}
             keyed = {label_key(code): name for code, name in entry.values.items()}
@@ -35,14 +37,17 @@ def codebook_for(schema: Schema, labels: Any) -> Codebook:
     return found
 
 
-def described(
-    summary: Found, schema: Schema, title: str | None = None, labels: Any = None
-) -> Found:
+def described(summary: Found, model: Model, title: str | None = None, labels: Any = None) -> Found:
     """`labels` lie over those that the summary has, and those over the data file's own."""
-    named = _levels(schema)
-    own = {k: v for k, v in schema.variable_labels.items() if v != k and k in named}
+    schema, further = model.schema, [each.schema for each in model.further]
+    named, given = _levels(schema, further), (each.variable_labels for each in (schema, *further))
+    own = {k: v for each in given for k, v in each.items() if v != k and k in named}
     book: Codebook = {}
-    for layer in (codebook_for(schema, own), summary.codebook, codebook_for(schema, labels)):
+    for layer in (
+        codebook_for(schema, own, further),
+        summary.codebook,
+        codebook_for(schema, labels, further),
+    ):
         book |= {
             column: entry.over(book.get(column, Described())) for column, entry in layer.items()
         }
@@ -50,25 +55,26 @@ def described(
     if not book:
         return attrs.evolve(summary, title=title)
     readable, question = _readable(schema, book), schema.question
-    unit = book.get(schema.outcome, Described()).unit
+    measures = {each.outcome: _measure(each, book) for each in (schema, *further)}
     return attrs.evolve(
         summary,
         title=title,
         codebook=book,
-        measure=_in_units(question.outcome.measure(readable), unit),
+        measure=measures[schema.outcome],
+        outcomes={k: attrs.evolve(v, measure=measures[k]) for k, v in summary.outcomes.items()},
         premises=question.premises(readable, known_propensity=summary.known_propensity),
     )
 
 
-def _levels(schema: Schema) -> dict[str, list[str]]:
+def _levels(schema: Schema, further: Sequence[Schema]) -> dict[str, list[str]]:
     """Every column that a summary may name, with the values of it that it may name."""
     levels: dict[str, list[str]] = {ROWS: []} | {
         role.column: [] for role in schema.question.columns if role.column
     }
     for feature in schema.features:
         levels.setdefault(feature.column, []).extend(filter(None, (feature.level, feature.other)))
-    outcomes = list(map(str, schema.outcome_labels))
-    return levels | {schema.treatment: list(schema.arm_names), schema.outcome: outcomes}
+    outcomes = {each.outcome: [*map(str, each.outcome_labels)] for each in (schema, *further)}
+    return levels | {schema.treatment: list(schema.arm_names)} | outcomes
 
 
 def _readable(schema: Schema, book: Codebook) -> Labels:
@@ -91,7 +97,9 @@ def _readable(schema: Schema, book: Codebook) -> Labels:
     )
 
 
-def _in_units(measure: Measure, unit: str) -> Measure:
+def _measure(schema: Schema, book: Codebook) -> Measure:
+    measure = schema.question.outcome.measure(_readable(schema, book))
+    unit = book.get(schema.outcome, Described()).unit
     if measure.unit or not unit:
         return measure
     if unit == "%":

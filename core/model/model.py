@@ -7,17 +7,21 @@ import attrs
 import numpy as np
 
 from ite.core.checks.running import on_new_rows
-from ite.core.errors import IteError, warn
+from ite.core.errors import IteError, gathering_warnings, warn
+from ite.core.inference.acting.guarding import loads
 from ite.core.inference.findings.findings import Advice
 from ite.core.inference.findings.goal import Goal
-from ite.core.inference.findings.results import Cutoff, RowError
+from ite.core.inference.findings.readouts import Share
+from ite.core.inference.findings.results import Cutoff, Policy, RowError, Rule, Toll
 from ite.core.inference.intervals import shared_variance, with_limits
-from ite.core.inference.methods import policy
-from ite.core.learner import Fitted, Learner
+from ite.core.inference.methods.policy import choose
+from ite.core.inference.methods.tree import apply_tree
+from ite.core.learner import Fitted, Learner, predict
+from ite.core.model.goals import row_costs
 from ite.core.question.question import Question
-from ite.core.question.words import Measure
+from ite.core.question.scores import Terms
 from ite.core.sampling import critical_value
-from ite.core.study import Floats, Mask
+from ite.core.study import Floats, Ints, Mask
 from ite.core.tables.encoded import Encoded
 from ite.core.tables.frames import as_frame, or_no_columns
 from ite.core.tables.profiles import Profile
@@ -34,6 +38,7 @@ class Model:
     advice: by the `Goal.way` that is better, for the goal's costs and budget.
     profiles, sketch: the groups that were compared within, and what recognises the training rows.
     background: made-up rows that explanations start from.
+    shares: how the training rows were spread.   further: one for each outcome after the first.
     """
 
     name: str
@@ -47,14 +52,20 @@ class Model:
     profiles: tuple[Profile, ...] = ()
     sketch: Sketch | None = None
     background: Floats | None = None
+    shares: tuple[Share, ...] | None = None
+    further: tuple["Model", ...] = ()
 
     @property
     def question(self) -> Question:
         return self.schema.question
 
     @property
-    def measure(self) -> Measure:
-        return self.question.outcome.measure(self.schema.labels)
+    def by_outcome(self) -> dict[str, "Model"]:
+        return {each.schema.outcome: each for each in (self, *self.further)}
+
+    @property
+    def policy(self) -> Policy | None:
+        return self.advice[self.goal.way].policy if self.goal.way in self.advice else None
 
     @property
     def inputs(self) -> int:
@@ -81,11 +92,14 @@ class Model:
     def asking(self, **changes: Any) -> Self:
         """With other codes for unknown, or other overruled checks."""
         question = attrs.evolve(self.question, **changes)
-        return attrs.evolve(self, schema=attrs.evolve(self.schema, question=question))
+        further = tuple(each.asking(**changes) for each in self.further)
+        return attrs.evolve(
+            self, schema=attrs.evolve(self.schema, question=question), further=further
+        )
 
     def aimed_at(self, goal: Goal) -> Self:
-        """Its advice holds for any direction, but for no other cost or budget."""
-        same = (goal.costs, goal.budget) == (self.goal.costs, self.goal.budget)
+        """Its advice holds for any direction, but for no other cost, budget or guardrail."""
+        same = attrs.evolve(goal, higher_is_better=self.goal.higher_is_better) == self.goal
         return attrs.evolve(self, goal=goal, advice=self.advice if same else {})
 
     def encode(self, X: Any) -> Encoded:
@@ -134,8 +148,58 @@ class Model:
         outcomes, low, high = with_limits(fitted, x, arms, baseline, floor, multiplier)
         # A slope has no bound, since one unit may be more than the whole range of amounts.
         slope = self.question.treatment.continuous and not amounts
-        widest = np.inf if slope else self.measure.span
+        widest = np.inf if slope else self.schema.measure.span
         return finite(outcomes), low.clip(-widest, widest), high.clip(-widest, widest)
+
+    def effects_on(self, outcome: str, rows: Encoded) -> Floats:
+        """(n, k) on any of its outcomes."""
+        other, x = self.by_outcome[outcome], rows.x
+        if other.profiles != self.profiles:
+            with gathering_warnings(quiet=True):
+                x = other.schema.encode(rows.frame, rows.named, profiles=other.profiles).x
+        return effects(other.fitted, x)
+
+    def toll_for(self, goal: Goal) -> Toll | None:
+        """What keeps its guardrails, which holds only for the costs that it was found under."""
+        if not goal.guardrails:
+            return None
+        advice = self.advice.get(goal.way)
+        if (
+            advice is None
+            or attrs.evolve(goal, budget=self.goal.budget)
+            != attrs.evolve(self.goal, higher_is_better=goal.higher_is_better)
+            or (goal.budget or 0) > (1 if self.goal.budget is None else self.goal.budget) + 1e-9
+        ):
+            raise IteError(
+                "The guardrails were shown to hold for the fit's cost and budget. For another "
+                "cost, a larger budget or other guardrails, fit the model again with those."
+            )
+        return advice.policy.toll
+
+    def terms(self, rows: Encoded, goal: Goal) -> Terms:
+        cost = toll = None
+        if goal.cost_column is not None:
+            cost = row_costs(self.schema, rows.frame, goal.cost_column)
+        if (saved := self.toll_for(goal)) is not None:
+            harms = [self.effects_on(rail.outcome, rows) for rail in goal.guardrails]
+            toll = saved.price * loads(goal, saved.scales, harms)
+        return Terms(self.fitted.take_up(rows.x), cost, toll)
+
+    def rule(self) -> tuple[Rule, ...]:
+        """The simple rule, if there is one that may be used."""
+        self.goal.require_direction()
+        if self.question.has_curve or not (found := self.policy) or not found.tree:
+            raise IteError(
+                "This model has no simple rule. One needs covariates, separate arms and several "
+                "folds, and is for the cost and the budget of the fit."
+            )
+        if not all(value.allowed for value in found.values if value.kind == "tree"):
+            raise IteError("The simple rule is not shown to keep the guardrails. Use the model.")
+        return found.tree
+
+    def by_rule(self, rows: Encoded) -> np.ndarray:
+        """(n,) labels, by the simple rule."""
+        return self._drawn(rows, *apply_tree(self.rule(), rows.x), alike=True)
 
     def recommend(self, rows: Encoded, predicted: Floats | None = None) -> np.ndarray:
         """(n,) labels or amounts. `predicted` is what `fitted` gives, if that is at hand."""
@@ -145,10 +209,13 @@ class Model:
             cost = goal.costs[1] - goal.costs[0] if goal.costs else 0.0
             return self.question.treatment.best(self.fitted, rows.x, goal.sign, cost)
         predicted = finite(self.fitted.outcomes(rows.x)) if predicted is None else predicted
-        cutoff = self.advice[goal.way].policy.cutoff if goal.way in self.advice else Cutoff()
-        arms, chance = policy.choose(predicted, goal, cutoff, self.fitted.take_up(rows.x))
+        cutoff = self.policy.cutoff if self.policy else Cutoff()
+        arms, chance = choose(predicted, goal, cutoff, self.terms(rows, goal))
+        return self._drawn(rows, arms, chance, alike=cutoff.alike)
+
+    def _drawn(self, rows: Encoded, arms: Ints, chance: Floats, *, alike: bool) -> np.ndarray:
         if (tied := np.flatnonzero((chance > 0) & (chance < 1))).size:
-            drawn = lots(rows.x[tied], rows.others.iloc[tied], alike=cutoff.alike)
+            drawn = lots(rows.x[tied], rows.others.iloc[tied], alike=alike)
             chance[tied] = drawn < chance[tied]
         return self.choices[np.where(chance > 0, arms, 0)]
 
@@ -158,7 +225,11 @@ class Model:
         return self.goal.budget is not None and self.goal.way not in self.advice
 
     def columns(
-        self, rows: Encoded, alpha: float = 0.05, amounts: Sequence[str] = ()
+        self,
+        rows: Encoded,
+        alpha: float = 0.05,
+        amounts: Sequence[str] = (),
+        recommending: bool = True,
     ) -> dict[str, Any]:
         """What `ite predict` adds to a table. The limits are NaN if the model has no intervals."""
         x, arms, columns = rows.x, self.schema.arm_names, dict[str, Any]()
@@ -180,12 +251,18 @@ class Model:
             columns |= {f"outcome_{name}": shown[:, i] for i, name in enumerate(amounts or arms)}
         for stage in self.question.stages.values():
             columns |= stage.columns(self.fitted, x)
-        return columns | ({"recommended": self.recommend(rows, outcomes)} if self.goal.way else {})
+        for name in self.by_outcome if self.further else ():
+            first = name == self.schema.outcome
+            found = outcomes[:, 1:] - outcomes[:, :1] if first else self.effects_on(name, rows)
+            columns |= {f"{name}_effect{end}": found[:, i] for i, end in enumerate(self.suffixes)}
+        if self.goal.way and recommending:
+            columns["recommended"] = self.recommend(rows, outcomes)
+        return columns
 
     def _in_range(self, predicted: Floats, rows: Encoded) -> Floats:
         """With what the rows' groups add, and all arms moved alike into the outcome's range."""
         outcomes = predicted + rows.offset[:, None] if self.profiles else predicted
-        low, high = self.measure.low, self.measure.high
+        low, high = self.schema.measure.low, self.schema.measure.high
         if self.schema.binary:
             return outcomes
         if high is not None:
@@ -201,6 +278,11 @@ def emptied_where(wild: Mask, values: Any) -> Any:
         return values
     numbers = np.asarray(values).dtype.kind == "f"
     return np.where(wild, np.nan, values) if numbers else np.where(wild, None, values)
+
+
+def effects(fitted: Fitted, x: Floats) -> Floats:
+    outcomes = finite(predict(fitted, x)).astype(np.float64)
+    return outcomes[:, 1:] - outcomes[:, :1]
 
 
 def finite(outcomes: Floats) -> Floats:

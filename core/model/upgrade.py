@@ -48,7 +48,7 @@ def _from_1(manifest: dict[str, Any]) -> dict[str, Any]:
     advice = {key: summary.get(key) for key in ("policy", "budgets")}
     advice["rankings"] = [arm["ranking"] for arm in arms]
     return (
-        {"background": None}
+        {"background": None, "shares": None, "further": []}
         | manifest
         | {
             "goal": summary["goal"],

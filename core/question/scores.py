@@ -43,6 +43,27 @@ class Contrast:
         return np.asarray(left - constant * self.treatment_residual)
 
 
+@attrs.frozen(eq=False)
+class Terms:
+    """What bears on choosing each of n rows, beside its predicted outcomes.
+
+    take_up (n,): the chance that choosing it gets it treated.   cost (n,): its own, for any arm.
+    toll (n, k): what guardrails charge for its predicted harms. Nobody pays that.
+    """
+
+    take_up: Floats | None = per_row(None)
+    cost: Floats | None = per_row(None)
+    toll: Floats | None = per_row(None)
+
+    @property
+    def spend(self) -> Floats | float:
+        """How much of a budget each row takes."""
+        return 1.0 if self.cost is None else self.cost
+
+
+NO_TERMS = Terms()
+
+
 @attrs.frozen(kw_only=True, eq=False)
 class Scores:
     """What each of n rows says of k contrasts, each between one arm and the control.
@@ -61,6 +82,7 @@ class Scores:
         is for. Risk ratios need it, unless the denominator is 1.
     take_up (n,): the chance that choosing a row gets it treated, as predicted without the row.
     thin: what lets intervals allow for thin data; without it they rest on the scatter alone.
+    cost (n,), toll (n, k): as in `Terms`. They come with a goal, and no question gives them.
     propensity (n, k + 1): each side's, as the scores used it.
 
     averaged: the scores for averages and subgroups, where those are not for every row.
@@ -89,6 +111,8 @@ class Scores:
     untreated: Floats | None = per_row(None)
     take_up: Floats | None = per_row(None)
     propensity: Floats | None = per_row(None)
+    cost: Floats | None = per_row(None)
+    toll: Floats | None = per_row(None)
     averaged: "Scores | None" = None
     diagnostics: Diagnostics = attrs.field(factory=Diagnostics)
     by_contrast: tuple[ArmDiagnostics, ...] = ()
@@ -103,6 +127,10 @@ class Scores:
         """How many there are, the control included."""
         return int(self.predicted.shape[1])
 
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.take_up, self.cost, self.toll)
+
     def average(self, arm: int) -> Inference:
         size = self.denominator[:, arm - 1]
         ratio = self.sampling.ratio if self.expected is None else self.sampling.anderson_rubin
@@ -111,6 +139,13 @@ class Scores:
             return found
         mix = np.eye(self.arms - 1)[arm - 1] / max(self.sampling.average(size), TINY)
         return self.supported(found, mix)
+
+    def p_value(self, arm: int) -> float:
+        """Against no effect on average. A ratio of two scores is zero where its top is."""
+        if self.expected is None:
+            return self.average(arm).p_value
+        top = self.sampling.mean(self.numerator[:, arm - 1])
+        return self.supported(top, np.eye(self.arms - 1)[arm - 1]).p_value
 
     def size(self, arm: int) -> Floats:
         """(n,) how much each row counts in the average; never negative."""
@@ -154,6 +189,17 @@ class Scores:
         weight = self.sampling.weight[:, None] * (self.treatment_residual != 0)
         left = self.residual - self.treatment_residual * effects
         return float(np.average(left**2, weights=weight))
+
+    def of_choices(self, values: Floats, by_lot: Floats, chances: Floats) -> Inference:
+        """The mean of (n,) scores for a policy, which weigh the numerators by (n, k) `chances`.
+
+        `by_lot` are its scores had it drawn lots. Folds choose for each other, which can double
+        the variance that is due to the difference.
+        """
+        found = self.sampling.mean(values)
+        if self.folds is not None:
+            found = found.with_error(self.sampling.mean(values - by_lot).se)
+        return self.supported(found, chances)
 
     def fold_rows(self) -> list[Ints]:
         """The rows that each model predicted."""

@@ -1,7 +1,7 @@
 """One pass from a study to its scores: to fit a learner, or to judge a saved model."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
@@ -17,12 +17,15 @@ from ite.core.rows import chunks, map_rows
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
 
+Nuisance = TypeVar("Nuisance")
+
 
 @attrs.frozen(kw_only=True, eq=False)
 class Task:
     """With a saved `model`, nothing is trained but nuisances, and `train` gives its predictions.
 
     `trainer` stands in for `ite.train`, so that a search can train several learners at once.
+    The tasks for several outcomes of the same rows have one `shared` store of nuisances.
     """
 
     outcome: Outcome
@@ -31,12 +34,20 @@ class Task:
     run: Run = attrs.field(factory=Run)
     model: Fitted | None = None
     trainer: Callable[[Learner, Study, Run], Fit] = train
+    shared: dict[Any, Any] = attrs.field(factory=dict)
 
     @property
     def folds(self) -> int:
         """How many to cross-fit nuisances on: the learner's, so that no row informs its own."""
         count = self.learner.fold_count()
         return count if count > 1 and self.model is None else FOLDS
+
+    def once(self, key: object, fit: Callable[[], Nuisance]) -> Nuisance:
+        """A nuisance that does not depend on the outcome, fitted only for the first."""
+        if key not in self.shared:
+            self.shared[key] = fit()
+        found: Nuisance = self.shared[key]
+        return found
 
     def require_folds(self, question: str) -> None:
         if self.model is None and self.labels.features and self.learner.fold_count() < 2:
@@ -75,13 +86,13 @@ class Task:
         plain predictions, for a saved model and for a learner that trains on one split. With no
         covariates, the model is the arms' means, whatever the learner.
         """
-        taught = attrs.evolve(study.complete, strata=None, levels={}, rows=None)
+        taught = attrs.evolve(study.complete, strata=None, levels={}, rows=None, folds=None)
         if self.model is not None:
             fit = Fit(model=self.model)
         elif not study.x.shape[1] or (not self.labels.features and folds is None):
             own = make_folds(study, self.folds, self.run.seed) if folds is None else folds
             fit = means_fit(taught, own[study.observed])
-        elif folds is None:
+        elif (folds := study.folds if folds is None else folds) is None:
             fit = self.trainer(self.learner, taught, self.run)
         else:
             fit = self.learner.cross_fit(taught, folds[study.observed], self.run)

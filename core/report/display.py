@@ -11,7 +11,7 @@ from ite.core.inference.findings.goal import HOW_TO_DIRECT
 from ite.core.report.blocks import Block, Code, Fold, Grid, Heading, Items, filled
 from ite.core.report.outline import outline
 from ite.core.report.phrases import printable
-from ite.core.report.tables import effects
+from ite.core.report.tables import effects, readouts
 from ite.core.report.words import answer, decision, names
 from ite.core.report.words.verdict import Verdict
 
@@ -52,7 +52,8 @@ def as_html(summary: Findings) -> str:
 
 def _few_numbers(summary: Findings) -> list[Block]:
     """The averages, and the subgroups of a fit that was asked for them."""
-    tables = [effects.averages(summary, brief=True)]
+    several = len(summary.outcomes) > 1
+    tables = [readouts.outcomes(summary) if several else effects.averages(summary, brief=True)]
     for label, arm in summary.arms.items():
         if summary.basis == "out_of_fold" and any(each.planned for each in arm.subgroups):
             tables.append(effects.subgroups(summary, label))
@@ -62,17 +63,25 @@ def _few_numbers(summary: Findings) -> list[Block]:
 def _verdict(summary: Findings) -> Iterator[tuple[str, str]]:
     """Paragraphs, each after its name in the margin."""
     found = Verdict.of(summary)
+    if found.still_holds:
+        yield "Holds?", " ".join(found.still_holds.sentences)
     for place, each in enumerate(found.answers):
         yield "" if place else "Answer", " ".join(each.sentences)
     if found.variation:
         yield "Varies?", " ".join(found.variation)
+    if found.further:
+        yield "Also", " ".join(found.further)
+    for place, sentence in enumerate(found.guardrails):
+        yield "" if place else "Guardrail", sentence
     if found.decision:
         yield "Decision", " ".join(found.decision.sentences)
     elif summary.goal.higher_is_better is None and summary.basis != "in_sample":
         yield "Decision", f"None is made until you say which way is better. {HOW_TO_DIRECT}"
     if found.worth:
         goal = summary.goal
-        budget = decision.budget_sentence(summary) * (goal.budget is not None or bool(goal.costs))
+        budget = decision.budget_sentence(summary) * (
+            goal.budget is not None or bool(goal.costs or goal.cost_column)
+        )
         yield "Worth", " ".join([*found.worth.details, budget]).strip()
     remedy = " Fit it again with --set folds=5." * (summary.basis == "in_sample")
     yield "Trust?", " ".join(found.trust.sentences) + remedy

@@ -54,6 +54,7 @@ def _of_arm(arm: Arm) -> dict[str, list[Row]]:
         return _flat({name: getattr(arm, name) for name in names})
 
     average = picked("rows", "ate", "ate_se", "ate_low", "ate_high", "heterogeneity_p", "att")
+    average |= picked("p_value", "lift")
     average |= picked("unadjusted", "mean_effect", "detectable", "detectable_variation")
     average |= picked("hazard_ratio", "pretrend_p")
     average["outcome_trend_p"] = arm.outcome_trend and arm.outcome_trend.p
@@ -89,6 +90,20 @@ def _of_arm(arm: Arm) -> dict[str, list[Row]]:
 def _of_study(summary: Findings) -> dict[str, list[Row]]:
     labels, budgets = summary.labels, summary.budgets
     return {
+        "outcomes": [
+            {"outcome": name, "arm": label}
+            | _flat(effect)
+            | {"guardrail": summary.guardrails.get(name, {}).get(label)}
+            for name, each in summary.outcomes.items()
+            for label, effect in each.arms.items()
+        ],
+        "harms": [
+            {"kind": value.kind, "arm": value.arm and labels.arms[value.arm]}
+            | _flat(rail)
+            | _flat(harm)
+            for value in summary.policies
+            for rail, harm in zip(summary.goal.guardrails, value.harms, strict=False)
+        ],
         "pairs": _rows(summary.pairs),
         "flow": list(_flow(summary.flow)) if summary.flow else [],
         "losses": _rows(summary.losses),

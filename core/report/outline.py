@@ -10,7 +10,7 @@ from ite.core.inference.findings.findings import Findings
 from ite.core.question.diagnostics import Histogram
 from ite.core.report.blocks import Block, Code, Fold, Gallery, Heading, Items, Plot, Section, filled
 from ite.core.report.means import mean_notes
-from ite.core.report.tables import choices, effects, study
+from ite.core.report.tables import choices, effects, readouts, study
 from ite.core.report.words import answer, decision, methods, names, trust
 from ite.core.sampling import ALPHA
 
@@ -32,6 +32,7 @@ def outline(summary: Findings) -> list[Section]:
 def _average(summary: Findings) -> Iterator[Block]:
     yield effects.averages(summary)
     yield answer.scale_sentence(summary)
+    yield readouts.outcomes(summary)
     yield effects.pairs(summary)
     yield Fold("Risks, risk ratios and numbers needed to treat", [effects.risks(summary)])
     for number, curve in enumerate(summary.curves):
@@ -51,6 +52,7 @@ def _policy(summary: Findings) -> Iterator[Block]:
         return
     yield decision.goal_sentence(summary)
     yield choices.policies(summary)
+    yield readouts.harms(summary)
     if summary.scores:
         yield choices.rivals(summary)
     pays = summary.budgets is not None and summary.budgets.best.gain.low > 0

@@ -73,6 +73,10 @@ def p_text(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
+def p_cell(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def share_text(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.095 or 0.995 < share < 0.9995 else f"{share:.0%}"
 

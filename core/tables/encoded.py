@@ -12,12 +12,17 @@ from ite.core.tables.rows.support import Oddity, Tally
 
 @attrs.frozen(kw_only=True, eq=False)
 class Encoded:
-    """x (n, inputs); offset (n,), which rows' groups add to every outcome; the `others` columns."""
+    """x (n, inputs); offset (n,), which rows' groups add to every outcome; the `others` columns.
+
+    `frame` and `named` are what was encoded.
+    """
 
     x: Floats
     offset: Floats
     oddities: list[Oddity]
     others: pd.DataFrame
+    frame: pd.DataFrame
+    named: bool
 
     def tally(self) -> Tally:
         return Tally().add(len(self.x), self.oddities)

@@ -61,6 +61,16 @@ def or_no_columns(table: Any, y: Any = (0,)) -> Any:
     return pd.DataFrame(index=rows)
 
 
+def outcomes_in(y: Any) -> list[Any]:
+    """Each column of a frame of several outcomes; or else the one."""
+    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    if not isinstance(y, pd.DataFrame) or y.shape[1] < 2:
+        return [y]
+    if y.shape[1] > limits.MAX_OUTCOMES or len({fold(str(name)) for name in y}) < y.shape[1]:
+        raise IteError(f"Give up to {limits.MAX_OUTCOMES} outcomes, each under a name of its own.")
+    return [column.rename(str(name)) for name, column in y.items()]
+
+
 def as_column(values: Any, role: str, frame: pd.DataFrame) -> pd.Series:
     """`values` beside the rows of `frame`, by position, under its own name or that of its role."""
     if values is None:

@@ -32,8 +32,21 @@ class Reading:
     noun: str
 
     @classmethod
-    def of(cls, table: Table, schema: Schema, study: Study, choices: Mapping[str, Choice]) -> Self:
+    def of(
+        cls,
+        table: Table,
+        schema: Schema,
+        study: Study,
+        choices: Mapping[str, Choice],
+        further: Mapping[Schema, Study],
+    ) -> Self:
+        """`further` has the outcomes after the first."""
         columns = [ColumnReading(*line) for line in _roles(table, schema, study.complete)]
+        for other, rows_with in further.items():
+            kind, note = other.question.outcome.describe(rows_with.complete.y, other.outcome_labels)
+            lacking = np.count_nonzero(~rows_with.observed)
+            note += f", {lacking:,} missing" * bool(lacking)
+            columns.append(ColumnReading(other.outcome, "outcome", kind, note))
         for name, choice in choices.items():
             role = "covariate" if choice.covariate else "grouping" if choice.crowded else "left out"
             columns.append(ColumnReading(name, role, choice.kind, choice.note))

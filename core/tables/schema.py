@@ -11,7 +11,7 @@ import pandas as pd
 from ite.core import limits
 from ite.core.errors import IteError
 from ite.core.question.question import Question
-from ite.core.question.words import Labels
+from ite.core.question.words import Labels, Measure
 from ite.core.study import Feature, Label
 from ite.core.tables import roles
 from ite.core.tables.cells import fold, label_key, rows_of
@@ -87,6 +87,10 @@ class Schema:
         return Labels(self.treatment, self.outcome, self.arm_names, positive, self.features)
 
     @property
+    def measure(self) -> Measure:
+        return self.question.outcome.measure(self.labels)
+
+    @property
     def spelled_columns(self) -> set[str]:
         """Folded names of the columns with a level that reading them as numbers would lose."""
         return {
@@ -111,7 +115,7 @@ class Schema:
         Columns are matched by name, or by position if they have none.
         """
         names, width = [covariate.name for covariate in self.covariates], len(self.arms) - 1
-        sources = dict(zip(names, self._sources(frame, named), strict=True))
+        sources = dict(zip(names, self.sources(frame, named), strict=True))
         rows = len(frame.index[kept])
         x = np.zeros((rows, len(self.features) + width * len(profiles)), dtype=np.float32)
         start, offset, oddities = 0, np.broadcast_to(0.0, rows), []
@@ -125,9 +129,11 @@ class Schema:
             found = profile.look_up(None if source is None else rows_of(frame, kept, source), rows)
             x[:, start : (start := start + width)], offset = found[:, 1:], offset + found[:, 0]
         others = frame.drop(columns=list(sources.values()))
-        return Encoded(x=x, offset=offset, oddities=oddities, others=others)
+        return Encoded(
+            x=x, offset=offset, oddities=oddities, others=others, frame=frame, named=named
+        )
 
-    def _sources(self, frame: pd.DataFrame, named: bool) -> list[str]:
+    def sources(self, frame: pd.DataFrame, named: bool) -> list[str]:
         """The column of `frame` for each covariate."""
         given = list(frame.columns)
         used = [covariate.name for covariate in self.covariates]

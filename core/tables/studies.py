@@ -27,7 +27,7 @@ def study_of(schema: Schema, table: Table, x: Floats) -> Study:
         whole = {role: as_column(table.roles[role], role, table.frame) for role in own}
         stage.check_gaps(whole, table.treated, table.measured)
     columns, y = table.columns, np.zeros(len(table.outcome))
-    y[table.seen] = _outcome(schema, rows_of(table.outcome, table.seen))
+    y[table.seen] = outcome_values(schema, rows_of(table.outcome, table.seen))
     if (propensity := table.roles.get("propensity")) is not None:
         propensity = roles.propensities(propensity, schema.arms, table.frame, table.kept)
     groups = {k: roles.clusters(columns[k], k) for k in ("cluster", "strata") if k in columns}
@@ -100,7 +100,7 @@ def _read_role(question: Question, role: str, column: pd.Series) -> Floats:
     return roles.complete_numbers(column, role) if values is None else values
 
 
-def _outcome(schema: Schema, column: pd.Series) -> Floats:
+def outcome_values(schema: Schema, column: pd.Series) -> Floats:
     outcome = schema.question.outcome
     y = np.asarray(outcome.read(column, schema.outcome_labels), dtype=np.float64)
     if y.shape != column.shape or not np.isfinite(y).all():

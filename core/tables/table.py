@@ -18,7 +18,7 @@ from ite.core.tables import gaps
 from ite.core.tables.cells import Cells, label_key, rows_of
 from ite.core.tables.cells.column import has_number_type
 from ite.core.tables.cells.notes import Notes
-from ite.core.tables.frames import as_column, as_frame, or_no_columns, with_index
+from ite.core.tables.frames import as_column, as_frame, or_no_columns, outcomes_in, with_index
 from ite.core.tables.missing import emptied
 from ite.core.tables.roles import frequencies, weights
 
@@ -32,6 +32,7 @@ class Table:
     """`treatment`, `outcome` and `columns`, by role, hold the enrolled rows; `roles` is as it came.
 
     unused: the columns that were given no part, which only checks read.
+    further: every row of any outcomes after the first.
     source, origin, extra: after a `Reshape`, the table as it came; one of its rows for each row of
         `frame`; and arrays that have an entry for each of those.
     kept: the enrolled rows' places in `frame`, or a slice of all of it, which copies nothing.
@@ -50,6 +51,7 @@ class Table:
     treated: Mask
     measured: Mask
     gaps: tuple[str, ...]
+    further: Mapping[str, pd.Series] = attrs.field(factory=dict)
     source: "Table | None" = None
     origin: Ints | None = None
     extra: Mapping[str, NDArray[Any]] = attrs.field(factory=dict)
@@ -66,8 +68,12 @@ class Table:
         unused: pd.DataFrame | None = None,
         missing: Sequence[str] = (),
         codebook: Codebook | None = None,
+        covariates: bool = True,
     ) -> Self:
-        """Every row, with the `missing` codes emptied. `roles` has the treatment."""
+        """Every row, with the `missing` codes emptied. `roles` has the treatment.
+
+        `y` may be a frame of several outcomes. `covariates` says that all of `X` is meant as such.
+        """
         frame, named = as_frame(or_no_columns(X, y))
         if not len(frame):
             raise IteError("The table has no rows. Check that no filter removed them all.")
@@ -78,7 +84,12 @@ class Table:
                 counts[column.name] = found.isna().sum() - column.isna().sum()
             return found
 
-        outcome = cleared(as_column(y, "outcome", frame))
+        outcome, *more = (cleared(as_column(each, "outcome", frame)) for each in outcomes_in(y))
+        further = {str(column.name): column for column in more}
+        for name in further.keys() & set(frame):
+            if covariates:
+                warn(f"Column {name!r} is an outcome, so it is no covariate.", mended="reading")
+            del frame[name]
         treatment = cleared(as_column(roles.get("treatment"), "treatment", frame))
         others = {
             k: values for k, values in roles.items() if values is not None and k != "treatment"
@@ -94,6 +105,8 @@ class Table:
             warn(f"Cells with a code for unknown were emptied: {tally}.", mended="codes")
         if codebook:
             outcome, treatment = (_with_codebook(each, codebook) for each in (outcome, treatment))
+            further = {name: _with_codebook(each, codebook) for name, each in further.items()}
+        unused = with_index(frame[[]] if unused is None else unused, frame.columns)
         treated, measured = gaps.present(treatment), gaps.present(outcome)
         if not (treated & measured).any():
             raise IteError(
@@ -102,7 +115,8 @@ class Table:
             )
         return cls(
             frame=frame,
-            unused=with_index(frame[[]] if unused is None else unused, frame.columns),
+            unused=unused.drop(columns=[*further], errors="ignore"),
+            further=further,
             named=named,
             treatment=treatment,
             outcome=outcome,

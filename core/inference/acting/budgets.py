@@ -35,14 +35,14 @@ class Offers:
 
     @classmethod
     def of(cls, scores: Scores, goal: Goal) -> Self:
-        claims = Claims.of(scores.predicted, goal, scores.take_up)
+        claims = Claims.of(scores.predicted, goal, scores.terms)
         net = net_scores(scores, goal)[:, 1:]
         chosen = np.eye(scores.arms - 1)[claims.arm - 1]
         return cls(
             scores=scores,
             sign=goal.sign,
             claims=claims,
-            queue=Queue.of(scores, claims.benefit, claims.need),
+            queue=Queue.of(scores, claims.priority, claims.need, by_cost=True),
             chosen=chosen,
             net=net,
             gain=(chosen * net).sum(axis=1),
@@ -55,12 +55,8 @@ class Offers:
     def worth(self, chance: Floats) -> Estimate:
         """The gain from treating with these (n,) chances, or with a difference of such."""
         sampling, chances = self.scores.sampling, chance[:, None] * self.chosen
-        found = sampling.mean(chance * self.gain)
-        if self.scores.folds is not None:
-            # Folds choose for each other, which can double the variance that is due to targeting.
-            shares = sampling.weight @ chances / sampling.weight.sum()
-            found = found.with_error(sampling.mean(chance * self.gain - self.net @ shares).se)
-        return self.scores.supported(found, self.sign * chances).estimate
+        by_lot = self.net @ (sampling.weight @ chances / sampling.weight.sum())
+        return self.scores.of_choices(chance * self.gain, by_lot, self.sign * chances).estimate
 
 
 def budget_curve(scores: Scores, goal: Goal) -> Budgets:
@@ -77,7 +73,9 @@ def budget_curve(scores: Scores, goal: Goal) -> Budgets:
             points.append(attrs.evolve(points[-1], budget=budget))
             continue
         gain = offers.worth(chance)
-        points.append(Spending(budget=budget, treated=treated, gain=gain, random=treated * blanket))
+        cost = scores.cost
+        spent = treated if cost is None else sampling.ratio(chance * cost, cost).value
+        points.append(Spending(budget=budget, treated=treated, gain=gain, random=spent * blanket))
         distinct.append(points[-1])
         errors.append(sampling.errors(chance * offers.gain - gain.value))
     best, enough = _best(distinct, np.array(errors))

@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 
 from ite.core.inference.findings.goal import Goal
-from ite.core.inference.methods.policy import net_benefits
-from ite.core.question.scores import Scores, rounding
+from ite.core.inference.methods.policy import for_each_unit, net_benefits
+from ite.core.question.scores import NO_TERMS, Scores, Terms, rounding
 from ite.core.sampling import MIN_CELL
 from ite.core.study import Floats, Ints
 
@@ -16,25 +16,33 @@ from ite.core.study import Floats, Ints
 class Claims:
     """(n,) each: a row's best treatment, its net benefit, and how bad its untreated outcome is.
 
-    The greater benefit goes first. Where benefits tie, so does the greater need.
+    The greater `priority` goes first: the benefit, for each unit of any cost of its own. Where
+    those tie, so does the greater need.
     """
 
     arm: Ints
     benefit: Floats
     need: Floats
+    priority: Floats
 
     @classmethod
-    def of(cls, outcomes: Floats, goal: Goal, take_up: Floats | None = None) -> Self:
-        """From (n, arms) predicted outcomes, and any (n,) chances that an offer is taken up."""
-        net, tolerance = net_benefits(outcomes, goal)[:, 1:], rounding(outcomes)
+    def of(cls, outcomes: Floats, goal: Goal, terms: Terms = NO_TERMS) -> Self:
+        """From (n, arms) predicted outcomes."""
+        net = net_benefits(outcomes, goal, attrs.evolve(terms, take_up=None))[:, 1:]
+        take_up, tolerance = terms.take_up, rounding(outcomes)
         need = -goal.sign * outcomes[:, 0].astype(np.float64)
         benefit = _settled(net.max(axis=1), tolerance) * (1.0 if take_up is None else take_up)
-        return cls(net.argmax(axis=1) + 1, benefit, _settled(need, tolerance))
+        return cls(
+            net.argmax(axis=1) + 1,
+            benefit,
+            _settled(need, tolerance),
+            for_each_unit(benefit, terms),
+        )
 
     def ranks(self, lots: Ints) -> Ints:
         """(n,) places from 1. Full ties go by their (n,) `lots`, and then as they stand."""
         ranks = np.empty(len(lots), dtype=np.int64)
-        ranks[np.lexsort((lots, -self.need, -self.benefit))] = np.arange(1, len(lots) + 1)
+        ranks[np.lexsort((lots, -self.need, -self.priority))] = np.arange(1, len(lots) + 1)
         return ranks
 
 
@@ -46,14 +54,19 @@ class Queue:
     back: Floats
 
     @classmethod
-    def of(cls, scores: Scores, *keys: Floats) -> Self:
-        """The highest of the first (n,) key leads. Each fold has a queue of its own."""
+    def of(cls, scores: Scores, *keys: Floats, by_cost: bool = False) -> Self:
+        """The highest of the first (n,) key leads. Each fold has a queue of its own.
+
+        `by_cost`, the shares are of any costs that the rows have.
+        """
+        weight = scores.sampling.weight * (scores.terms.spend if by_cost else 1.0)
         front, back = np.empty(len(scores)), np.empty(len(scores))
         for rows in scores.fold_rows():
             ordered = rows[np.lexsort([-key[rows] for key in reversed(keys)])]
             steps = np.any([key[ordered[1:]] != key[ordered[:-1]] for key in keys], axis=0)
             ties = np.r_[0, np.cumsum(steps)]
-            ends = np.r_[0, np.cumsum(np.bincount(ties, scores.sampling.weight[ordered]))]
+            ends = np.r_[0, np.cumsum(np.bincount(ties, weight[ordered]))]
+            ends[-1] = ends[-1] or 1.0
             front[ordered], back[ordered] = ends[ties] / ends[-1], ends[ties + 1] / ends[-1]
         return cls(front, back)
 

@@ -32,7 +32,8 @@ def judge_rivals(scores: Scores, goal: Goal, columns: Mapping[str, Floats]) -> d
         return sampling.mean(excess * (emphasis - centre)).estimate
 
     # The areas are of effects, so the model's order here leaves out who would take up an offer.
-    own, found = _middle(Queue.of(scores, Claims.of(scores.predicted, goal).benefit)), {}
+    claims = Claims.of(scores.predicted, goal, attrs.evolve(scores.terms, take_up=None))
+    own, found = _middle(Queue.of(scores, claims.benefit)), {}
     for name, values in columns.items():
         queue = Queue.of(scores, values[scores.source])
         found[name] = Rival(
@@ -41,7 +42,7 @@ def judge_rivals(scores: Scores, goal: Goal, columns: Mapping[str, Floats]) -> d
             versus_model=area(own - _middle(queue)),
         )
         if goal.budget is not None:
-            chance = queue.within(goal.budget)
+            chance = Queue.of(scores, values[scores.source], by_cost=True).within(goal.budget)
             found[name] = attrs.evolve(
                 found[name],
                 gain=offers.worth(chance),

@@ -29,6 +29,11 @@ def problems(summary: Findings) -> Iterator[str]:
         sizes = {len(each) for trace in curve.traces for each in (trace.points, trace.rows)}
         if sizes != {len(curve.places)} or max(curve.marks, default=1e9) >= len(curve.places):
             yield "a curve is incomplete"
+    if any(each.arms.keys() != summary.arms.keys() for each in summary.outcomes.values()):
+        yield "its outcomes do not match its arms"
+    guarded = {guardrail.outcome for guardrail in summary.goal.guardrails}
+    if summary.guardrails.keys() != guarded or not guarded <= summary.outcomes.keys():
+        yield "its guardrails do not match its outcomes"
     if (summary.policy is None) != (summary.goal.higher_is_better is None):
         yield "its policy does not match its direction"
     if summary.policy is not None:
@@ -46,6 +51,9 @@ def _in_policy(summary: Findings, policy: Policy) -> Iterator[str]:
         yield "a policy names an arm that does not exist"
     if any(len(value.shares) != arms for value in policy.values):
         yield "a policy's shares do not match its arms"
+    counts = [len(value.harms) for value in policy.values if value.kind != "none"]
+    if {*counts, len(policy.toll.scales) if policy.toll else 0} != {len(summary.goal.guardrails)}:
+        yield "its policy does not match its guardrails"
     used = [condition.feature for rule in policy.tree for condition in rule.conditions]
     if any(feature >= len(summary.labels.features) for feature in used):
         yield "the policy tree names a covariate that does not exist"
@@ -74,7 +82,7 @@ def _shares(summary: Findings) -> Iterator[float]:
     for value in policy.values:
         yield from value.shares
     for arm in summary.arms.values():
-        yield arm.heterogeneity_p or 0.0
+        yield from (arm.heterogeneity_p or 0.0, arm.p_value or 0.0)
         yield from (driver.p for driver in (*arm.drivers, arm.outcome_trend) if driver)
         yield from (share for histogram in _histograms(arm) for share in histogram.shares)
         yield from arm.ranking.shares if arm.ranking else ()

@@ -5,7 +5,8 @@ from typing import Literal, Self
 import attrs
 
 from ite.core.inference.findings.actions import Budgets, Rival
-from ite.core.inference.findings.goal import Goal
+from ite.core.inference.findings.goal import Goal, Status
+from ite.core.inference.findings.readouts import Monitoring, Readout
 from ite.core.inference.findings.results import Arm, Flow, Pair, Policy, PolicyValue, Ranking, Rule
 from ite.core.learner import Candidate
 from ite.core.question.codebook import ROWS, Codebook, Described
@@ -74,7 +75,8 @@ class Findings(Diagnostics, Facts):
     `basis` says which predictions were judged: those made out of fold, those for new rows, or,
     after a single split, those for the training rows. `arms` has every arm but the control, and
     `pairs` each of them against each earlier one. `scores` has any rival rankings, by column.
-    With no direction there is no `policy`.
+    With no direction there is no `policy`. With several `outcomes`, all else is of the first.
+    `guardrails` are by outcome and arm. Only new rows have `monitoring`.
     """
 
     arms: dict[str, Arm]
@@ -88,6 +90,9 @@ class Findings(Diagnostics, Facts):
     folds: int | None = None
     budgets: Budgets | None = None
     scores: dict[str, Rival] = attrs.field(factory=dict)
+    outcomes: dict[str, Readout] = attrs.field(factory=dict)
+    guardrails: dict[str, dict[str, Status]] = attrs.field(factory=dict)
+    monitoring: Monitoring | None = None
 
     @property
     def policies(self) -> tuple[PolicyValue, ...]:

@@ -1,10 +1,14 @@
 """What the user wants of a recommendation."""
 
 import math
+from typing import Literal
 
 import attrs
 
 from ite.core.errors import IteError
+from ite.core.sampling import Estimate
+
+Status = Literal["holds", "fails", "unclear"]
 
 HOW_TO_DIRECT = (
     "Give --higher-is-better or --lower-is-better to report, predict or evaluate (in Python, "
@@ -13,16 +17,40 @@ HOW_TO_DIRECT = (
 
 
 @attrs.frozen
+class Guardrail:
+    """The effect on an `outcome` must be `at_most` the `limit`, or else at least that."""
+
+    outcome: str
+    limit: float
+    at_most: bool
+
+    @property
+    def sign(self) -> int:
+        """That of a harm."""
+        return 1 if self.at_most else -1
+
+    def status(self, effect: Estimate) -> Status:
+        """A test of non-inferiority by the 95% interval, so at 2.5% on one side."""
+        harm, limit = effect.times(self.sign), self.sign * self.limit
+        return "holds" if harm.high <= limit else "fails" if harm.low > limit else "unclear"
+
+
+@attrs.frozen
 class Goal:
     """What a recommendation should achieve. With no direction, none is made.
 
     `costs` has one entry for each arm, the control first, in the outcome's units (for a yes/no
     outcome, 0.01 is one percentage point). `budget` is the largest share of rows to treat.
+    A `cost_column` gives each row's cost instead, and the budget is then a share of what treating
+    all would cost. For the rows that were analysed, that is `full_cost`.
     """
 
     higher_is_better: bool | None = None
     costs: tuple[float, ...] | None = None
     budget: float | None = None
+    cost_column: str | None = None
+    full_cost: float | None = attrs.field(default=None, eq=False)
+    guardrails: tuple[Guardrail, ...] = ()
 
     def __attrs_post_init__(self) -> None:
         if self.budget is not None and not 0 <= self.budget <= 1:
@@ -41,6 +69,10 @@ class Goal:
     @property
     def way(self) -> str:
         return {None: "", True: "higher", False: "lower"}[self.higher_is_better]
+
+    @property
+    def has_costs(self) -> bool:
+        return any(self.costs or ()) or self.cost_column is not None
 
     def require_direction(self) -> None:
         if self.higher_is_better is None:

@@ -6,6 +6,7 @@ from typing import Literal
 import attrs
 
 from ite.core.inference.findings.actions import Along
+from ite.core.inference.findings.goal import Status
 from ite.core.question.diagnostics import (
     ArmDiagnostics,
     Histogram,
@@ -160,13 +161,16 @@ class Arm(ArmDiagnostics):
     `detectable` is the average effect that the study had 80% power to find. `detectable_variation`
     is the same for the standard deviation of effects that follow one covariate. `mean_effect` is
     the plain mean of the rows' predicted effects. `outcome_trend` is tested as the drivers are, but
-    its `column` is no covariate: it is the predicted outcome.
+    its `column` is no covariate: it is the predicted outcome. `lift` is the average over the
+    control's mean: 0.1 is 10%.
     """
 
     ate: float
     ate_low: float | None = None
     ate_high: float | None = None
     ate_se: float | None = None
+    p_value: float | None = None
+    lift: Estimate | None = None
     heterogeneity_p: float | None = None
     subgroups: tuple[Subgroups, ...] = ()
     ranking: Ranking | None = None
@@ -196,7 +200,7 @@ class Arm(ArmDiagnostics):
 
 @attrs.frozen(kw_only=True)
 class Cutoff:
-    """Treat a row whose predicted net benefit exceeds `benefit`.
+    """Treat a row whose predicted net benefit exceeds `benefit`, for each unit of any row cost.
 
     Within `tolerance` of it, treat if `need`, how bad the untreated outcome is, is exceeded.
     Of rows that tie in both, `chance` are treated; `alike` says that their covariates tied too.
@@ -235,13 +239,29 @@ class Rule:
     chance: float = 1.0
 
 
+@attrs.frozen
+class Harm:
+    """A policy's effect on a guarded outcome, averaged over all rows, treated or not."""
+
+    effect: Estimate
+    status: Status
+
+
+@attrs.frozen
+class Toll:
+    """What guardrails charge a row: `price` for each of the `scales` of its predicted harms."""
+
+    price: float
+    scales: tuple[float, ...]
+
+
 @attrs.frozen(kw_only=True)
 class PolicyValue:
     """A policy judged on held-out rows.
 
     `shares` are of rows sent to each arm. `gain` is the benefit per row over the control for
     all, less costs; it is positive when good, whichever way the outcome runs. `advantage` is the
-    same over the best policy that ignores covariates.
+    same over the best policy that ignores covariates. `harms` has one for each guardrail.
     """
 
     kind: Literal["none", "all", "random", "model", "tree"]
@@ -250,6 +270,11 @@ class PolicyValue:
     outcome: Estimate
     gain: Estimate
     advantage: Estimate | None = None
+    harms: tuple[Harm, ...] = ()
+
+    @property
+    def allowed(self) -> bool:
+        return all(harm.status == "holds" for harm in self.harms)
 
 
 @attrs.frozen(kw_only=True)
@@ -257,3 +282,4 @@ class Policy:
     cutoff: Cutoff
     tree: tuple[Rule, ...] = ()
     values: tuple[PolicyValue, ...] = ()
+    toll: Toll | None = None

@@ -1,28 +1,43 @@
 """Whom to treat, and what each way of choosing is worth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ite.core.inference.findings.goal import Goal
-from ite.core.inference.findings.results import Cutoff, PolicyValue
-from ite.core.question.scores import Scores, rounding
+from ite.core.inference.findings.results import Cutoff, Harm, PolicyValue
+from ite.core.question.scores import NO_TERMS, Scores, Terms, rounding
+from ite.core.rows import take_rows
 from ite.core.sampling import Estimate
 from ite.core.study import Floats, Ints
 
+_FREE = 1e-100
 
-def net_benefits(outcomes: Floats, goal: Goal, take_up: Floats | None = None) -> Floats:
+Harms = Callable[[Floats], tuple[Harm, ...]]
+"""From a policy's (n, k) chances of each treatment to what it does to each guardrail."""
+
+
+def net_benefits(outcomes: Floats, goal: Goal, terms: Terms = NO_TERMS) -> Floats:
     """(n, arms) outcomes to each arm's benefit over the control, less its extra cost.
 
-    An offer brings that benefit only by the (n,) chance of its `take_up`.
+    An offer brings that benefit only by the chance of its take-up.
     """
     net = goal.sign * np.asarray(outcomes, dtype=np.float64)
     if goal.costs is not None:
         net -= goal.costs
     net = net - net[:, :1]
-    return net if take_up is None else net * take_up[:, None]
+    if terms.cost is not None:
+        net[:, 1:] -= terms.cost[:, None]
+    if terms.toll is not None:
+        net[:, 1:] -= terms.toll
+    return net if terms.take_up is None else net * terms.take_up[:, None]
+
+
+def for_each_unit(benefit: Floats, terms: Terms) -> Floats:
+    """(n,) benefits over what they take of a budget. A free row leads if it gains at all."""
+    return np.asarray(benefit / np.maximum(terms.spend, _FREE))
 
 
 def net_scores(scores: Scores, goal: Goal) -> Floats:
@@ -31,15 +46,17 @@ def net_scores(scores: Scores, goal: Goal) -> Floats:
     net[:, 1:] = goal.sign * scores.numerator
     if goal.costs is not None:
         net[:, 1:] -= np.subtract(goal.costs[1:], goal.costs[0]) * scores.denominator
+    if scores.cost is not None:
+        net[:, 1:] -= scores.cost[:, None] * scores.denominator
     return net
 
 
 def choose(
-    outcomes: Floats, goal: Goal, cutoff: Cutoff, take_up: Floats | None = None
+    outcomes: Floats, goal: Goal, cutoff: Cutoff, terms: Terms = NO_TERMS
 ) -> tuple[Ints, Floats]:
     """(n,) each row's best arm, and its chance of getting that in place of the control."""
-    net = net_benefits(outcomes, goal, take_up)
-    margin = net.max(axis=1) - cutoff.benefit
+    net = net_benefits(outcomes, goal, terms)
+    margin = net.max(axis=1) - cutoff.benefit * terms.spend
     chance = (margin > cutoff.tolerance) * 1.0
     if cutoff.need is not None:
         tied = np.abs(margin) <= cutoff.tolerance
@@ -50,19 +67,18 @@ def choose(
     return net.argmax(axis=1), chance
 
 
-def find_cutoff(
-    outcomes: Floats, weight: Floats, goal: Goal, take_up: Floats | None = None
-) -> Cutoff:
+def find_cutoff(outcomes: Floats, weight: Floats, goal: Goal, terms: Terms = NO_TERMS) -> Cutoff:
     """The lowest cutoff that keeps these rows within the budget."""
-    benefit = net_benefits(outcomes, goal, take_up).max(axis=1)
+    benefit = net_benefits(outcomes, goal, terms).max(axis=1)
+    weight = weight * terms.spend
     if goal.budget is None or weight[benefit > 0].sum() <= goal.budget * weight.sum():
         return Cutoff()
     allowed = goal.budget * weight.sum()
-    level = _first_left_out(benefit, weight, allowed)
+    level = _first_left_out(for_each_unit(benefit, terms), weight, allowed)
     # A model that finds no variation predicts one benefit for all, up to rounding.
-    tolerance = rounding(outcomes)
-    tied = np.abs(benefit - level) <= tolerance
-    allowed -= weight[benefit - level > tolerance].sum()
+    tolerance, margin = rounding(outcomes), benefit - level * terms.spend
+    tied = np.abs(margin) <= tolerance
+    allowed -= weight[margin > tolerance].sum()
     needs, weight = -goal.sign * outcomes[tied, 0].astype(np.float64), weight[tied]
     need = _first_left_out(needs, weight, allowed)
     even = np.abs(needs - need) <= tolerance
@@ -76,9 +92,9 @@ def choose_out_of_fold(scores: Scores, goal: Goal) -> tuple[Ints, Floats]:
     arms, chance = np.zeros(len(scores), dtype=np.int16), np.zeros(len(scores))
     for rows in scores.fold_rows():
         outcomes = scores.predicted[rows]
-        take_up = None if scores.take_up is None else scores.take_up[rows]
-        cutoff = find_cutoff(outcomes, scores.sampling.weight[rows], goal, take_up)
-        arms[rows], chance[rows] = choose(outcomes, goal, cutoff, take_up)
+        terms = take_rows(scores.terms, rows)
+        cutoff = find_cutoff(outcomes, scores.sampling.weight[rows], goal, terms)
+        arms[rows], chance[rows] = choose(outcomes, goal, cutoff, terms)
     return arms, chance
 
 
@@ -88,6 +104,7 @@ def value_policies(
     *,
     model: tuple[Ints, Floats] | None = None,
     tree: tuple[Ints, Floats] | None = None,
+    harms: Harms | None = None,
 ) -> tuple[PolicyValue, ...]:
     """Value what the model and the tree `choose`, beside policies that ignore covariates."""
     sampling, arms = scores.sampling, range(scores.arms)
@@ -122,15 +139,18 @@ def value_policies(
             outcome=sampling.mean(outcome).with_error(again).estimate,
             gain=judged(gain, mix),
             advantage=lead,
+            harms=harms(goal.sign * mix) if harms and kind != "none" else (),
         )
 
     everyone = np.eye(len(arms))
     values = [value("all" if arm else "none", everyone[arm], arm) for arm in arms]
-    best = max(arms, key=lambda arm: values[arm].gain.value)
-    blanket = everyone[best]
-    if goal.budget is not None and goal.budget < 1 and best:
-        blanket = goal.budget * blanket + (1 - goal.budget) * everyone[0]
-        values.append(value("random", blanket, best))
+    share = 1.0 if goal.budget is None else goal.budget
+    for best in sorted(arms, key=lambda arm: -values[arm].gain.value):
+        blanket = share * everyone[best] + (1 - share) * everyone[0]
+        if share < 1 and best:
+            values.append(value("random", blanket, best))
+        if values[-1 if share < 1 and best else best].allowed:
+            break
     for kind, choice in (("model", model), ("tree", tree)):
         if choice is not None:
             chances = [(choice[0] == arm) * choice[1] for arm in arms[1:]]

@@ -1,6 +1,7 @@
 """A policy tree of depth two, found by exhaustive search over binned covariates."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -29,14 +30,16 @@ def grow_tree(
     """
     assert scores.folds is not None and judged.folds is not None
     x, weight = scores.x[:, :features], scores.sampling.weight
-    rewards = net_scores(scores, goal)
+    rewards, spend = net_scores(scores, goal), weight * scores.terms.spend
+    if scores.toll is not None:
+        rewards[:, 1:] -= scores.toll * scores.denominator
     cuts = [cut_points(x[:, j], _BINS) for j in range(x.shape[1])]
     codes = np.empty(x.shape[::-1], dtype=np.uint8)
     for j, points in enumerate(cuts):
         codes[j] = np.searchsorted(points, x[:, j])
 
     def grow(rows: Ints) -> tuple[Rule, ...]:
-        search = _Search.over(codes[:, rows], cuts, rewards[rows], weight[rows])
+        search = _Search.over(codes[:, rows], cuts, rewards[rows], weight[rows], spend[rows])
         return search.best(0.0)[0] if goal.budget is None else search.best_within(goal.budget)
 
     arms, chance = np.zeros(len(judged), dtype=np.int16), np.zeros(len(judged))
@@ -74,13 +77,20 @@ def mark_missing(tree: Sequence[Rule], x: Floats, features: Sequence[Feature]) -
     )
 
 
+class _Stake(NamedTuple):
+    """A rule's reward, and the share of a full budget that it takes."""
+
+    gain: float
+    spend: float
+
+
 @attrs.frozen(eq=False)
 class _Search:
     """Sums over every leaf that a tree could have.
 
-    sums (side, side, f, cut, f, cut, arms + 2): the root's side, the child's side, the root's
-    feature and cut, the child's feature and cut; then each arm's reward, the share, the count.
-    The last cut leaves every row on side 0, and so stands for no split.
+    sums (side, side, f, cut, f, cut, arms + 3): the root's side, the child's side, the root's
+    feature and cut, the child's feature and cut; then each arm's reward, the share of a budget,
+    that of the rows, and their count. The last cut leaves every row on side 0: it is no split.
     """
 
     features: Ints
@@ -89,12 +99,14 @@ class _Search:
     price: float
 
     @classmethod
-    def over(cls, codes: Ints, cuts: list[Floats], rewards: Floats, weight: Floats) -> "_Search":
-        """Shapes: codes (d, n), rewards (n, arms), weight (n,)."""
+    def over(
+        cls, codes: Ints, cuts: list[Floats], rewards: Floats, weight: Floats, spend: Floats
+    ) -> "_Search":
+        """Shapes: codes (d, n), rewards (n, arms), weight and spend (n,)."""
         share = weight / weight.sum()
         centred = (rewards - share @ rewards).T * share
         features = np.argsort([-_promise(row, centred[1:], share) for row in codes])[:_SEARCHED]
-        columns = [*(rewards.T * share), share, np.ones(len(share))]
+        columns = [*(rewards.T * share), spend / (spend.sum() or 1), share, np.ones(len(share))]
         cells = np.empty((len(features), _BINS, len(features), _BINS, len(columns)))
         for i, first in enumerate(features):
             for j, second in enumerate(features[: i + 1]):
@@ -106,11 +118,11 @@ class _Search:
         price = _SPLIT_PRICE * float(np.sqrt(np.square(centred).sum(axis=1).max()))
         return cls(features, cuts, sums, price + 1e-9 * float(np.abs(rewards).mean()))
 
-    def best(self, toll: float) -> tuple[tuple[Rule, ...], list[float]]:
-        """The best tree when treating a row costs `toll` more, and each rule's own reward."""
+    def best(self, toll: float) -> tuple[tuple[Rule, ...], list[_Stake]]:
+        """The best tree when the whole budget costs `toll` more, and what each rule stands for."""
         share, count = self.sums[..., -2], self.sums[..., -1]
-        rewards = self.sums[..., :-2].copy()
-        rewards[..., 1:] -= toll * share[..., None]
+        rewards = self.sums[..., :-3].copy()
+        rewards[..., 1:] -= toll * self.sums[..., -3, None]
         empty = count < 0.5
         worth = np.where(empty, 0.0, rewards.max(axis=-1) - self.price)
         worth[~empty & ((count < MIN_CELL) | (share < _MIN_LEAF_SHARE))] = -np.inf
@@ -132,7 +144,8 @@ class _Search:
                 # "age > 30 and age > 50" is just "age > 50".
                 shortest = tuple({(step.feature, step.above): step for step in path}.values())
                 rules.append(Rule(shortest, int(rewards[leaf].argmax()), float(share[leaf])))
-                gains.append(float(self.sums[leaf][rules[-1].arm]))
+                arm, own = rules[-1].arm, self.sums[leaf]
+                gains.append(_Stake(float(own[arm]), float(own[-3]) * bool(arm)))
         return tuple(rules), gains
 
     def best_within(self, budget: float) -> tuple[Rule, ...]:
@@ -141,30 +154,32 @@ class _Search:
         A tree that treats more is cut down: its least rewarding leaves get what is left, by lot.
         """
 
-        def cut_down(tree: tuple[Rule, ...], gains: list[float]) -> tuple[float, tuple[Rule, ...]]:
+        def cut_down(
+            tree: tuple[Rule, ...], stakes: list[_Stake]
+        ) -> tuple[float, tuple[Rule, ...]]:
             rules, left, worth = list(tree), budget, 0.0
-            for place in sorted(range(len(tree)), key=lambda i: -gains[i] / tree[i].share):
+            for place in np.argsort([-gain / max(spend, 1e-12) for gain, spend in stakes]).tolist():
                 if (rule := tree[place]).arm:
-                    chance = 1.0 if rule.share <= left + 1e-9 else max(left, 0.0) / rule.share
-                    left, worth = left - chance * rule.share, worth + chance * gains[place]
+                    gain, spend = stakes[place]
+                    chance = 1.0 if spend <= left + 1e-9 else max(left, 0.0) / spend
+                    left, worth = left - chance * spend, worth + chance * gain
                     given = {"chance": chance} if chance > 1e-6 else {"arm": 0}
                     rules[place] = attrs.evolve(rule, **given)
             # A lottery shrinks a leaf's noise along with its reward.
-            spent = sum(rule.share for rule in tree if rule.arm)
-            price = self.price * min(budget / max(spent, 1e-9), 1.0)
+            price = self.price * min(budget / max(spent(stakes), 1e-9), 1.0)
             return worth - price * (len(tree) - 1), tuple(rules)
 
-        def fits(tree: tuple[Rule, ...]) -> bool:
-            return sum(rule.share for rule in tree if rule.arm) <= budget + 1e-9
+        def spent(stakes: list[_Stake]) -> float:
+            return sum(stake.spend for stake in stakes)
 
-        if fits((found := self.best(0.0))[0]):
+        if spent((found := self.best(0.0))[1]) <= budget + 1e-9:
             return found[0]
         met = [cut_down(*found)]
-        low, high = 0.0, float(self.sums[..., :-2].max()) / _MIN_LEAF_SHARE
+        low, high = 0.0, float(self.sums[..., :-3].max()) / _MIN_LEAF_SHARE
         for _ in range(_BUDGET_STEPS):
             toll = (low + high) / 2
             found = self.best(toll)
-            low, high = (low, toll) if fits(found[0]) else (toll, high)
+            low, high = (low, toll) if spent(found[1]) <= budget + 1e-9 else (toll, high)
             met.append(cut_down(*found))
         return max(met, key=lambda each: each[0])[1]
 

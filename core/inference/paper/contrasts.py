@@ -13,8 +13,12 @@ from ite.core.question.scores import Scores
 
 
 def restated(found: Arm, scores: Scores, arm: int, facts: Facts) -> Arm:
-    """The arm with its risks and its E-value. `scores` are those that gave its average."""
-    if (effect := found.average) is None or not facts.compares_groups:
+    """The arm with its p-value, lift, risks and E-value. `scores` are those of its average."""
+    if (effect := found.average) is None:
+        return found
+    lift = risks.lift(scores, arm, effect, facts.measure)
+    found = attrs.evolve(found, p_value=scores.p_value(arm), lift=lift)
+    if not facts.compares_groups:
         return found
     measure, confoundable = facts.measure, found.sensitivity and not facts.known_propensity
     if measure.chance_of is None:

@@ -1,4 +1,4 @@
-"""An effect on a chance, restated: each side's risk, their ratio, and the number to treat."""
+"""An effect restated: as a lift; and on a chance, as risks, their ratio and a number to treat."""
 
 import attrs
 import numpy as np
@@ -15,26 +15,29 @@ _NIL = 1e-12
 
 
 def adjusted_risks(scores: Scores, arm: int, measure: Measure) -> Risks | None:
-    """None if the design does not say what its population would have had without the treatment."""
-    if scores.untreated is not None:
-        untreated = scores.untreated[:, arm - 1]
-    elif (scores.denominator[:, arm - 1] == 1).all():
-        untreated = scores.baseline
-    else:
-        return None
-    sides = (untreated + scores.numerator[:, arm - 1], 1), (untreated, -1)
-    levels = [_level(scores, arm, *side) for side in sides]
-    if not all(np.isfinite(level.se) for level in levels):
+    if (levels := _levels(scores, arm, chance=True)) is None:
         return None
     if measure.chance_of == "no event":
         levels = [Estimate(1 - e.value, e.se, 1 - e.high, 1 - e.low) for e in levels]
     return Risks(*map(_as_chance, levels))
 
 
+def lift(scores: Scores, arm: int, effect: Estimate, measure: Measure) -> Estimate | None:
+    """The effect over the control's mean, by Fieller's interval; None unless both are positive."""
+    if (levels := _levels(scores, arm, chance=measure.chance_of is not None)) is None:
+        return None
+    treated, control = levels if measure.chance_of is None else map(_as_chance, levels)
+    if treated.low <= 0 and (measure.low is None or measure.low < 0 or treated.value < 0):
+        return None
+    if (ratio := risk_ratio(treated, control, effect)) is None:
+        return None
+    return Estimate(ratio.value - 1, ratio.se, ratio.low - 1, ratio.high - 1)
+
+
 def risk_difference(effect: Estimate, measure: Measure) -> Estimate:
     if measure.chance_of == "event":
         return effect
-    return Estimate(-effect.value, effect.se, -effect.high, -effect.low)
+    return effect.times(-1)
 
 
 def risk_ratio(top: Estimate, bottom: Estimate, difference: Estimate) -> Estimate | None:
@@ -68,7 +71,20 @@ def number_needed(difference: Estimate) -> NumberNeeded | None:
     )
 
 
-def _level(scores: Scores, arm: int, values: Floats, sign: int) -> Estimate:
+def _levels(scores: Scores, arm: int, *, chance: bool) -> list[Estimate] | None:
+    """The mean with the treatment, and without; None if the design does not say the second."""
+    if scores.untreated is not None:
+        untreated = scores.untreated[:, arm - 1]
+    elif (scores.denominator[:, arm - 1] == 1).all():
+        untreated = scores.baseline
+    else:
+        return None
+    sides = (untreated + scores.numerator[:, arm - 1], 1), (untreated, -1)
+    levels = [_level(scores, arm, values, sign, chance) for values, sign in sides]
+    return levels if all(np.isfinite(level.se) for level in levels) else None
+
+
+def _level(scores: Scores, arm: int, values: Floats, sign: int, chance: bool) -> Estimate:
     """The mean of (n,) scores for one side: the treated if `sign` is 1, and the control if -1."""
     sampling, size, thin = scores.sampling, scores.denominator[:, arm - 1], scores.thin
     if scores.expected is not None:
@@ -85,6 +101,8 @@ def _level(scores: Scores, arm: int, values: Floats, sign: int) -> Estimate:
     )
     below, above = thin.beyond(np.array([1 / sampling.average(size)]), sampling, found.freedom)
     level = attrs.evolve(found, beyond=(below, above)).estimate
+    if not chance:
+        return level
     # A few events show that a risk is not zero, though a normal margin would reach there.
     if above and not below and 0 < level.value < 0.5:
         return attrs.evolve(level, low=_short_of_zero(level.value, level.low))

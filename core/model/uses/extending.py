@@ -8,12 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from ite.core.checks.running import on_new_rows
-from ite.core.errors import gathering_warnings, warn
+from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.files import PathLike
 from ite.core.inference.methods.policy import net_benefits
 from ite.core.model.goals import Budget, with_cost
 from ite.core.model.model import Model
 from ite.core.model.uses.explaining import explain
+from ite.core.model.uses.launch import Holdout
 from ite.core.model.uses.targeting import Targets
 from ite.core.run import Progress
 from ite.core.study import Floats, Mask
@@ -36,11 +37,14 @@ def extend(
     cost: Any = None,
     budget: Any = None,
     explaining: Progress | None = None,
+    rule: bool = False,
+    holdout: float | None = None,
+    seed: int = 0,
 ) -> tuple[int, Floats, Targets | None]:
     """Write the copy. Gives its number of rows, each treatment's mean effect, and any list.
 
     The file is read once for the checks, and once more for a budget. With `explaining`, which is
-    told of the progress, each covariate's share is added.
+    told of the progress, each covariate's share is added. With `rule`, the simple rule recommends.
     """
     schema, targets, tally, done = model.schema, None, Tally(), 0
     model, totals = (
@@ -49,7 +53,10 @@ def extend(
     )
     if cost is not None:
         model.goal.require_direction()
-    if budget is None and model.needs_a_cap and model.goal.way:
+    if rule and budget is not None:
+        raise IteError("The simple rule keeps to the budget of the fit, and takes no other.")
+    lots = None if holdout is None else Holdout.of(model, holdout, seed)
+    if budget is None and not rule and model.needs_a_cap and model.goal.way:
         budget = model.goal.budget
         warn(
             f"The model's budget of {budget:g} was saved as a threshold for its old goal. With the "
@@ -60,24 +67,30 @@ def extend(
     withhold = on_new_rows(tally, model.question.accepted)
     if budget is not None:
         pieces = (rows.withholding(withhold) for rows in _encoded_chunks(source, options, model))
-        targets = Targets.of(model, pieces, model.goal, Budget.of(schema, budget))
+        targets = Targets.of(model, pieces, model.goal, Budget.of(schema, budget, model.goal))
 
     def compute(frame: pd.DataFrame) -> dict[str, Any]:
         nonlocal done, totals
         rows = model.encode(frame).withholding(withhold)
-        columns = model.columns(rows, alpha, amounts)
+        columns = model.columns(rows, alpha, amounts, recommending=not (rule or targets))
         effects = np.column_stack([columns[f"effect{suffix}"] for suffix in model.suffixes])
         own, totals = slice(done, done := done + len(frame)), totals + effects.sum(axis=0)
         if targets is not None:
-            columns |= {name: values[own] for name, values in targets.columns.items()}
+            listed = {name: values[own] for name, values in targets.columns.items()}
+            columns |= {"recommended": None} | listed
+        elif rule:
+            columns["recommended"] = model.by_rule(rows)
         elif cost is not None and not model.question.has_curve:
-            outcomes, take_up = np.pad(effects, ((0, 0), (1, 0))), model.fitted.take_up(rows.x)
-            columns["net_benefit"] = net_benefits(outcomes, model.goal, take_up)[:, 1:].max(axis=1)
+            outcomes, terms = np.pad(effects, ((0, 0), (1, 0))), model.terms(rows, model.goal)
+            columns["net_benefit"] = net_benefits(outcomes, model.goal, terms)[:, 1:].max(axis=1)
+        drawn = lots.columns(columns["recommended"], rows.wild) if lots else {}
+        columns |= {name: values for name, values in drawn.items() if name in columns}
         if explaining is not None:
             parts = explain(model, rows.x, range(1, len(schema.arms)), progress=explaining)
             for other, suffix in enumerate(model.suffixes):
                 columns |= {f"why_{name}{suffix}": part[:, other] for name, part in parts.items()}
         columns = {name: _typed(values, rows.wild) for name, values in columns.items()}
+        columns = columns | {name: values for name, values in drawn.items() if name not in columns}
         if any(tally.notable()):
             columns["unfamiliar"] = tally.flags(len(frame), rows.oddities)
         return {prefix + name: values for name, values in columns.items()}

@@ -1,11 +1,13 @@
 """Tables of effects: on average, between arms, over time and in groups."""
 
+import attrs
+
 from ite.core.inference.findings.actions import Along
 from ite.core.inference.findings.findings import Findings
 from ite.core.inference.findings.results import Group, NumberNeeded, Subgroups
 from ite.core.question.diagnostics import Curve, Trace
 from ite.core.report.blocks import Grid, Row
-from ite.core.report.phrases import PLAIN, Units, p_text, ratio_text
+from ite.core.report.phrases import PLAIN, Units, p_cell, p_text, ratio_text
 from ite.core.report.words import names
 from ite.core.report.words.answer import needed_text
 from ite.core.sampling import ALPHA, Estimate
@@ -23,6 +25,12 @@ def share_cells(estimate: Estimate) -> tuple[str, str]:
     return value, f"{low} to {high}"
 
 
+def lift_cells(lift: Estimate) -> tuple[str, str]:
+    unit = Units.resolving(min(5 * (lift.high - lift.low), 0.09), attrs.evolve(PLAIN, scale=100))
+    value, low, high = (f"{unit.change(end)}%" for end in (lift.value, lift.low, lift.high))
+    return value, f"{low} to {high}"
+
+
 def averages(summary: Findings, *, brief: bool = False) -> Grid:
     """`brief` leaves out the other ways to take the same average."""
     unit, rows = names.units(summary), []
@@ -33,6 +41,10 @@ def averages(summary: Findings, *, brief: bool = False) -> Grid:
             rows.append(Row((name, unit.change(arm.ate), "none"), arm.ate))
         else:
             rows.append(effect_row(unit, name, arm.average))
+        if arm.lift is not None:
+            rows.append(Row(("  lift", *lift_cells(arm.lift))))
+        if arm.p_value is not None:
+            rows.append(Row(("  p-value", p_cell(arm.p_value), "")))
         if arm.att is not None and not brief:
             name = f"  on the {enrolled.get(label, arm.rows):,} who had it"
             rows.append(effect_row(unit, name, arm.att))
@@ -197,7 +209,7 @@ def drivers(summary: Findings, label: str) -> Grid:
                 names.pattern_text(summary, d.column, d.pattern)
                 if d.p < ALPHA
                 else "no clear link",
-                "< 0.001" if d.p < 0.001 else f"{d.p:.3f}",
+                p_cell(d.p),
             )
         )
         for d in (*arm.drivers, arm.outcome_trend)

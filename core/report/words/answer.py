@@ -17,6 +17,8 @@ _DRIVERS_TOLD = 3
 
 def scope(summary: Findings) -> str:
     rows = f"{summary.rows:,}{' weighted' * summary.weighted} {summary.noun}"
+    if summary.monitoring and summary.monitoring.picked is not None:
+        rows += " that the launch picked"
     if summary.clusters is not None:
         rows += f" in {summary.clusters:,} clusters"
     lost = sum(each.lost for each in summary.losses)

@@ -9,7 +9,7 @@ from ite.core.inference.findings.findings import Findings
 from ite.core.inference.findings.results import PolicyValue
 from ite.core.report.blocks import Statement
 from ite.core.report.phrases import Units, listing, number_text, share_text
-from ite.core.report.words import names
+from ite.core.report.words import names, outcomes
 from ite.core.report.words.answer import direction
 from ite.core.report.words.doses import Doses
 from ite.core.sampling import Estimate
@@ -27,9 +27,10 @@ class Decision:
     targeted: it beats the blanket.   partly: it beats the control, which the blanket does not.
     blanket: the blanket beats the control.   against: even the best treatment, `policy`, loses.
     open: nothing is shown, and `policy` is the best treatment.
+    guarded: `policy` would gain, but is not shown to keep the guardrails. No other kind picks such.
     """
 
-    kind: Literal["targeted", "partly", "blanket", "against", "open"]
+    kind: Literal["targeted", "partly", "blanket", "against", "open", "guarded"]
     policy: PolicyValue
     blanket: PolicyValue
 
@@ -40,7 +41,9 @@ class Decision:
         blankets = [v for v in values if v.advantage is None and 1 - v.shares[0] <= limit]
         if not blankets or not (everyone := [v for v in values if v.kind == "all"]):
             return None
-        best = max(blankets, key=lambda value: value.gain.value)
+        best = max((v for v in blankets if v.allowed), key=lambda value: value.gain.value)
+        barred = [v for v in values if not v.allowed and (v in blankets or v.advantage)]
+        values = tuple(value for value in values if value.allowed)
         for value in values:
             if value.advantage and value.advantage.low > _ROUNDING * abs(best.gain.value):
                 return cls("targeted", value, best)
@@ -49,6 +52,8 @@ class Decision:
         for value in values:
             if value.advantage and value.gain.low > 0:
                 return cls("partly", value, best)
+        if gaining := [value for value in barred if value.gain.low > 0]:
+            return cls("guarded", max(gaining, key=lambda value: value.gain.value), best)
         likeliest = max(everyone, key=lambda value: value.gain.value)
         if all(value.gain.high < 0 for value in everyone):
             return cls("against", likeliest, best)
@@ -63,7 +68,7 @@ def decision(summary: Findings) -> Statement | None:
     if (choice := Decision.of(summary)) is None:
         return None
     lead, reason = _lead(summary, choice), _reason(summary, choice)
-    premise = f"If {direction(summary)} is better" + ", and after costs" * _has_costs(summary)
+    premise = f"If {direction(summary)} is better" + ", and after costs" * summary.goal.has_costs
     details = [f"{premise}, {reason}.", *_remarks(summary, choice)]
     if doses := Doses.of(summary):
         if doses.sharp and not choice.by_row:
@@ -82,8 +87,14 @@ def worth(summary: Findings) -> Statement | None:
         return doses.worth(summary)
     gain, control = choice.policy.gain, names.choice_name(summary, 0)
     policy, unit = names.policy_name(summary, choice.policy), names.rounded(summary, gain)
-    costs = ", after costs" * _has_costs(summary)
-    if choice.kind == "open":
+    costs = ", after costs" * summary.goal.has_costs
+    if choice.kind == "guarded":
+        lead = "No gain is shown within the guardrails"
+        effect = (
+            f"would do better by {_each(unit, gain.value)}{costs} "
+            f"({unit.between(gain.low, gain.high)})"
+        )
+    elif choice.kind == "open":
         lead = "No gain is shown"
         worst, best = (f"{unit.amount(end)}{unit.suffix}" for end in (-gain.low, gain.high))
         effect = f"could do anything from {worst} worse to {best} better{costs}"
@@ -103,7 +114,9 @@ def worth(summary: Findings) -> Statement | None:
 def goal_sentence(summary: Findings) -> str:
     goal, unit = summary.goal, names.units(summary)
     parts = [f"{direction(summary)} is better for {summary.measure.name}"]
-    if goal.costs is None or not any(goal.costs):
+    if goal.cost_column is not None:
+        parts.append(f"{names.column_name(summary, goal.cost_column)} is what treating costs")
+    elif goal.costs is None or not any(goal.costs):
         parts.append("treatment costs nothing")
     else:
         suffix = unit.suffix
@@ -114,7 +127,8 @@ def goal_sentence(summary: Findings) -> str:
             if cost
         ]
     if goal.budget is not None:
-        parts.append(f"at most {share_text(goal.budget)} of {summary.noun} may be treated")
+        verb = "spent" if goal.cost_column else "treated"
+        parts.append(f"at most {budget_text(summary, goal.budget)} may be {verb}")
     scope = " Policies are valued on all rows." * bool(summary.premises.population)
     if summary.response_curve is not None:
         scope = (
@@ -124,16 +138,26 @@ def goal_sentence(summary: Findings) -> str:
     return f"This assumes that {listing(parts)}.{scope}"
 
 
+def budget_text(summary: Findings, share: float) -> str:
+    if (total := summary.goal.full_cost) is None:
+        return f"{share_text(share)} of {summary.noun}"
+    return f"{share * total:,.6g} ({share_text(share)} of the cost of treating all)"
+
+
 def budget_sentence(summary: Findings) -> str:
     if (budgets := summary.budgets) is None:
         return ""
     best, unit = budgets.best, names.rounded(summary, budgets.best.gain)
     if best.gain.low <= 0:
         # The best budget's interval allows for being picked, so it can be the wider of the two.
-        pays = (choice := Decision.of(summary)) and choice.kind not in ("open", "against")
-        return "No budget is shown to pay." * (_has_costs(summary) and not pays)
+        pays = (choice := Decision.of(summary)) and choice.kind not in (
+            "open",
+            "against",
+            "guarded",
+        )
+        return "No budget is shown to pay." * (summary.goal.has_costs and not pays)
     found = (
-        f"The best budget is {share_text(best.budget)} of rows, where the model's list gains "
+        f"The best budget is {budget_text(summary, best.budget)}, where the model's list gains "
         f"{_each(unit, best.gain.value)} ({unit.between(best.gain.low, best.gain.high)})."
     )
     if budgets.enough < best.budget:
@@ -181,10 +205,14 @@ def _lead(summary: Findings, choice: Decision) -> str:
         return f"Let {picker} choose for each row"
     if choice.kind == "blanket":
         return f"Choose {arm} for {'all' if policy.kind == 'all' else f'{share} of rows'}"
+    if choice.kind == "guarded":
+        fails = any(harm.status == "fails" for harm in policy.harms)
+        what = names.policy_name(summary, policy)
+        return f"A guardrail rules out {what}" if fails else "Not yet: a guardrail is unclear"
     if choice.kind == "open":
         return "The data do not decide"
     what = arm if single else "every treatment"
-    if _has_costs(summary):
+    if summary.goal.has_costs:
         return f"After costs, this outcome argues against {what}"
     return f"This outcome argues against {what}"
 
@@ -198,6 +226,8 @@ def _reason(summary: Findings, choice: Decision) -> str:
             f"{policy} treats {share} of rows and beats {blanket} by {_each(unit, lead.value)} "
             f"({unit.between(lead.low, lead.high)})"
         )
+    if choice.kind == "guarded":
+        return f"{policy} would gain, but nothing is shown both to gain and to keep the guardrails"
     if choice.kind == "partly":
         return f"{policy} does better than {control} for all, but is not shown to beat {blanket}"
     if not summary.labels.features and choice.kind != "open":
@@ -218,6 +248,10 @@ def _remarks(summary: Findings, choice: Decision) -> Iterator[str]:
         yield f"{names.opening(summary, listing(rivals, 'or'))} may do as well."
     if choice.policy.kind == "random" and choice.kind == "blanket":
         yield "The budget allows no more."
+    if choice.policy.kind != "all":
+        yield from outcomes.harms(
+            summary, choice.policy.harms, names.policy_name(summary, choice.policy)
+        )
     if choice.by_row and (rule := _rule(summary, choice)):
         yield rule
     if choice.kind == "against":
@@ -234,14 +268,20 @@ def _equals(summary: Findings, best: int) -> Iterator[str]:
         if arms[best] in (pair.arm, pair.against):
             other, side = (pair.against, 1) if pair.arm == arms[best] else (pair.arm, -1)
             least = min(goal.sign * side * end for end in (pair.effect.low, pair.effect.high))
-            if least <= costs[arms[best]] - costs[other]:
+            safe = all(each[other] == "holds" for each in summary.guardrails.values())
+            if safe and least <= costs[arms[best]] - costs[other]:
                 yield names.arm_name(summary, other)
 
 
 def _rule(summary: Findings, choice: Decision) -> str:
     """The simple rule in a line, if it is the choice or it too beats the blanket."""
     tree = next((value for value in summary.policies if value.kind == "tree"), None)
-    if not (tree and tree.advantage and (tree is choice.policy or tree.advantage.low > 0)):
+    if not (
+        tree
+        and tree.allowed
+        and tree.advantage
+        and (tree is choice.policy or tree.advantage.low > 0)
+    ):
         return ""
     leaves = [rule for rule in summary.tree if rule.arm and rule.conditions]
     several = len(summary.arms) > 1
@@ -257,10 +297,6 @@ def _rule(summary: Findings, choice: Decision) -> str:
     return f"{start} choose {'it ' * (not several)}{text}."
 
 
-def _has_costs(summary: Findings) -> bool:
-    return any(summary.goal.costs or ())
-
-
 def _each(unit: Units, value: float) -> str:
     """A gain for each row. A chance is that already."""
     return f"{unit.amount(value)}{unit.suffix}" + " per row" * (not unit.measure.mark)
@@ -269,7 +305,7 @@ def _each(unit: Units, value: float) -> str:
 def _amount(summary: Findings, gain: Estimate) -> str:
     """A gain in the outcome's own direction, where no cost is mixed into it."""
     measure, unit = summary.measure, names.rounded(summary, gain)
-    if _has_costs(summary):
+    if summary.goal.has_costs:
         return f"A net gain of {_each(unit, gain.value)}"
     higher = summary.goal.higher_is_better
     if measure.chance_of is None:

@@ -115,6 +115,15 @@ def _averages(summary: Findings) -> Iterator[str]:
         )
     if any(arm.nnt for arm in arms):
         yield "The number needed to treat is the inverse of the risk difference (Altman 1998)."
+    if any(arm.lift for arm in arms):
+        yield "A lift is the effect over the control's mean, with Fieller's interval."
+    if len(summary.outcomes) > 1:
+        yield (
+            "Further outcomes were tested with Holm's correction (Holm 1979), at 5% for an arm "
+            "with a clear effect on the first outcome, and at 1% for any other."
+        )
+    if summary.guardrails:
+        yield "A guardrail held if its interval lay within the limit: non-inferiority at 2.5%."
     several = ", and are not adjusted for the number of arms" * (len(arms) > 1)
     yield f"All intervals are 95% and two-sided{several}."
 
@@ -148,6 +157,8 @@ def _policies(summary: Findings) -> Iterator[str]:
             "Each policy was valued by the mean score of the arms that it chose, net of costs, on "
             "rows that had no part in learning it (Athey and Wager 2021)."
         )
+    if summary.policy and summary.policy.toll:
+        yield "Rows were charged for predicted harms, at the least price that kept the limits."
     if summary.tree:
         yield "The simple rule is a tree of depth two at most."
     if summary.budgets:

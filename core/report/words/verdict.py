@@ -6,14 +6,17 @@ import attrs
 
 from ite.core.inference.findings.findings import Findings
 from ite.core.report.blocks import Statement
-from ite.core.report.words import answer, decision, trust
+from ite.core.report.words import answer, decision, monitoring, outcomes, trust
 
 
 @attrs.frozen(kw_only=True)
 class Verdict:
     """With no direction, or after a single split, there is no `decision` or `worth`."""
 
+    still_holds: Statement | None
     answers: list[Statement]
+    further: list[str]
+    guardrails: list[str]
     variation: list[str]
     decision: Statement | None
     worth: Statement | None
@@ -22,7 +25,10 @@ class Verdict:
     @classmethod
     def of(cls, summary: Findings) -> Self:
         return cls(
+            still_holds=monitoring.still_holds(summary),
             answers=answer.answers(summary),
+            further=outcomes.further(summary),
+            guardrails=[*outcomes.guardrails(summary)],
             variation=answer.variation(summary),
             decision=decision.decision(summary),
             worth=decision.worth(summary),
@@ -32,7 +38,9 @@ class Verdict:
     @property
     def text(self) -> str:
         """One paragraph. Leads that only answer their heading's question are reworded or go."""
-        found = [sentence for each in self.answers for sentence in each.sentences] + self.variation
+        first = filter(None, (self.still_holds, *self.answers))
+        found = [sentence for each in first for sentence in each.sentences]
+        found += [*self.variation, *self.further, *self.guardrails]
         found += self.decision.sentences if self.decision else ()
         found += self.worth.details if self.worth else ()
         return " ".join([*found, "Can it be trusted?", *self.trust.sentences])

@@ -127,11 +127,14 @@ class Instrument(Identification):
         offers = task.target(offers, taken)
         plain = FLEXIBLE if task.model else for_noisy_outcomes(task.learner, noisy=False)
         run = attrs.evolve(task.run, callback=None)
-        offer = Task(outcome=task.outcome, labels=named, learner=plain, run=run)
+        offer = Task(outcome=task.outcome, labels=named, learner=plain, run=run, shared=task.shared)
         nuisances = Nuisances.of(offers, offer)
         taught = nuisances.for_learner(offer)
         reduced = diagnosed(nuisances, offer.train(taught), taught.x, offer, self.population)
-        first, expected = FirstStage.fit(taught, taken, nuisances.folds, run)
+        first, expected = task.once(
+            ("first stage", *nuisances.within.codes),
+            lambda: FirstStage.fit(taught, taken, nuisances.folds, run),
+        )
         late = LATE.of(reduced, nuisances, taken, expected, treatment.continuous)
         if late.sign < 0 and self.population == "treated":
             raise IteError(

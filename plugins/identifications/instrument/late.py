@@ -100,7 +100,9 @@ class LATE:
             take_up=self.compliance,
             baseline=offer.baseline + (sign < 0) * self.offer.numerator[:, 0],
             # What the offer takes from the untreated is what compliers would have had there.
-            untreated=-self._moved(offer, self.untaken, self.untaken_surprise)[:, None],
+            untreated=None
+            if self.continuous
+            else -self._moved(offer, self.untaken, self.untaken_surprise)[:, None],
             predicted=predicted,
             ranking=ranking,
             residual=residual[:, None],

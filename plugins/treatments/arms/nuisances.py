@@ -37,7 +37,10 @@ class Nuisances:
         folds = make_folds(study, task.folds, seed)
         within = Within.choose(study, study.t, task.labels.features)
         _require_comparison(study, within, task.labels)
-        assigned = Propensity.of(_with_propensity(study, within, folds, seed)).chances
+        assigned = task.once(
+            ("propensity", *within.codes),
+            lambda: Propensity.of(_with_propensity(study, within, folds, seed)).chances,
+        )
         if within.codes:
             assigned = propensity_within(assigned, study.t, within.groups(study.row_weights))
         return cls(
@@ -80,7 +83,7 @@ def _with_propensity(study: Study, within: Within, folds: Ints, seed: int) -> St
     if study.cluster is None or assigned_whole(Groups(study.cluster, study.row_weights), study.t):
         return with_propensity(blind, seed, folds)
     # Between whole clusters, their own shares would drown what the covariates say.
-    return with_propensity(attrs.evolve(blind, cluster=None), seed)
+    return with_propensity(attrs.evolve(blind, cluster=None, folds=None), seed)
 
 
 def _require_comparison(study: Study, within: Within, labels: Labels) -> None:

@@ -95,7 +95,10 @@ class DoseNuisances:
         within = Within.choose(study, dose, task.labels.features)
         study, groups = within.for_learner(study), within.groups(weight)
         folds = make_folds(study, task.folds, run.seed)
-        mean_model, mean = regress(FLEXIBLE, study, dose, folds, run.child(1))
+        mean_model, mean = task.once(
+            ("usual dose", source.tobytes(), *within.codes),
+            lambda: regress(FLEXIBLE, study, dose, folds, run.child(1)),
+        )
         departure = dose - mean - group_part(dose - mean, groups)
         variance = float(weight @ departure**2 / len(study))
         if variance <= _DETERMINED * np.cov(dose - group_part(dose, groups), aweights=weight):
