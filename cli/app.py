@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from ite.cli.commands import bench, catalogue, demo, fit, plan, report, tune, use
+from ite.cli.commands import bench, catalogue, demo, export, fit, plan, report, tune, use
 from ite.cli.show.streams import tolerant_streams
 from ite.core.errors import IteError, IteMend, IteWarning, gathering_warnings
 
@@ -65,6 +65,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "fit": fit.fit,
     "predict": use.predict,
     "evaluate": use.evaluate,
+    "export": export.export,
     "report": report.report,
     "plan": plan.plan,
     "list": catalogue.list_,

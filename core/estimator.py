@@ -13,6 +13,8 @@ from sklearn.exceptions import NotFittedError
 
 from ite.core.checks.running import check_names
 from ite.core.errors import IteError, gathering_warnings, unknown, warn
+from ite.core.export import writing
+from ite.core.export.distilling import Agreement
 from ite.core.files import PathLike
 from ite.core.inference.findings.goal import Goal
 from ite.core.learner import Learner, predict
@@ -409,6 +411,23 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Write a model file, which holds no pickle and no training row."""
         seed = self.random_state if isinstance(self.random_state, int | np.integer) else None
         self._described().save(path, {} if seed is None else {"seed": int(seed)})
+
+    def export(
+        self,
+        X: Any,
+        path: PathLike,
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        rule: bool = False,
+    ) -> Agreement | None:
+        """Write a .sql or .onnx file that scores raw rows like `X`, and say how well it agrees.
+
+        The SQL reads `table`, by default "data". With `rule` it is the simple rule, exactly.
+        """
+        (result, goal), dialect = self._aimed(), writing.check_request(path, dialect, table)
+        model = result.model.aimed_at(goal)
+        return writing.export(model, X, path, dialect=dialect, table=table or "data", rule=rule)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

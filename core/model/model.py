@@ -1,6 +1,6 @@
 """What predicts: the learner, the terms of its intervals and its policies. It needs no report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import attrs
@@ -151,13 +151,13 @@ class Model:
         widest = np.inf if slope else self.schema.measure.span
         return finite(outcomes), low.clip(-widest, widest), high.clip(-widest, widest)
 
-    def effects_on(self, outcome: str, rows: Encoded) -> Floats:
-        """(n, k) on any of its outcomes."""
-        other, x = self.by_outcome[outcome], rows.x
-        if other.profiles != self.profiles:
-            with gathering_warnings(quiet=True):
-                x = other.schema.encode(rows.frame, rows.named, profiles=other.profiles).x
-        return effects(other.fitted, x)
+    def x_for(self, outcome: str, rows: Encoded) -> Floats:
+        """What the model of one of its outcomes reads. They differ only in their groups' shares."""
+        other = self.by_outcome[outcome]
+        if other.profiles == self.profiles:
+            return rows.x
+        with gathering_warnings(quiet=True):
+            return other.schema.encode(rows.frame, rows.named, profiles=other.profiles).x
 
     def toll_for(self, goal: Goal) -> Toll | None:
         """What keeps its guardrails, which holds only for the costs that it was found under."""
@@ -176,14 +176,23 @@ class Model:
             )
         return advice.policy.toll
 
+    def tolls(self, goal: Goal, x: Mapping[str, Floats]) -> Floats | None:
+        """(n, k), from the `x_for` each guarded outcome."""
+        if (saved := self.toll_for(goal)) is None:
+            return None
+        harms = [effects(self.by_outcome[r.outcome].fitted, x[r.outcome]) for r in goal.guardrails]
+        return saved.price * loads(goal, saved.scales, harms)
+
     def terms(self, rows: Encoded, goal: Goal) -> Terms:
-        cost = toll = None
-        if goal.cost_column is not None:
-            cost = row_costs(self.schema, rows.frame, goal.cost_column)
-        if (saved := self.toll_for(goal)) is not None:
-            harms = [self.effects_on(rail.outcome, rows) for rail in goal.guardrails]
-            toll = saved.price * loads(goal, saved.scales, harms)
-        return Terms(self.fitted.take_up(rows.x), cost, toll)
+        name, x = (
+            goal.cost_column,
+            {r.outcome: self.x_for(r.outcome, rows) for r in goal.guardrails},
+        )
+        cost = None if name is None else row_costs(self.schema, rows.frame, name)
+        return Terms(self.fitted.take_up(rows.x), cost, self.tolls(goal, x))
+
+    def best_doses(self, x: Floats) -> Floats:
+        return self.question.treatment.best(self.fitted, x, self.goal.sign, self.goal.unit_cost)
 
     def rule(self) -> tuple[Rule, ...]:
         """The simple rule, if there is one that may be used."""
@@ -206,8 +215,7 @@ class Model:
         goal = self.goal
         goal.require_direction()
         if self.question.has_curve:
-            cost = goal.costs[1] - goal.costs[0] if goal.costs else 0.0
-            return self.question.treatment.best(self.fitted, rows.x, goal.sign, cost)
+            return self.best_doses(rows.x)
         predicted = finite(self.fitted.outcomes(rows.x)) if predicted is None else predicted
         cutoff = self.policy.cutoff if self.policy else Cutoff()
         arms, chance = choose(predicted, goal, cutoff, self.terms(rows, goal))
@@ -242,18 +250,22 @@ class Model:
             )
             outcomes = finite(self.fitted.outcomes(x))
             low = high = np.full((len(x), len(arms) - 1), np.nan)
-        for other, suffix in enumerate(self.suffixes):
-            columns[f"effect{suffix}"] = outcomes[:, other + 1] - outcomes[:, 0]
-            columns[f"effect_low{suffix}"] = low[:, other]
-            columns[f"effect_high{suffix}"] = high[:, other]
+        for place, suffix in enumerate(self.suffixes):
+            columns[f"effect{suffix}"] = outcomes[:, place + 1] - outcomes[:, 0]
+            columns[f"effect_low{suffix}"] = low[:, place]
+            columns[f"effect_high{suffix}"] = high[:, place]
         if self.question.has_outcomes or amounts:
             shown = self.outcomes(rows, amounts) if amounts else self._in_range(outcomes, rows)
             columns |= {f"outcome_{name}": shown[:, i] for i, name in enumerate(amounts or arms)}
         for stage in self.question.stages.values():
             columns |= stage.columns(self.fitted, x)
-        for name in self.by_outcome if self.further else ():
-            first = name == self.schema.outcome
-            found = outcomes[:, 1:] - outcomes[:, :1] if first else self.effects_on(name, rows)
+        for name, other in self.by_outcome.items() if self.further else ():
+            first = other is self
+            found = (
+                outcomes[:, 1:] - outcomes[:, :1]
+                if first
+                else effects(other.fitted, self.x_for(name, rows))
+            )
             columns |= {f"{name}_effect{end}": found[:, i] for i, end in enumerate(self.suffixes)}
         if self.goal.way and recommending:
             columns["recommended"] = self.recommend(rows, outcomes)

@@ -18,13 +18,14 @@ def missing_codes(given: Any) -> tuple[str, ...]:
     return tuple(map(str, given if several else [] if given is None else [given]))
 
 
+def codes_for(column: str, missing: Iterable[str]) -> set[str]:
+    pairs = (code.rpartition("=") for code in missing)
+    return {label_key(code) for name, _, code in pairs if fold(name) in ("", fold(column))}
+
+
 def emptied(column: pd.Series, missing: Iterable[str]) -> pd.Series:
     """The column without the codes that apply to it; the very same one if it has none."""
-    pairs = (code.rpartition("=") for code in missing)
-    keys = {
-        label_key(code) for name, _, code in pairs if fold(name) in ("", fold(str(column.name)))
-    }
-    if not keys:
+    if not (keys := codes_for(str(column.name), missing)):
         return column
     if has_number_type(column) and column.dtype.kind != "m":
         codes = pd.to_numeric(pd.Series(list(keys)), errors="coerce").dropna().to_numpy(float)

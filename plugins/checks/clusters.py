@@ -111,7 +111,7 @@ def _is_related(case: Case, column: TableColumn, groups: Ints) -> bool:
     columns = by_column(study.features).values()
     traits = [own[0] for own in columns if all(constant_within(groups, study.x[:, i]) for i in own)]
     smooth = any(_is_smooth(column, members, study.x[:, trait]) for trait in traits)
-    return 2 * len(traits) >= len(columns) and not smooth
+    return 2 * len(traits) >= max(len(columns), 1) and not smooth
 
 
 def _is_smooth(column: TableColumn, members: Groups, values: Floats) -> bool:

@@ -74,6 +74,11 @@ class Goal:
     def has_costs(self) -> bool:
         return any(self.costs or ()) or self.cost_column is not None
 
+    @property
+    def unit_cost(self) -> float:
+        """That of one more unit of a dose."""
+        return self.costs[1] - self.costs[0] if self.costs else 0.0
+
     def require_direction(self) -> None:
         if self.higher_is_better is None:
             raise IteError(f"Whom to treat depends on which way is better. {HOW_TO_DIRECT}")

@@ -27,7 +27,7 @@ class Doses:
         if (curve := summary.response_curve) is None:
             return None
         goal, places, points = summary.goal, curve.places, curve.traces[0].points
-        cost = goal.costs[1] - goal.costs[0] if goal.costs else 0.0
+        cost = goal.unit_cost
         worths = [goal.sign * p.value - cost * dose for dose, p in zip(places, points, strict=True)]
         margins = [(point.high - point.low) / 2 for point in points]
         best = worths.index(max(worths))

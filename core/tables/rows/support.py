@@ -52,8 +52,8 @@ class CovariateSupport:
         lowest, low, high, highest = attrs.astuple(self)
         far, reach = (values < lowest) | (values > highest), self.reach(median)
         if dated or _YEARS[0] < low < high < _YEARS[1]:
-            century, reach = 36_525 if dated else 100, (lowest, highest)
-            wild = (values < lowest - century) | (values > highest + century)
+            (first, last), reach = self.known(median, dated=dated), (lowest, highest)
+            wild = (values < first) | (values > last)
             found: dict[Kind, Mask] = {"wild": wild, "later": far & ~wild}
         else:
             typical = median > (high - low) / 50 and values.min(initial=0) >= 0 and values.any()
@@ -66,6 +66,13 @@ class CovariateSupport:
             ).sum()
         values.clip(*reach, out=values)
         return found
+
+    def known(self, median: float, *, dated: bool) -> tuple[float, float]:
+        """Past these a value is wild. Dates and years move on, so they have a century to spare."""
+        if not (dated or _YEARS[0] < self.low < self.high < _YEARS[1]):
+            return self.reach(median)
+        century = 36_525 if dated else 100
+        return self.lowest - century, self.highest + century
 
     def reach(self, median: float) -> tuple[float, float]:
         """Past these, no row like the training rows lies. A long tail reaches much farther."""

@@ -1,0 +1,142 @@
+"""Exports, run by their own engines, against the model that they were made from."""
+
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import shop
+import sqlglot
+
+import ite
+from ite.core.export import distilling
+
+pytestmark = pytest.mark.filterwarnings("ignore::ite.core.errors.IteWarning")
+ENGINES = {"duckdb.sql": "duckdb", "sqlite.sql": "sqlite", "onnx": None}
+TREES = ite.lookup("model", "trees").with_options(rounds=40, learning_rate=0.3)
+TABLE = 'the "rows"'
+WILD = [6, 7]
+
+
+def new_rows():
+    rows = shop.customers(400, seed=1).astype({"age": float})
+    rows.loc[0, "plan"], rows.loc[1, "plan"], rows.loc[2, "store"] = "unheard of", "FREE", 9
+    rows.loc[3, "age"], rows.loc[4, "age"], rows.loc[5, "joined"] = np.nan, -99, None
+    rows.loc[6, "age"], rows.loc[7, shop.INCOME] = 5000, -1e6
+    rows.loc[8:40, "joined"] = rows.loc[8:40, "joined"].str[:10]
+    return rows
+
+
+def models():
+    trial = shop.mailed(shop.customers(1500))
+    X, rng = trial[shop.COVARIATES], np.random.default_rng(2)
+
+    def fit(y, treatment, X=X, roles=None, **how):
+        how = {"higher_is_better": True, "categorical": ["store"], "missing": {"age": -99}} | how
+        return ite.Estimator(TREES, **how).fit(X, y, treatment=treatment, **(roles or {}))
+
+    arm = rng.choice(["none", "it's a card", "box"], len(X))
+    left = (arm == "box") * -shop.effect(X)
+    left = left - (arm == "it's a card") * 1.5 + rng.normal(size=len(X)) / 2
+    took, price = (
+        trial["mail"] * (X["member"] | (rng.random(len(X)) < 0.6)),
+        rng.uniform(0, 2, len(X)),
+    )
+    sold = -3 * (price - 0.5 - X["member"]) ** 2 + rng.normal(size=len(X)) / 4
+    return {
+        "plain": fit(trial["spend"], trial["mail"], cost=1),
+        "arms": fit(left, arm, higher_is_better=False, cost={"box": 0.2}),
+        "guarded": fit(
+            trial[["spend", "complaints"]],
+            trial["mail"],
+            X=trial[[*shop.COVARIATES, "postage"]],
+            cost="postage",
+            budget=0.05,
+            at_most={"complaints": 0.06},
+        ),
+        "offer": fit(
+            shop.mailed(X, took)["spend"], took, roles={"instrument": trial["mail"]}, budget=0.4
+        ),
+        "dose": fit(sold, price, dose=True),
+    }
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """The models, and what each engine made of each, by file name."""
+    folder = tmp_path_factory.mktemp("exports")
+    new_rows().to_parquet(folder / "rows.parquet")
+    with warnings.catch_warnings(action="ignore"), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(distilling, "_COPIES", 8)
+        fitted, like = models(), shop.customers(600, seed=3)
+        for name, model in (fitted | {"rule": fitted["plain"], "rules": fitted["arms"]}).items():
+            for ending, dialect in ENGINES.items():
+                how = {"dialect": dialect, "table": dialect and TABLE, "rule": "rule" in name}
+                model.export(like, folder / f"{name}.{ending}", **how)
+    script = Path(__file__).with_name("run_exports.py")
+    subprocess.run([sys.executable, script], cwd=folder, check=True)
+    return fitted, {path.stem: pd.read_pickle(path) for path in folder.glob("*.out")}
+
+
+@pytest.mark.parametrize("name", ["plain", "arms", "guarded", "offer", "dose"])
+def test_every_engine_follows_the_model(exported, name):
+    model, rows = exported[0][name], new_rows()
+    first, *others = (exported[1][f"{name}.{ending}"] for ending in ENGINES)
+    effects = ["effect_box", "effect_it's a card"] if name == "arms" else ["effect"]
+    assert list(first) == [*rows, *effects, "recommended"]
+    assert (
+        first[[*effects, "recommended"]].isna().any(axis=1).to_numpy().nonzero()[0].tolist() == WILD
+    )
+    for other in others:
+        assert list(other) == list(first)
+        np.testing.assert_allclose(other[effects], first[effects], atol=1e-5)
+        assert other["recommended"].isna().equals(first["recommended"].isna())
+        ours, theirs = (each["recommended"].drop(WILD).tolist() for each in (first, other))
+        assert theirs == pytest.approx(ours, abs=1e-5)
+    rows, first = rows.drop(WILD), first.drop(WILD)
+    own, recommended = model.effect(rows).reshape(len(rows), -1), model.recommend(rows)
+    errors = np.abs(first[effects].to_numpy() - own)
+    assert errors.mean() < 0.1 * own.std() and errors[:6].max() < 0.3 * own.std()
+    if name == "dose":
+        assert np.abs(first["recommended"] - recommended).mean() < 0.03
+    else:
+        assert len(set(recommended)) > 1
+        assert np.mean(first["recommended"] == recommended) > 0.94
+
+
+@pytest.mark.parametrize("ending", ENGINES)
+@pytest.mark.parametrize(("name", "of"), [("rule", "plain"), ("rules", "arms")])
+def test_the_rule_is_exact(exported, name, of, ending):
+    model, found = exported[0][of], exported[1][f"{name}.{ending}"]["recommended"]
+    expected = pd.Series(model.recommend(new_rows(), rule=True))
+    assert expected.nunique() > 1
+    assert found.drop(WILD).tolist() == expected.drop(WILD).tolist()
+    assert found[WILD].isna().all() and expected[WILD].isna().all()
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "bigquery", "snowflake", "spark"])
+def test_users_text_stays_text_in_other_dialects(exported, dialect, tmp_path):
+    path, model = tmp_path / "q.sql", exported[0]["arms"]
+    model.export(new_rows()[8:], path, dialect=dialect, table=f"a`b.{TABLE}", rule=True)
+    (query,) = sqlglot.parse(path.read_text(encoding="utf-8"), dialect)
+    literals = {each.name for each in query.find_all(sqlglot.exp.Literal) if each.is_string}
+    assert {"it's a card", 'it\'s"pro";--', "équipe\\"} <= literals
+    assert shop.INCOME in {each.name for each in query.find_all(sqlglot.exp.Column)}
+    assert [(t.db, t.name) for t in query.find_all(sqlglot.exp.Table)] == [("a`b", TABLE)]
+
+
+def test_the_command_reports_its_agreement_and_stops_when_that_is_poor(
+    exported, command, monkeypatch
+):
+    exported[0]["plain"].save("m.ite")
+    shop.customers(200, seed=4).to_csv("like.csv", index=False)
+    assert "50 rows that they were not fitted to" in command("export m.ite like.csv -o a.sql").out
+    assert 'FROM "like"' in Path("a.sql").read_text(encoding="utf-8")
+    assert ".sql or .onnx" in command("export m.ite like.csv -o a.txt", 2).err
+    assert "Unknown dialect" in command("export m.ite like.csv -o b.sql --dialect dbase", 2).err
+    monkeypatch.setattr(distilling, "_SIZES", ((1, 2),))
+    assert "must keep 98%" in command("export m.ite like.csv -o b.onnx", 2).err
+    assert not Path("b.onnx").exists()
