@@ -32,7 +32,16 @@ Flags = Mapping[str, Any]
 
 _COLUMNS_LISTED = 200
 _FILES = ("data", "model", "output", "report", "scores", "labels")
-_NEVER_COVARIATES = ("treatment", "outcome", "event", "censored", "instrument")
+_NEVER_COVARIATES = (
+    "treatment",
+    "outcome",
+    "event",
+    "censored",
+    "instrument",
+    "treated_at",
+    "unit",
+    "time",
+)
 
 
 def items(values: Iterable[str] | None, whole: Iterable[str] = ()) -> list[str]:

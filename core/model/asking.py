@@ -43,7 +43,9 @@ def ask(table: Table, said: Mapping[str, Any]) -> tuple[Question, dict[str, Any]
         if (value := said.get(flag)) is not None and str(value).lower() != "all":
             if not has_option(stages, option):
                 raise IteError(f"This question has no {flag} to choose. {_who_has(option)}")
-            stages = with_options(stages, {option: Typed(str(value).lower())})
+            stages = with_options(
+                stages, {option: Typed(str(value) if flag == "cause" else str(value).lower())}
+            )
     options = dict(said.get("options") or {})
     own = {key: options.pop(key) for key in list(options) if has_option(stages, key)}
     stages = with_options(stages, own)

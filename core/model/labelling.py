@@ -77,6 +77,7 @@ def _readable(schema: Schema, book: Codebook) -> Labels:
         book.get(name, Described()) for name in (labels.treatment, labels.outcome)
     )
     positive = labels.positive and outcome.values.get(labels.positive, labels.positive)
+    roles = {r.role: book[r.column] for r in schema.question.columns if r.column in book}
     # "The chance of death" says all that "the chance of death = yes" does.
     if outcome.label and positive and positive.casefold() in BARE_WORDS[::2]:
         positive = None
@@ -87,7 +88,10 @@ def _readable(schema: Schema, book: Codebook) -> Labels:
         positive=positive,
         outcome_unit=outcome.unit,
         treatment_unit=treatment.unit,
-        roles={r.role: book[r.column].label for r in schema.question.columns if r.column in book},
+        roles={role: entry.label for role, entry in roles.items()}
+        | {
+            f"{role}={k}": name for role, entry in roles.items() for k, name in entry.values.items()
+        },
     )
 
 

@@ -105,13 +105,14 @@ class Curve:
 
 @attrs.frozen(kw_only=True)
 class Related:
-    """An estimate to read beside an average effect: another effect, a `share`, or a
-    `plain` number that is not in the outcome's units.
+    """An estimate to read beside an average effect: another effect, a `share`, a change in one
+    in percentage `points`, or a `plain` number that is not in the outcome's units.
     """
 
     name: str
     estimate: Estimate
     share: bool = False
+    points: bool = False
     plain: bool = False
 
 

@@ -12,7 +12,8 @@ from ite.core.study import Feature
 class Labels:
     """Names for a `Study`. `arms[0]` is the control; `positive` is the outcome counted as yes.
 
-    The units, and readable names for the columns that have `roles`, come from a codebook.
+    The units, and readable names for the columns that have `roles`, come from a codebook. A
+    value of such a column has the key "role=value".
     """
 
     treatment: str

@@ -109,7 +109,8 @@ class Typed:
         try:
             return decode(data, option.annotation, option.words)
         except IteError:
-            if data is not None:
+            # A label may look like a number.
+            if data is not None and option.annotation not in (str, str | None):
                 raise
             return decode(self.text.strip(), option.annotation, option.words)
 

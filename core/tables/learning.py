@@ -28,7 +28,9 @@ def learn_schema(table: Table, question: Question) -> tuple[Schema, dict[str, Ch
     rows = table if table.source is None else table.source.enrolled(continuous=True)
     arms = question.treatment.arms(rows_of(rows.treatment, rows.seen), question.control)
     settled: dict[str, Any] = {
-        name: stage.settled(table.of_roles((*stage.roles, *stage.spellings)), question.positive)
+        name: stage.settled(
+            table.of_roles((*stage.roles, *stage.spellings, *stage.optional)), question.positive
+        )
         for name, stage in question.stages.items()
     }
     question = attrs.evolve(question, columns=tuple(table.remembered()), **settled)

@@ -15,7 +15,9 @@ class ImmortalTime(Check):
     """Stops: the treated began treatment during follow-up, so they had to live until then."""
 
     def before(self, case: Case) -> Iterator[Stop]:
-        if (found := times(case)) is None:
+        if (found := times(case)) is None or "treated_at" in (
+            case.table.source or case.table
+        ).roles:
             return
         for name, start, rows in other_times(case):
             treated, time = case.study.t[case.seen][rows] > 0, found[0][rows]
@@ -27,7 +29,7 @@ class ImmortalTime(Check):
                     f"Column {name!r} has a time for the treated alone, always within their "
                     "follow-up. If treatment began then, they could not have had the event sooner, "
                     "and that immortal time would be credited to the treatment.",
-                    "Keep the rows still followed at a fixed time, count from there, and call "
-                    "treated only those who had begun by then.",
+                    f"Pass --treated-at {name}, as a number, and a --landmark by which most had "
+                    "begun (in Python, treated_at= and landmark=).",
                 )
                 return

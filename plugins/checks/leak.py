@@ -44,7 +44,7 @@ class Leak(Check):
         found: list[int] = []
         if (event := study.extra.get("event")) is not None:
             # A censored time may well follow the date of enrolment. An event's time does not.
-            found, had = _separating(x, event[rows]), event[rows] > 0
+            found, had = _separating(x, (event[rows] > 0) * 1.0), event[rows] > 0
             found = found or _formula(x[had], y[had], t[had], _FOR_A_TIME)
         elif study.binary:
             found = _separating(x, y) or _exact_group(case)

@@ -36,6 +36,7 @@ class Spells(Check):
                     yield Stop(
                         f"Each {name!r} has several rows, and an event only in its last. They look "
                         "like spells of one follow-up, in which each would count as a person.",
-                        "Give one row for each, with the whole time from the start of treatment.",
+                        f"Name each spell's start with --entry, and add --unit {name} (in Python, "
+                        "entry= and unit=).",
                     )
                     return

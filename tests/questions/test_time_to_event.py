@@ -18,8 +18,8 @@ def pseudo_outcomes(time, event, horizon):
     time, event = np.tile(time, 2).astype(float), np.tile(event, 2).astype(float)
     t = np.arange(len(time)) >= len(time) // 2
     study = ite.Study(x=np.zeros((len(t), 1), np.float32), t=t * 1, y=time, extra={"event": event})
-    found = IPCW.of(with_risks(study, horizon, 0), horizon).pseudo_outcomes()
-    return found.time[t], found.survival[t]
+    found = IPCW.of(with_risks(study, horizon, 0, 0), horizon).pseudo_outcomes()
+    return horizon - found.time_lost[t], 1 - found.risk[t]
 
 
 def mean_time(rate, horizon):

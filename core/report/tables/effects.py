@@ -7,7 +7,7 @@ from ite.core.question.diagnostics import Curve, Trace
 from ite.core.report.blocks import Grid, Row
 from ite.core.report.phrases import PLAIN, Units, p_text, ratio_text
 from ite.core.report.words import names
-from ite.core.report.words.answer import needed_text
+from ite.core.report.words.answer import needed_text, risk_caveat
 from ite.core.sampling import ALPHA, Estimate
 
 INTERVAL = "95% interval"
@@ -42,6 +42,9 @@ def averages(summary: Findings, *, brief: bool = False) -> Grid:
             name, found = f"  {each.name}", each.estimate
             if each.share:
                 rows.append(Row((name, *share_cells(found))))
+            elif each.points:
+                value, low, high = (f"{100 * v:+.1f}" for v in (found.value, found.low, found.high))
+                rows.append(Row((f"{name}, in points", value, f"{low} to {high}")))
             elif each.plain:
                 rows.append(
                     Row(effect_row(Units.resolving(2 * found.se, PLAIN), name, found).cells)
@@ -72,7 +75,7 @@ def risks(summary: Findings) -> Grid:
     for pair in summary.pairs:
         name = " against ".join(names.arm_name(summary, each) for each in (pair.arm, pair.against))
         rows += _under(summary, name, _ratio_rows(pair.risk_ratio, pair.nnt))
-    return Grid(("Adjusted risks", "Estimate", INTERVAL), rows)
+    return Grid(("Adjusted risks", "Estimate", INTERVAL), rows, risk_caveat(summary))
 
 
 def pairs(summary: Findings) -> Grid:

@@ -179,11 +179,15 @@ def _risks(summary: Findings, arm: Arm) -> Iterator[str]:
             f"{ratio_text(needed.value)} treated ({needed_text(needed)})"
         )
     yield f"{found}."
-    if summary.measure.chance_of == "no event":
-        yield (
-            "Those are risks only if no other event, such as another cause of death, can come "
-            "first."
-        )
+    yield from filter(None, [risk_caveat(summary)])
+
+
+def risk_caveat(summary: Findings) -> str:
+    """One less survival is no risk where other events compete."""
+    return (
+        "Those are risks only if no other event, such as another cause of death, can come first."
+        * (summary.measure.chance_of == "no event")
+    )
 
 
 def _about(summary: Findings, size: float) -> str:

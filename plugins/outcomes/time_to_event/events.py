@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ite.core import limits
 from ite.core.errors import IteError
 from ite.core.tables.cells import Cells, has_number_type, label_key, numbers
-from ite.core.tables.cells.notes import label_of
+from ite.core.tables.cells.notes import codes_of, label_of
 from ite.core.tables.identifiers import snake_case
 from ite.core.tables.roles import position
 
@@ -28,6 +29,7 @@ EVENT_NAME = re.compile(
 )
 _EARLIER = re.compile(r"prior|prev|past|hist|base|ever|family|heart|renal|kidney|liver|adverse")
 _HEAP = 20
+NOBODY = "nobody"
 
 
 def event_labels(column: "Series", positive: object, *, reverse: bool = False) -> tuple[str, str]:
@@ -41,8 +43,8 @@ def event_labels(column: "Series", positive: object, *, reverse: bool = False) -
     if len(labels) > 2:
         raise IteError(
             f"The event {name!r} has more than two codes: {listed}. If they are different events, "
-            "these are competing risks, which ite does not estimate. Recode it as yes or no; "
-            "counting all of them as one event answers for the time to whichever comes first."
+            "these are competing risks: name the one that matters with --cause (in Python, "
+            "cause=). Or recode it as yes or no, for the time to whichever comes first."
         )
     if positive is None:
         words = [label_key(label) for label in labels]
@@ -62,6 +64,36 @@ def event_labels(column: "Series", positive: object, *, reverse: bool = False) -
     place = position(label_of(column, positive), tuple(labels), f"value of the event {name!r}:")
     place = len(labels) - 1 - place if reverse else place
     return str(labels[1 - place]) if len(labels) == 2 else "", str(labels[place])
+
+
+def cause_labels(column: "Series", cause: str, censored: str) -> tuple[str, ...]:
+    """What stands for censoring, or `NOBODY`; then the `cause`, and then the others."""
+    name, cells = column.name, Cells.of(column)
+    labels = tuple(cells.merged(as_codes=False)[0]) if len(cells.values) <= 100 else ()
+    if not 0 < len(labels) <= limits.MAX_CAUSES + 1:
+        raise IteError(f"The event {name!r} has more than {limits.MAX_CAUSES} causes. Group them.")
+    chosen = position(label_of(column, cause), labels, f"cause in {name!r}:")
+    none = [
+        i
+        for i, label in enumerate(labels)
+        if label_key(label) in _NO or label_key(codes_of(column).get(str(label), "")) == "0"
+    ]
+    if censored:
+        none = (
+            []
+            if censored == NOBODY
+            else [position(label_of(column, censored), labels, f"value of {name!r}:")]
+        )
+    if chosen in none:
+        raise IteError(f"In {name!r}, {cause!r} stands for no event. Name an event with --cause.")
+    if len(none) != 1 and censored != NOBODY:
+        raise IteError(
+            f"Which value of {name!r} means that no event was seen: "
+            f"{', '.join(map(repr, labels))}? Name it with --set censored=LABEL, or --set "
+            f"censored={NOBODY} (in Python, options=)."
+        )
+    others = (label for i, label in enumerate(labels) if i not in (chosen, *none))
+    return str(labels[none[0]]) if none else NOBODY, str(labels[chosen]), *map(str, others)
 
 
 def unnamed_event(outcome: "Series", others: Iterable["Series"]) -> str | None:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ite.core.errors import IteError
 from ite.core.learner import Learner
 from ite.core.network.batch import Batch
 from ite.core.network.layers import Builder
@@ -17,7 +18,7 @@ from ite.core.network.trainer.spec import Spec
 from ite.core.options import option
 from ite.plugins.parts.heads import PerArm
 
-MeasureBy = Literal["mean-time", "survival"]
+MeasureBy = Literal["mean-time", "survival", "risk", "time-lost"]
 MEASURES = get_args(MeasureBy)
 
 # Intervals share one level of risk, and depart from it only by this much of their own output.
@@ -39,7 +40,7 @@ class Hazard(PerArm):
 
     intervals: int = option(16, low=1, high=1000)
     horizon: float = option(1.0, low=1e-12)
-    measure_by: MeasureBy = "mean-time"
+    measure_by: Literal["mean-time", "survival"] = "mean-time"
 
     def build(self, inputs: int, builder: Builder) -> nn.Module:
         outputs = self.intervals + 1
@@ -84,12 +85,21 @@ class _Hazards(nn.Module):
         return output[..., :1].add(output[..., 1:], alpha=_OWN) + start
 
 
-def with_hazard_heads(learner: Learner, horizon: float, measure_by: MeasureBy) -> Learner:
-    """A network's plain heads become hazards. Any other head fits the completed times."""
+def with_hazard_heads(
+    learner: Learner, horizon: float, measure_by: MeasureBy, *, late: bool
+) -> Learner:
+    """A network's plain heads become hazards. Any other head fits the pseudo-outcomes.
+
+    So do all heads for a risk, or with `late` entry, of which a hazard head knows nothing.
+    """
     if not isinstance(learner, Spec):
         return learner
 
     def swapped(head: Head) -> Head:
+        if late or measure_by not in ("mean-time", "survival"):
+            if isinstance(head, Hazard):
+                raise IteError("The head 'hazard' takes no risk, cause or entry. Use 'per-arm'.")
+            return head
         if type(head) is PerArm:
             head = Hazard(**attrs.asdict(head, recurse=False))
         if isinstance(head, Hazard):

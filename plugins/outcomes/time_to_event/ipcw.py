@@ -1,126 +1,182 @@
 """Augmented IPCW pseudo-outcomes (Rubin and van der Laan 2007): what each row would have shown,
-had it been followed to the horizon.
+had it been followed from the start to the horizon.
 
-A row's pseudo-outcome y_j for "still free of the event after step j" starts at 1, and moves by
+A row's pseudo-outcome F_j for "has had this cause's event by step j" starts at 0, and moves by
 
-    y_j = (1 - h_j) * y_(j-1) - (event_j - h_j * at risk_j) / K_(j-1)
+    F_j = F_(j-1) + h_j * S_(j-1) + (event_j - h_j * at risk_j) / K_j
 
-where h is its hazard of the event and K its chance of still being followed. Its mean is right if
-either of the two is. With no censoring it is 0 or 1, and with no covariates its mean is
-Kaplan and Meier's.
+where S is 1 less the sum of every cause's F, h is the row's hazard of the cause, and K its chance
+of being under observation. Its mean is right if either h or K is. With no censoring it is 0 or 1.
+With no covariates its mean is Aalen and Johansen's, and that of S is Kaplan and Meier's.
+
+With late entry, K also grows as rows come in: by the chance of entering in a step, over that of
+having lived until then. The sum of those gains is 1 over the chance of being in the table at all.
 """
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from ite.core.folds import make_folds
 from ite.core.nuisance.propensity import FOLDS
-from ite.core.sampling import Estimate, Sampling
+from ite.core.sampling import Sampling
 from ite.core.study import Floats, Study
-from ite.plugins.outcomes.time_to_event.clock import Clock, shown_times
+from ite.plugins.outcomes.time_to_event.clock import Clock, Exits, shown_times
 from ite.plugins.outcomes.time_to_event.risks import cross_fit_risks
 
 RARELY, HARDLY = 0.2, 0.05
 """Chances of still being followed, below which a few rows stand for many."""
 
-_FLOOR = 0.025
+# No row stands for more than 40 who were censored, or for more than 20 who did not live to enter.
+_FLOOR, _ENTRY_FLOOR = 0.025, 0.05
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class PseudoOutcomes:
-    """(n,) pseudo-outcomes for the time up to the horizon, and for being free of the event there.
+    """(n,) pseudo-outcomes for the event by the horizon, and for the time that it takes away.
 
-    `rarely` and `hardly` are the shares of rows that would still be free of it when their chance
-    of being followed falls below RARELY and HARDLY.
+    `stands_for` is how many began for each row that lived to enter. `rarely` and `hardly` are the
+    shares of rows that would still be free of any event when their chance of being followed falls
+    below RARELY and HARDLY.
     """
 
-    time: Floats
-    survival: Floats
+    risk: Floats
+    time_lost: Floats
+    stands_for: Floats
     rarely: float
     hardly: float
 
 
-def with_risks(study: Study, horizon: float, seed: int) -> Study:
-    """The study, whose `y` is a time, with all that `IPCW` reads among its `extra`."""
-    study = attrs.evolve(study, extra={**study.extra, "time": study.y})
+@attrs.frozen(kw_only=True, eq=False)
+class _Step:
+    """For an arm's m rows: (causes, m) F after the step, and (m,) K, survival and gain in it."""
+
+    incidence: Floats
+    followed: Floats
+    survival: Floats
+    gain: Any
+
+
+def with_risks(study: Study, horizon: float, start: float, seed: int) -> Study:
+    """The study, whose `y` is a time, with all that `IPCW` reads among its `extra`.
+
+    Its "time" and "entered" count from `start`, as the `horizon` does.
+    """
+    extra = {**study.extra, "time": study.y - start, "given weight": study.row_weights}
+    if "entry" in extra:
+        extra["entered"] = np.maximum(extra["entry"] - start, 0)
+    study = attrs.evolve(study, extra=extra)
     clock, folds = Clock.of(study, horizon), make_folds(study, FOLDS, seed)
-    censoring = cross_fit_risks(study, clock.censoring, folds, seed)
-    risks = {
-        "event risk": cross_fit_risks(study, clock.events, folds, seed),
-        "censoring risk": censoring[np.arange(len(study)), study.t],
-    }
-    return attrs.evolve(study, extra={**study.extra, **risks})
+    for kind in ("events", "others", "censoring", "entries"):
+        if (exits := getattr(clock, kind)) is not None and (kind != "others" or exits.left.any()):
+            risk = cross_fit_risks(study, exits, folds, seed)
+            own = kind in ("censoring", "entries")
+            extra[f"{kind} risk"] = risk[np.arange(len(study)), study.t] if own else risk
+    return attrs.evolve(study, extra=extra)
 
 
 @attrs.frozen(eq=False)
 class IPCW:
+    """`causes` has the one that matters, and then each code among the others."""
+
     study: Study
     clock: Clock
+    causes: tuple[int, ...]
 
     @classmethod
     def of(cls, study: Study, horizon: float) -> Self:
-        return cls(study, Clock.of(study, horizon))
+        clock = Clock.of(study, horizon)
+        others = np.unique(study.extra["event"][clock.others.left]).astype(int).tolist()
+        return cls(study, clock, (1, *others))
 
     def pseudo_outcomes(self) -> PseudoOutcomes:
         study, ends = self.study, self.clock.ends
-        time, survival, thin = np.empty(len(study)), np.empty(len(study)), np.zeros(2)
+        (risk, time_lost, stands_for), thin = np.zeros((3, len(study))), np.zeros(2)
         for arm in range(study.arms):
             rows = np.flatnonzero(study.t == arm)
             events, seen = self.clock.events.take(rows), study.extra["time"][rows]
-            free: Floats
-            followed: Floats
-            total, start = np.zeros(len(rows)), 0.0
-            free, followed, lost = np.ones(len(rows)), np.ones(len(rows)), np.zeros((2, len(rows)))
-            for step, (after, model, still) in enumerate(self._steps(arm)):
-                total += (ends[step] - start) * free
+            (total, before, gains, *scarce), start = np.zeros((5, len(rows))), 0.0
+            for step, now in enumerate(self._steps(arm)):
+                total += (ends[step] - start) * before
                 early = events.left & (events.last == step)
-                total[early] -= (ends[step] - seen[early]) / followed[early]
-                for level, share in zip((RARELY, HARDLY), lost, strict=True):
-                    np.maximum(share, model * (followed < level), out=share)
-                free, followed, start = after, still, ends[step]
-            time[rows], survival[rows] = total, free
-            thin += lost @ study.row_weights[rows] / len(study)
+                total[early] += (ends[step] - seen[early]) / now.followed[early]
+                for level, share in zip((RARELY, HARDLY), scarce, strict=True):
+                    np.maximum(share, now.survival * (now.followed < level), out=share)
+                before, gains, start = now.incidence[0], gains + now.gain, ends[step]
+            risk[rows], time_lost[rows], stands_for[rows] = before, total, gains
+            thin += np.array(scarce) @ study.row_weights[rows] / len(study)
+        rarely, hardly = (thin * (self.clock.entries is None)).tolist()
         return PseudoOutcomes(
-            time=time, survival=survival, rarely=float(thin[0]), hardly=float(thin[1])
+            risk=risk, time_lost=time_lost, stands_for=stands_for, rarely=rarely, hardly=hardly
         )
 
-    def survival(self, arm: int, inverse: Floats, sampling: Sampling) -> list[Estimate]:
-        """At each of the `shown_times`, the doubly robust share free of the event under `arm`."""
-        rows, events = np.flatnonzero(self.study.t == arm), self.clock.events
-        risk, hazard = self.study.extra["event risk"][:, arm], self._baseline("event", arm, rows)
+    def incidence(self, arm: int, inverse: Floats, sampling: Sampling) -> Iterator[Floats]:
+        """At each of the `shown_times`, (causes, n) doubly robust scores for `arm`'s incidence."""
+        rows, shown = np.flatnonzero(self.study.t == arm), set(shown_times(self.clock.ends[-1]))
         riesz = inverse[rows] * sampling.weight.sum() / (sampling.weight[rows] @ inverse[rows])
-        shown, found = set(shown_times(self.clock.ends[-1])), []
-        everyone, risk = np.ones(len(self.study)), np.ascontiguousarray(risk.T)
-        for step, (free, _, _) in enumerate(self._steps(arm)):
-            everyone *= 1 - np.minimum(hazard[step] * risk[events.period[step]], 1)
-            if self.clock.ends[step] in shown:
-                scores = everyone.copy()
-                scores[rows] += riesz * (free - everyone[rows])
-                found.append(sampling.mean(scores).estimate)
-        return found
+        modelled = np.zeros((len(self.causes), len(self.study)))
+        steps = zip(self.clock.ends, self._steps(arm), self._hazards(arm, slice(None)), strict=True)
+        for end, now, hazards in steps:
+            modelled += hazards * (1 - modelled.sum(axis=0))
+            if end in shown:
+                scores = modelled.copy()
+                scores[:, rows] += riesz * (now.incidence - modelled[:, rows])
+                yield scores
 
-    def _baseline(self, kind: str, arm: int, rows: np.ndarray) -> Floats:
-        exits = self.clock.events if kind == "event" else self.clock.censoring
-        return exits.take(rows).baseline(self._risk(kind, arm, rows), self.study.row_weights[rows])
+    def _exits(self, cause: int) -> Exits:
+        clock, own = self.clock, self.study.extra["event"] == cause
+        return (
+            clock.events if cause == 1 else attrs.evolve(clock.others, left=clock.others.left & own)
+        )
 
-    def _risk(self, kind: str, arm: int, rows: np.ndarray) -> Floats:
-        risk = self.study.extra[f"{kind} risk"][rows]
-        return np.asfortranarray(risk[:, arm] if kind == "event" else risk, dtype=np.float64)
+    def _chances(self, exits: Exits, risk: Floats, arm: int, rows: Any) -> Iterator[Floats]:
+        """In each step, those `rows`' (m,) hazards, from all rows' (n, periods) relative risks."""
+        own, risk = self.study.t == arm, risk.astype(np.float64)
+        baseline = exits.take(own).baseline(risk[own], self.study.extra["given weight"][own])
+        risk = np.ascontiguousarray(risk[rows].T)
+        return (
+            np.minimum(level * risk[period], 1)
+            for level, period in zip(baseline, exits.period, strict=True)
+        )
 
-    def _steps(self, arm: int) -> Iterator[tuple[Floats, Floats, Floats]]:
-        """For the arm's m rows after each step, (m,) each: y, the model's survival, and K."""
-        rows = np.flatnonzero(self.study.t == arm)
-        events, censoring = self.clock.events.take(rows), self.clock.censoring
-        hazard, risk = self._baseline("event", arm, rows), self._risk("event", arm, rows)
-        loss, loss_risk = self._baseline("censoring", arm, rows), self._risk("censoring", arm, rows)
-        free = model = followed = np.ones(len(rows))
-        for step in range(len(hazard)):
-            chance = np.minimum(hazard[step] * risk[:, events.period[step]], 1)
-            surprise = (events.left & (events.last == step)) - chance * (events.last >= step)
-            free, model = (1 - chance) * free - surprise / followed, (1 - chance) * model
-            kept = 1 - loss[step] * loss_risk[:, censoring.period[step]]
-            followed = np.maximum(followed * kept, _FLOOR)
-            yield free, model, followed
+    def _hazards(self, arm: int, rows: Any) -> Iterator[Floats]:
+        """In each step, (causes, m) hazards under `arm`."""
+        risks = (
+            self.study.extra["events risk" if c == 1 else "others risk"][:, arm]
+            for c in self.causes
+        )
+        each = (
+            self._chances(self._exits(c), r, arm, rows)
+            for c, r in zip(self.causes, risks, strict=True)
+        )
+        for hazards in map(np.array, zip(*each, strict=True)):
+            yield hazards / np.maximum(hazards.sum(axis=0), 1) if len(hazards) > 1 else hazards
+
+    def _steps(self, arm: int) -> Iterator[_Step]:
+        rows, clock, extra = np.flatnonzero(self.study.t == arm), self.clock, self.study.extra
+        own, left = (
+            clock.events.take(rows),
+            np.array([self._exits(c).left[rows] for c in self.causes]),
+        )
+        losses = self._chances(clock.censoring, extra["censoring risk"], arm, rows)
+        entries = clock.entries
+        entering = (
+            None if entries is None else self._chances(entries, extra["entries risk"], arm, rows)
+        )
+        # Early on, a small K is no accident of the model: few have entered.
+        floor = _FLOOR if entering is None else min(_FLOOR, 2 / len(rows))
+        incidence, survival, waiting = np.zeros(left.shape), np.ones(len(rows)), np.ones(len(rows))
+        followed: Floats = np.zeros(len(rows))
+        for step, (hazards, loss) in enumerate(zip(self._hazards(arm, rows), losses, strict=True)):
+            gain: Any = float(step == 0)
+            if entering is not None:
+                arriving = waiting * next(entering)
+                waiting, gain = waiting - arriving, arriving / np.maximum(survival, _ENTRY_FLOOR)
+            followed = followed + gain
+            safe, at_risk = np.maximum(followed, floor), (own.first <= step) & (own.last >= step)
+            surprise = (left & (own.last == step)) - hazards * at_risk
+            incidence = incidence + hazards * (1 - incidence.sum(axis=0)) + surprise / safe
+            survival, followed = survival * (1 - hazards.sum(axis=0)), followed * (1 - loss)
+            yield _Step(incidence=incidence, followed=safe, survival=survival, gain=gain)

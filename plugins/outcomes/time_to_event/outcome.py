@@ -1,7 +1,7 @@
 """The time to an event, compared up to a horizon."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, ClassVar, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import attrs
 import numpy as np
@@ -9,22 +9,31 @@ import numpy as np
 from ite.core.errors import IteError, Notice, unknown, warn
 from ite.core.learner import Learner
 from ite.core.options import option
-from ite.core.question.diagnostics import ArmDiagnostics, Curve, Trace
+from ite.core.question.diagnostics import ArmDiagnostics, Curve
 from ite.core.question.outcome import Outcome
+from ite.core.question.question import Question
 from ite.core.question.thin_data import Side
 from ite.core.question.words import Assumption, Labels, Measure
-from ite.core.report.phrases import listing, share_text
-from ite.core.sampling import Estimate, Sampling
+from ite.core.report.phrases import share_text
+from ite.core.sampling import Sampling
 from ite.core.study import Floats, Label, Mask, Study
 from ite.core.tables.cells import Cells, numbers, place
 from ite.core.tables.gaps import require_present, uneven_gaps
-from ite.core.tables.roles import positions
+from ite.core.tables.reshape import Reshape
+from ite.core.tables.roles import complete_numbers, positions
+from ite.core.tables.table import Table
 from ite.plugins.learners.auto import for_noisy_outcomes
 from ite.plugins.outcomes.amount import Amount
-from ite.plugins.outcomes.time_to_event.clock import SHOWN, shown_times
-from ite.plugins.outcomes.time_to_event.events import event_labels, unnamed_event
+from ite.plugins.outcomes.time_to_event.curves import survival_curves
+from ite.plugins.outcomes.time_to_event.events import (
+    cause_labels,
+    event_labels,
+    unnamed_event,
+)
+from ite.plugins.outcomes.time_to_event.follow_up import people
 from ite.plugins.outcomes.time_to_event.head import MEASURES, MeasureBy, with_hazard_heads
 from ite.plugins.outcomes.time_to_event.ipcw import HARDLY, IPCW, RARELY, with_risks
+from ite.plugins.outcomes.time_to_event.words import measure_of
 from ite.plugins.outcomes.yes_no import YesNo
 
 if TYPE_CHECKING:
@@ -32,24 +41,33 @@ if TYPE_CHECKING:
 
 _FEW = 10
 _NOTABLE = 0.05
-_MARKS = 5
+
+
+def _is_a_measure(_: object, __: object, value: str | None) -> None:
+    if value not in (None, *MEASURES):
+        raise unknown("measure", value, MEASURES)
 
 
 @attrs.frozen(kw_only=True)
-class TimeToEvent(Outcome):
-    """A time that censoring may cut short. Effects are on its RMST, or on survival.
+class TimeToEvent(Outcome, Reshape):
+    """A time that censoring may cut short. Effects are on its RMST, survival or risk.
 
     The restricted mean survival time (RMST) is the mean time free of the event up to the horizon.
-    A fit fills in the event's `column`, its `role`, and its labels, `happened` and `censored`.
+    With a `cause`, the other events compete with it. With a `landmark`, time counts from there.
+    A fit fills in the event's `column` and `role`; its labels, `happened`, `censored` and `others`;
+    and whether entry is `late`.
     """
 
     roles: ClassVar[tuple[str, ...]] = ("event",)
     spellings: ClassVar[Mapping[str, str]] = {"censored": "event"}
+    optional: ClassVar[tuple[str, ...]] = ("entry", "treated_at", "unit")
     # Chosen so that rows are covered 90% of the time in `benchmarks/questions.py`.
     unseen: ClassVar[float] = 2.0
     method: ClassVar[str] = (
         "Each censored time was first replaced by a doubly robust stand-in (Rubin and van der Laan "
-        "2007), from cross-fitted models of the hazards of the event and of censoring."
+        "2007), from cross-fitted models of the hazards of each event, of censoring and of any "
+        "late entry. A hazard ratio is that of an inverse-probability weighted Cox model, up to "
+        "the horizon, with a sandwich error; with competing events it is cause-specific."
     )
     references: ClassVar[tuple[str, ...]] = (
         "Rubin D, van der Laan MJ (2007). A doubly robust censoring unbiased transformation. "
@@ -57,16 +75,15 @@ class TimeToEvent(Outcome):
     )
 
     horizon: float | None = option(None, low=1e-12)
-    measure_by: MeasureBy = attrs.field(default="mean-time")
+    measure_by: MeasureBy | None = attrs.field(default=None, validator=_is_a_measure)
+    cause: str | None = None
+    landmark: float | None = option(None, low=0)
     column: str = "event"
     happened: str | None = None
     censored: str = ""
     role: str = "event"
-
-    @measure_by.validator
-    def _is_known(self, _: object, value: str) -> None:
-        if value not in MEASURES:
-            raise unknown("measure", value, MEASURES)
+    others: tuple[str, ...] = ()
+    late: bool = False
 
     @classmethod
     def suspects(cls, column: "Series", others: Iterable["Series"]) -> str | None:
@@ -80,14 +97,40 @@ class TimeToEvent(Outcome):
         )
 
     def settled(self, columns: Mapping[str, "Series"], positive: object) -> Self:
-        ((role, column),) = columns.items()
-        require_present(column, role)
+        role = "event" if "event" in columns else "censored"
+        require_present(column := columns[role], role)
+        told: dict[str, Any] = {
+            "column": str(column.name),
+            "role": role,
+            "late": "entry" in columns,
+        }
+        if self.cause is not None:
+            if role != "event" or self._measure not in ("risk", "time-lost"):
+                raise IteError("A cause goes with --event, and with --measure risk or time-lost.")
+            censored, happened, *others = cause_labels(column, self.cause, self.censored)
+            return attrs.evolve(
+                self, **told, happened=happened, censored=censored, others=tuple(others)
+            )
         known = self.happened and role == self.role and positive is None
         if known := known and (Cells.of(column).among((str(self.happened),)) == 0).any():
             positive = self.happened
         censored, happened = event_labels(column, positive, reverse=role != "event" and not known)
-        name = str(column.name)
-        return attrs.evolve(self, column=name, role=role, happened=happened, censored=censored)
+        return attrs.evolve(self, **told, happened=happened, censored=censored)
+
+    def reshape(self, table: Table, question: Question, covariates: Sequence[str]) -> Table:
+        if self.horizon is None or not (self.landmark or table.of_roles(self.optional)):
+            return table
+        if self.horizon <= self._start:
+            raise IteError(
+                "The horizon counts from the same origin as the landmark, and must be later."
+            )
+        time, columns = np.full(len(table.frame), np.nan), table.of_roles(("event", "censored"))
+        time[table.measured] = self.read(table.outcome[table.measured], ())
+
+        def event() -> Floats:
+            return self.settled(columns, question.positive).read_role(*next(iter(columns.items())))
+
+        return people(table, question, time, event, self.landmark, self.horizon)
 
     def read(self, column: "Series", labels: tuple[Label, ...]) -> Floats:
         if (negative := (time := numbers(column)) < 0).any():
@@ -98,6 +141,8 @@ class TimeToEvent(Outcome):
         return np.array(time)
 
     def read_role(self, role: str, column: "Series") -> Floats:
+        if role == "entry":
+            return complete_numbers(column, role)
         if role != self.role:
             return self.settled({role: column}, None).read_role(role, column)
         require_present(column, role)
@@ -105,14 +150,22 @@ class TimeToEvent(Outcome):
         if not self.censored:
             cells = Cells.of(column)
             return np.asarray(cells.spread(cells.among((happened,)), -1) + 1.0)
-        return positions(column, (self.censored, happened), "value of the event") * 1.0
+        return (
+            positions(column, (self.censored, happened, *self.others), "value of the event") * 1.0
+        )
 
     def describe(self, y: Floats, labels: tuple[Label, ...]) -> tuple[str, str]:
         return "time", f"{y.min():.6g} to {y.max():.6g}, compared up to {self.horizon or 0:.6g}"
 
     def describe_role(self, role: str, values: Floats) -> tuple[str, str]:
-        count = int(values.sum())
-        return "yes/no", f"{count:,} events ({self.happened}), {len(values) - count:,} censored"
+        if role == "entry":
+            return "time", super().describe_role(role, values)[1]
+        censored, count, *others = np.bincount(values.astype(np.intp), minlength=2)
+        competing = f"{sum(others):,} competing, " * bool(self.others)
+        return (
+            "causes" if self.others else "yes/no",
+            f"{count:,} events ({self.happened}), {competing}{censored:,} censored",
+        )
 
     def check_gaps(self, columns: Mapping[str, "Series"], treated: Mask, measured: Mask) -> None:
         if where := uneven_gaps(next(iter(columns.values())), treated & ~measured):
@@ -139,7 +192,10 @@ class TimeToEvent(Outcome):
                 f"--horizon is {most}."
             )
         for label, rows in zip(labels.arms, arms, strict=True):
-            if rows.any() and not (happened & (study.y <= self.horizon))[rows].any():
+            if (
+                rows.any()
+                and not ((study.extra["event"] == 1) & (study.y <= self.horizon))[rows].any()
+            ):
                 raise IteError(
                     f"The arm {label!r} has no event up to the horizon, {self.horizon:.6g}, where "
                     f"{self.happened!r} means an event. Check that, with --positive, and the "
@@ -147,11 +203,13 @@ class TimeToEvent(Outcome):
                 )
 
     def adapt(self, learner: Learner) -> Learner:
-        return with_hazard_heads(for_noisy_outcomes(learner), self._horizon, self.measure_by)
+        return with_hazard_heads(
+            for_noisy_outcomes(learner), self._span, self._measure, late=self.late
+        )
 
     def target(self, study: Study, seed: int) -> Study:
-        study = with_risks(study, self._horizon, seed)
-        found = IPCW.of(study, self._horizon).pseudo_outcomes()
+        study = with_risks(study, self._span, self._start, seed)
+        found = IPCW.of(study, self._span).pseudo_outcomes()
         if found.rarely > _NOTABLE:
             severe = found.hardly > _NOTABLE
             share = share_text(found.hardly if severe else found.rarely)
@@ -162,72 +220,75 @@ class TimeToEvent(Outcome):
                 "a few rows stand for them and the interval is wide.",
                 "A shorter --horizon helps; a longer one cannot.",
             )
-        y = found.time if self.measure_by == "mean-time" else found.survival
-        return attrs.evolve(study, y=y)
+        y = found.risk if self._measure in ("risk", "survival") else found.time_lost
+        y = {"survival": 1 - y, "mean-time": self._span - y}.get(self._measure, y)
+        if "entry" not in study.extra:
+            return attrs.evolve(study, y=y)
+        weight = found.stands_for / found.stands_for.mean()
+        return attrs.evolve(
+            study, y=y, weight=weight if study.weight is None else weight * study.weight
+        )
 
     def measure(self, labels: Labels) -> Measure:
-        until = f"up to {labels.outcome} = {self._horizon:.6g}"
-        if labels.outcome_unit:
-            until = f"in the first {self._horizon:.6g} {labels.outcome_unit}"
-        if self.measure_by == "survival":
-            name = f"the chance of no event {until}"
-            return attrs.evolve(YesNo().measure(labels), name=name, mean=name, chance_of="no event")
-        name = f"the {'event-free time' if labels.outcome_unit else 'time with no event'} {until}"
-        return Measure(
-            name=name, mean=name.replace("the", "the mean", 1), low=0, high=self._horizon
+        event = labels.roles.get("event", "") if self.cause is None else self._names(labels)[0]
+        return measure_of(
+            self._measure, self._start, self._horizon, event, labels, competing=bool(self.others)
         )
 
     def size(self, study: Study) -> float | None:
         """The time for each event, which a longer follow-up hardly changes."""
-        events = study.extra["event"].sum()
+        events = np.count_nonzero(study.extra["event"])
         return float(f"{study.y.sum() / events:.2g}") if events >= _FEW else None
 
     def assumptions(self, labels: Labels) -> tuple[Assumption, ...]:
         detail = (
             "Given the covariates and the arm, those who left early were like those who stayed."
         )
-        return (Assumption("Censoring says nothing of the event.", detail),)
+        found = [Assumption("Censoring says nothing of the event.", detail)]
+        if self.late:
+            detail = "Those who entered late were like those already followed at that time."
+            found.append(Assumption("The time of entry says nothing of it either.", detail))
+        if self.landmark:
+            detail = "Given the covariates, who had begun by the landmark was as good as random."
+            found.append(
+                Assumption(
+                    f"The arms were alike at {self.landmark:.6g}, among those still followed.",
+                    detail,
+                )
+            )
+        return tuple(found)
 
     def margins(self, side: Side) -> tuple[float, float] | None:
         """With few events, the time that they take away is a skewed amount."""
-        if self.measure_by == "survival":
-            return YesNo().margins(side)
-        lost = Amount().margins(attrs.evolve(side, y=self._horizon - side.y, pooled=-side.pooled))
+        if self._measure != "mean-time":
+            return (Amount() if self._measure == "time-lost" else YesNo()).margins(side)
+        lost = Amount().margins(attrs.evolve(side, y=self._span - side.y, pooled=-side.pooled))
         return lost and lost[::-1]
 
     def diagnose(
         self, study: Study, inverse: Floats, sampling: Sampling, labels: Labels
     ) -> tuple[tuple[Curve, ...], tuple[ArmDiagnostics, ...]]:
-        follow_up, times = IPCW.of(study, self._horizon), shown_times(self._horizon)
-        traces, counts = [], []
-        for arm, label in enumerate(labels.arms):
-            own = np.sort(study.extra["time"][study.t == arm])
-            at_risk = len(own) - np.searchsorted(own, times)
-            points = _falling(follow_up.survival(arm, inverse, sampling))
-            traces.append(Trace(name=label, points=tuple(points), rows=tuple(at_risk.tolist())))
-            events = np.count_nonzero(follow_up.clock.events.left[study.t == arm])
-            counts.append(f"{events:,} of {len(own):,} rows with {labels.treatment} = {label}")
-        curve = Curve(
-            title="Survival",
-            along=labels.outcome,
-            mean="With no event",
-            counted="At risk",
-            places=tuple(times.tolist()),
-            marks=tuple(range(0, SHOWN + 1, SHOWN // _MARKS)),
-            traces=tuple(traces),
-            note=f"The event is {self.column} = {self.happened or 1}. By the horizon, it had "
-            f"happened to {listing(counts)}. Each curve is "
-            "adjusted: it is that of all rows, had they been in that arm.",
-            chance=True,
+        follow_up, as_risk = IPCW.of(study, self._span), self._measure in ("risk", "time-lost")
+        return survival_curves(
+            follow_up,
+            self._names(labels),
+            inverse,
+            sampling,
+            labels,
+            start=self._start,
+            as_risk=as_risk,
         )
-        return (curve,), (ArmDiagnostics(),) * (study.arms - 1)
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
         happened, reached = study.extra["event"] > 0, study.y >= self._horizon
         found = []
         for arm, label in enumerate(labels.arms):
             rows = study.t == arm
-            if (events := np.count_nonzero((happened & ~(study.y > self._horizon))[rows])) < _FEW:
+            if (
+                events := np.count_nonzero(
+                    ((study.extra["event"] == 1) & (study.y <= self._horizon))[rows]
+                )
+            ) < _FEW:
                 found.append(f"Arm {label!r} has only {events} events, so the intervals are rough.")
             if (left := reached[rows].sum()) < _FEW and not (happened | reached)[rows].all():
                 text = (
@@ -238,19 +299,30 @@ class TimeToEvent(Outcome):
         return tuple(found)
 
     @property
+    def _measure(self) -> MeasureBy:
+        return self.measure_by or ("mean-time" if self.cause is None else "risk")
+
+    @property
+    def _start(self) -> float:
+        return self.landmark or 0.0
+
+    @property
+    def _span(self) -> float:
+        return self._horizon - self._start
+
+    def _names(self, labels: Labels) -> list[str]:
+        """Each cause's: the codebook's, or a word that is its label, or its column and code."""
+        if self.cause is None:
+            return [labels.roles.get("event") or f"{self.column} = {self.happened or 1}"]
+        told = (
+            labels.roles.get(f"event={code}", code) for code in (str(self.happened), *self.others)
+        )
+        return [name if name[1:2].isalpha() else f"{self.column} = {name}" for name in told]
+
+    @property
     def _horizon(self) -> float:
         assert self.horizon is not None, "check_rows refuses a question with no horizon"
         return self.horizon
-
-
-def _falling(points: list[Estimate]) -> Iterator[Estimate]:
-    """The nearest curve within 0 and 1 that never rises."""
-    from scipy.optimize import isotonic_regression
-
-    values = isotonic_regression([point.value for point in points], increasing=False).x
-    for point, value in zip(points, values.clip(0, 1).tolist(), strict=True):
-        half = (point.high - point.low) / 2
-        yield Estimate(value, point.se, max(value - half, 0.0), min(value + half, 1.0))
 
 
 def _rounded_down(value: float) -> float:
