@@ -107,7 +107,8 @@ class Question:
             self.treatment, labels, known_propensity=known_propensity
         )
         more = self.outcome.assumptions(labels)
-        also = "".join(f" They also assume that {a.claim[0].lower()}{a.claim[1:]}" for a in more)
+        claims = "; and that ".join(a.claim[0].lower() + a.claim[1:].rstrip(".") for a in more)
+        also = f" They also assume that {claims}." * bool(more)
         return attrs.evolve(
             own,
             sentence=own.sentence + also,
