@@ -23,6 +23,7 @@ nav:
       - paper.md
       - planning.md
       - survival.md
+      - panels.md
       - instrument.md
       - dose.md
       - choosing.md
