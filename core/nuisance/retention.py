@@ -6,6 +6,7 @@ import numpy as np
 from ite.core.nuisance.classifier import NEARLY_ZERO, cross_fit_propensity
 from ite.core.study import Floats, Ints, Study
 
+# The usual ten events for one coefficient (Peduzzi et al. 1996).
 _FEWEST_TO_MODEL = 10
 
 

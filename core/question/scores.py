@@ -13,6 +13,7 @@ from ite.core.rows import per_row, take_rows
 from ite.core.sampling import TINY, Inference, Sampling
 from ite.core.study import Floats, Ints
 
+# Bounds on time and memory, set by judgement. Averages use every row.
 _JUDGED_ROWS, _JUDGED_CELLS = 1_500_000, 75_000_000
 _SEARCHED_ROWS, _SEARCHED_CELLS = 200_000, 20_000_000
 _FEWEST_SAMPLED = 5_000

@@ -14,6 +14,7 @@ from ite.core.study import Feature, Floats
 
 _STOPS = 15
 _FEW_VALUES = 5
+# Half of `MIN_CELL`, so that neither side shows one row.
 _MIN_PER_SIDE = 5
 
 Window = tuple[str, float | None, Floats]

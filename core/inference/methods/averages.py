@@ -10,6 +10,7 @@ from ite.core.inference.findings.results import Group
 from ite.core.question.scores import Scores
 from ite.core.sampling import MIN_CELL, Inference
 
+# Half of `MIN_CELL`, so that neither arm shows one row.
 _MIN_PER_ARM = 5
 
 

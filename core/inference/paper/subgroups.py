@@ -15,6 +15,7 @@ from ite.core.question.scores import Scores
 from ite.core.sampling import MIN_CELL, TINY, effective_rows
 from ite.core.study import Floats
 
+# By judgement: a smaller group would show little but noise.
 _ROWS_PER_SUBGROUP = 100
 
 

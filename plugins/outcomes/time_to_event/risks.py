@@ -9,6 +9,8 @@ from ite.core.rows import chunks
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.outcomes.time_to_event.clock import Exits
 
+# Events that a model needs, and the widest log risk: set by judgement, and measured as a whole in
+# `benchmarks/questions.py`.
 _FEWEST, _FEWEST_FOR_TREES = 20, 100
 _MAX_ROWS, _MAX_CELLS = 40_000, 2_000_000
 _WIDEST = 5.0

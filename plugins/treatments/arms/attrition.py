@@ -17,6 +17,8 @@ from ite.plugins.treatments.arms.aipw import AIPW
 
 _CHANCE = 0.01
 _NOTABLE_GAP = 0.03
+# Manski's bounds need the outcome's range. Percentiles stand for it, since its ends are single
+# rows'.
 _EXTREME = 0.01
 
 

@@ -18,6 +18,7 @@ from ite.plugins.treatments.dose.propensity import DoseNuisances
 _PLACES = 21
 _SHOWN = (0.05, 0.95)
 _FEW_DOSES = 12
+# Set by judgement. `benchmarks/questions.py` measures the coverage of the band that they give.
 _NEAR_ROWS = 40
 _HEAVIEST = 25.0
 _BINS = 400

@@ -15,6 +15,7 @@ from ite.plugins.compose import compose
 from ite.plugins.parts.heads import PerArm, Propensity
 from ite.plugins.parts.representations import MLP, layer_widths
 
+# VCNet's own (Nie et al. 2021).
 _KNOTS = (1 / 3, 2 / 3)
 _BASIS = 3 + len(_KNOTS)
 

@@ -21,6 +21,7 @@ from ite.plugins.learners import saved
 _BANDS = (0.0, 0.07, 0.31, 0.69, 0.93, 1.0)
 MASSES = np.diff(_BANDS)
 _PLAUSIBLE = (0.025, 0.975)
+# By judgement: no row's variance is taken to be over five times the usual, or under a fifth.
 _NARROWEST, _WIDEST = 0.2, 5.0
 _DETERMINED = 0.02
 
