@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+import ite
+
 PLANS = ["free", 'it\'s "pro"; --', "Équipe \\"]
 INCOME = 'in "come" $'
 COVARIATES = ["age", "plan", "joined", INCOME, "store", "member"]
@@ -47,3 +49,9 @@ def mailed(table, treated=None, seed=0):
         bought=np.where(rng.random(rows) < 0.3 + 0.2 * mail, "yes", "no"),
         rating=np.where(rng.random(rows) < 0.2, np.nan, rng.normal(7, 1, rows).round(1)),
     )
+
+
+def estimator(**how):
+    """A few trees, which find these effects in a blink."""
+    trees = ite.lookup("model", "trees").with_options(rounds=15, learning_rate=0.4)
+    return ite.Estimator(trees, **{"higher_is_better": True} | how)

@@ -11,12 +11,9 @@ import pytest
 import shop
 import sqlglot
 
-import ite
-from ite.core.export import distilling
+from ite.core.export import distilling, writing
 
-pytestmark = pytest.mark.filterwarnings("ignore::ite.core.errors.IteWarning")
 ENGINES = {"duckdb.sql": "duckdb", "sqlite.sql": "sqlite", "onnx": None}
-TREES = ite.lookup("model", "trees").with_options(rounds=40, learning_rate=0.3)
 TABLE = 'the "rows"'
 WILD = [6, 7]
 
@@ -31,12 +28,12 @@ def new_rows():
 
 
 def models():
-    trial = shop.mailed(shop.customers(1500))
+    trial = shop.mailed(shop.customers(900))
     X, rng = trial[shop.COVARIATES], np.random.default_rng(2)
 
     def fit(y, treatment, X=X, roles=None, **how):
-        how = {"higher_is_better": True, "categorical": ["store"], "missing": {"age": -99}} | how
-        return ite.Estimator(TREES, **how).fit(X, y, treatment=treatment, **(roles or {}))
+        how = {"categorical": ["store"], "missing": {"age": -99}} | how
+        return shop.estimator(**how).fit(X, y, treatment=treatment, **(roles or {}))
 
     arm = rng.choice(["none", "it's a card", "box"], len(X))
     left = (arm == "box") * -shop.effect(X)
@@ -64,6 +61,12 @@ def models():
     }
 
 
+def once(work):
+    """The same trees serve every engine."""
+    done = {}
+    return lambda *given: done.get(0) or done.setdefault(0, work(*given))
+
+
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     """The models, and what each engine made of each, by file name."""
@@ -71,8 +74,10 @@ def exported(tmp_path_factory):
     new_rows().to_parquet(folder / "rows.parquet")
     with warnings.catch_warnings(action="ignore"), pytest.MonkeyPatch.context() as patch:
         patch.setattr(distilling, "_COPIES", 8)
+        patch.setattr(distilling, "_SIZES", ((25, 16),))
         fitted, like = models(), shop.customers(600, seed=3)
         for name, model in (fitted | {"rule": fitted["plain"], "rules": fitted["arms"]}).items():
+            patch.setattr(writing, "distilled", once(distilling.distilled))
             for ending, dialect in ENGINES.items():
                 how = {"dialect": dialect, "table": dialect and TABLE, "rule": "rule" in name}
                 model.export(like, folder / f"{name}.{ending}", **how)
@@ -131,6 +136,7 @@ def test_users_text_stays_text_in_other_dialects(exported, dialect, tmp_path):
 def test_the_command_reports_its_agreement_and_stops_when_that_is_poor(
     exported, command, monkeypatch
 ):
+    monkeypatch.setattr(distilling, "_SIZES", ((25, 16),))
     exported[0]["plain"].save("m.ite")
     shop.customers(200, seed=4).to_csv("like.csv", index=False)
     assert "50 rows that they were not fitted to" in command("export m.ite like.csv -o a.sql").out
