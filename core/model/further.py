@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import attrs
 import numpy as np
@@ -91,9 +92,15 @@ def further_case(first: Case, whole: Table, name: str, model: Model | None = Non
 
 def same_rows(first: Case, other: Case) -> bool:
     """They differ only where a `Reshape` has made other units of an outcome with other gaps."""
-    ours, theirs = ((case.study.t, case.study.rows, case.table.origin) for case in (first, other))
-    return all(
-        np.array_equal(np.asarray(a), np.asarray(b)) for a, b in zip(ours, theirs, strict=True)
+
+    def units(case: Case) -> Any:
+        table, rows = case.table, case.study.rows
+        if table.source is None or table.origin is None or "unit" not in table.source.columns:
+            return rows if table.origin is None else table.origin[rows]
+        return table.source.columns["unit"].to_numpy()[table.origin[rows]]
+
+    return np.array_equal(first.study.t, other.study.t) and np.array_equal(
+        units(first), units(other)
     )
 
 

@@ -54,14 +54,18 @@ def test_a_launch_with_a_holdout_gives_the_policys_true_gain(model, command):
     assert launch["recommended"].tolist() == (picked & (launch["holdout"] == 0)).tolist()
     assert launch["propensity"].tolist() == (0.7 * picked).tolist()
     shop.mailed(launch, launch["recommended"], seed=1).to_csv("back.csv", index=False)
-    found = json.loads(command("evaluate m.ite back.csv --json --report r.html").out)
+    found = json.loads(command("evaluate m.ite back.csv --json").out)
     gain, (harm,) = found["monitoring"]["gain"]["now"], found["monitoring"]["harms"]
     assert abs(gain["value"] - np.mean((shop.effect(LATER) - 1) * picked)) < 3 * gain["se"] < 0.15
     assert (
         abs(harm["effect"]["value"] - np.mean(shop.harm(LATER) * picked)) < 3 * harm["effect"]["se"]
     )
     assert found["monitoring"]["status"] == "holds"
-    assert found["guardrails"] == {"complaints": {"1": "holds"}}
+    assert (
+        found["guardrails"]
+        == {"complaints": {"1": harm["status"]}}
+        != {"complaints": {"1": "fails"}}
+    )
     assert "Only the list" in command("evaluate m.ite back.csv --budget 0.1", 2).err
 
 

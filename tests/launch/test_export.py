@@ -20,8 +20,10 @@ WILD = [6, 7]
 
 def new_rows():
     rows = shop.customers(400, seed=1).astype({"age": float})
-    rows.loc[0, "plan"], rows.loc[1, "plan"], rows.loc[2, "store"] = "unheard of", "FREE", 9
-    rows.loc[3, "age"], rows.loc[4, "age"], rows.loc[5, "joined"] = np.nan, -99, None
+    rows.loc[:5] = rows.loc[[0] * 6].set_axis(range(6))
+    # Three pairs of rows that are alike but for how a cell is written.
+    rows.loc[:3, "plan"], rows.loc[4:5, "age"] = ["unheard of", None, "FREE", "free"], [np.nan, -99]
+    rows.loc[41, "store"], rows.loc[42, "joined"] = 9, None
     rows.loc[6, "age"], rows.loc[7, shop.INCOME] = 5000, -1e6
     rows.loc[8:40, "joined"] = rows.loc[8:40, "joined"].str[:10]
     return rows
@@ -104,7 +106,8 @@ def test_every_engine_follows_the_model(exported, name):
     rows, first = rows.drop(WILD), first.drop(WILD)
     own, recommended = model.effect(rows).reshape(len(rows), -1), model.recommend(rows)
     errors = np.abs(first[effects].to_numpy() - own)
-    assert errors.mean() < 0.1 * own.std() and errors[:6].max() < 0.3 * own.std()
+    assert errors.mean() < 0.1 * own.std()
+    assert first[effects][:6:2].to_numpy().tolist() == first[effects][1:6:2].to_numpy().tolist()
     if name == "dose":
         assert np.abs(first["recommended"] - recommended).mean() < 0.03
     else:

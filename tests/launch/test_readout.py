@@ -86,6 +86,7 @@ def test_outcomes_share_one_fit_file_and_table(command, monkeypatch):
     TRIAL[:900].to_csv("a.csv", index=False)
     TRIAL[900:1800].drop(columns="rating").to_csv("b.csv", index=False)
     line = "fit a.csv -t mail -y spend,bought,rating -x age,plan -m trees --set rounds=10"
+    line += " --set learning_rate=0.4"
     found = json.loads(command(f"{line} --at-most complaints=0.1 -o m.ite --json").out)
     assert len(calls) == 1
     assert list(found["outcomes"]) == OUTCOMES
