@@ -91,7 +91,10 @@ def charged(scores: Scores, goal: Goal, guards: Sequence[Guard], toll: Toll) -> 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Pricing:
-    """`prices` has each fold's, chosen by the other folds. `kept` is for the final model."""
+    """`prices` has each fold's, chosen by the other folds.
+
+    The final model keeps as much of its unguarded choice, `kept`, as they do in all.
+    """
 
     goal: Goal
     guards: Sequence[Guard]
@@ -115,7 +118,7 @@ class Pricing:
             """(n,) prices at which each fold keeps that much, and the (n, k) chances then."""
             price = np.empty(len(scores))
             for rows in members:
-                price[rows] = _price(net[rows], load[rows], weight[rows], kept)
+                price[rows] = _Demand(net[rows], load[rows], load[rows], weight[rows]).price(kept)
             tolled = attrs.evolve(scores, toll=price[:, None] * load)
             arms, chance = policy.choose_out_of_fold(tolled, goal)
             return price, (arms[:, None] == np.arange(1, scores.arms)) * chance[:, None]
@@ -135,9 +138,8 @@ class Pricing:
             fold: float(tried(most(np.flatnonzero(folds != fold)))[0][first])
             for fold, first in firsts.items()
         }
-        # Rows that tie drop out together, so less may have been kept than was asked for.
-        price = tried(most(np.arange(len(scores))))[0]
-        kept = _carried(net, load, weight, price[:, None]) / (_carried(net, load, weight, 0) or 1)
+        price = np.array([prices.get(fold, 0.0) for fold in range(folds.max() + 1)])[folds]
+        kept = _Demand(net, load, _counted(load), weight).share(price[:, None])
         return cls(goal=goal, guards=guards, scales=scales, prices=prices, kept=kept)
 
     def held_out(self, scores: Scores) -> Scores:
@@ -151,7 +153,7 @@ class Pricing:
         predicted = [_effects(predict(g.model, g.like(scores).scores.x)) for g in self.guards]
         load = loads(self.goal, self.scales, predicted)
         net = policy.net_benefits(outcomes, self.goal, Terms(cost=terms.cost))
-        price = _price(net, load, scores.sampling.weight, self.kept)
+        price = _Demand(net, load, _counted(load), scores.sampling.weight).price(self.kept)
         return Toll(price, self.scales), attrs.evolve(terms, toll=price * load)
 
 
@@ -159,24 +161,40 @@ def _effects(outcomes: Floats) -> Floats:
     return outcomes[:, 1:].astype(np.float64) - outcomes[:, :1]
 
 
-def _carried(net: Floats, load: Floats, weight: Floats, price: Floats | float) -> float:
-    """The load of the arms that rows choose at this price. net (n, arms), load (n, k)."""
-    left = net[:, 1:] - price * load
-    best = np.arange(len(left)), left.argmax(axis=1)
-    return float(weight @ (load[best] * (left[best] > 0)))
+def _counted(load: Floats) -> Floats:
+    """What the final model matches: the rows treated, since the folds' predicted harms are noisier
+    than its own. Among several treatments only the load shows a change to a safer one.
+    """
+    return np.ones_like(load) if load.shape[1] == 1 else load
 
 
-def _price(net: Floats, load: Floats, weight: Floats, kept: float) -> float:
-    """The least at which no more than the share `kept` of the load is carried."""
-    if kept >= 1:
-        return 0.0
-    if kept <= 0:
-        return _PROHIBITIVE * float(np.abs(net).max() or 1.0)
-    allowed, high = kept * _carried(net, load, weight, 0), float((net[:, 1:] / load).max())
-    low = high * 1e-9
-    for _ in range(_HALVINGS * (high > 0)):
-        middle = (low * high) ** 0.5
-        low, high = (
-            (low, middle) if _carried(net, load, weight, middle) <= allowed else (middle, high)
-        )
-    return max(high, 0.0) * _PAST_ROUNDING
+@attrs.frozen(eq=False)
+class _Demand:
+    """What n rows choose at each price. net (n, arms); load, and what is `counted`, (n, k)."""
+
+    net: Floats
+    load: Floats
+    counted: Floats
+    weight: Floats
+
+    def share(self, price: Floats | float) -> float:
+        """Of what is counted with no price."""
+        return self._total(price) / (self._total(0.0) or 1.0)
+
+    def price(self, kept: float) -> float:
+        """The least at which the share is no more than `kept`. Rows that tie drop out together."""
+        if kept >= 1:
+            return 0.0
+        if kept <= 0:
+            return _PROHIBITIVE * float(np.abs(self.net).max() or 1.0)
+        allowed, high = kept * self._total(0.0), float((self.net[:, 1:] / self.load).max())
+        low = high * 1e-9
+        for _ in range(_HALVINGS * (high > 0)):
+            middle = (low * high) ** 0.5
+            low, high = (low, middle) if self._total(middle) <= allowed else (middle, high)
+        return max(high, 0.0) * _PAST_ROUNDING
+
+    def _total(self, price: Floats | float) -> float:
+        left = self.net[:, 1:] - price * self.load
+        best = np.arange(len(left)), left.argmax(axis=1)
+        return float(self.weight @ (self.counted[best] * (left[best] > 0)))
