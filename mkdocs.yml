@@ -15,6 +15,7 @@ nav:
   - Analysing:
       - first-analysis.md
       - assumptions.md
+      - checks.md
       - designs.md
       - targeting.md
       - explaining.md
@@ -22,6 +23,7 @@ nav:
       - paper.md
       - planning.md
       - survival.md
+      - panels.md
       - instrument.md
       - dose.md
       - choosing.md
@@ -49,3 +51,4 @@ nav:
   - Reference:
       - reference.md
       - limits.md
+      - glossary.md

@@ -1,11 +1,15 @@
 """From a command's parsed flags to the model, the table and the run that they describe."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from ite.cli.flags import PARTS, ROLE_COLUMNS
 from ite.core.errors import IteError
 from ite.core.model.progress import showing_progress
 from ite.core.model.resolve import Named, resolve
@@ -18,13 +22,26 @@ from ite.plugins.compose import compose
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ite.core.model.problem import Problem
+    from ite.core.checks.case import Case
+    from ite.core.inference.findings.goal import Goal
+    from ite.core.result import Result
     from ite.core.tables import ReadOptions
 
 Flags = Mapping[str, Any]
 """A command's parameters by name."""
 
-_COMPOSING = ("reps", "representation", "head", "balancer", "regularizer", "weighting")
+_COLUMNS_LISTED = 200
+_FILES = ("data", "model", "output", "report", "scores", "labels")
+_NEVER_COVARIATES = (
+    "treatment",
+    "outcome",
+    "event",
+    "censored",
+    "instrument",
+    "treated_at",
+    "unit",
+    "time",
+)
 
 
 def items(values: Iterable[str] | None, whole: Iterable[str] = ()) -> list[str]:
@@ -46,9 +63,59 @@ def costs(given: list[str] | None) -> str | dict[str, str] | None:
     return {arm: cost for arm, _, cost in (piece.rpartition("=") for piece in pieces)}
 
 
+def guardrails(flags: Flags) -> dict[str, dict[str, str]]:
+    """From --at-most and --at-least, as `Estimator` takes them."""
+    found: dict[str, dict[str, str]] = {}
+    for side in ("at_most", "at_least"):
+        for text in flags.get(side) or ():
+            for piece in text.split(",", text.count("=") - 1) if "=" in text else [text]:
+                name, _, limit = piece.rpartition("=")
+                if not name.strip() or name.strip() in found.setdefault(side, {}):
+                    raise IteError(
+                        f"--{side.replace('_', '-')} takes an outcome, once, and a limit on its "
+                        f"effect, as in churn=0.002; not {piece!r}."
+                    )
+                found[side][name.strip()] = limit
+    return found
+
+
+def direction(flags: Flags) -> bool | None:
+    """Whether higher is better, if that was said."""
+    if flags["higher"] and flags["lower"]:
+        raise IteError("Give --higher-is-better or --lower-is-better, and not both.")
+    return True if flags["higher"] else False if flags["lower"] else None
+
+
+def command_line(ctx: Any) -> str:
+    """The command as typed, less the folders of its files, which may name people."""
+    paths = [str(value) for name, value in ctx.params.items() if name in _FILES and value]
+    words = shlex.split(ctx.obj or "")
+    for place, word in enumerate(words):
+        flag = re.match(r"(--[a-z-]+=|-[a-z](?=.))?", word)[0]  # type: ignore[index]
+        if (path := Path(word[len(flag) :])) in map(Path, paths):
+            words[place] = flag + path.name
+    return shlex.join(words)
+
+
+def saved_model(flags: Flags) -> tuple["Result", "Goal"]:
+    """The model file, with any codes and overruled checks that the flags add; and the goal."""
+    from ite.core.checks.running import check_names
+    from ite.core.result import Result
+
+    result = Result.load(flags["model"])[0]
+    question, goal = result.model.question, result.model.goal
+    model = result.model.asking(
+        missing=(*question.missing, *items(flags.get("missing"))),
+        accepted=check_names([*question.accepted, *items(flags.get("accept"))]),
+    )
+    if (higher := direction(flags)) is not None:
+        goal = attrs.evolve(goal, higher_is_better=higher)
+    return attrs.evolve(result, model=model).aimed_at(goal), goal
+
+
 def composed(flags: Flags) -> Named | None:
     """The network that the composing flags describe, if any is given."""
-    if all(flags[name] in (None, (), []) for name in _COMPOSING):
+    if all(flags[name] in (None, (), []) for name in PARTS):
         return None
     spec = compose(
         1 if flags["reps"] is None else flags["reps"],
@@ -96,52 +163,90 @@ def read_options(flags: Flags) -> "ReadOptions":
     return ReadOptions(**{name: flags[name] for name in attrs.fields_dict(ReadOptions)})
 
 
-def read_problem(flags: Flags, heard: Sequence[str] = (), **asked: Any) -> "Problem":
-    """`heard` is a list that gathers warnings, and `asked` has further fields of the request."""
-    from ite.core.model.problem import Problem, Request
+def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
+    """The checked table, and the model with those options of --set that the question leaves."""
+    from ite.core.model.asking import ask
+    from ite.core.model.enrolling import enrol
     from ite.core.tables import find_columns, read_table
+    from ite.core.tables.codebooks import read_codebook
+    from ite.core.tables.table import Table
 
-    labels = ["" if flags.get("dose") else flags["treatment"], flags["cluster"] or ""]
+    flags, typed = ctx.params, ctx.obj or "ite fit ..."
+    model = chosen_model({**flags, "settings": ()}, default_model)
+    labels = [
+        "" if flags.get("dose") else flags["treatment"],
+        flags["cluster"] or "",
+        flags["unit"] or "",
+    ]
     labels += items([*(flags["categorical"] or ()), *(flags.get("strata") or ())])
     frame = read_table(flags["data"], read_options(flags), labels=labels)
 
     def named(flag: str) -> list[str]:
         return find_columns(frame, items(flags[flag], frame.columns))
 
-    outcome, roles, taken = role_columns(frame, flags, flags["treatment"], flags["outcome"])
-    chosen = named("covariates")
+    outcomes = find_columns(frame, items([flags["outcome"]], frame.columns))
+    outcomes += find_columns(frame, [k for side in guardrails(flags).values() for k in side])
+    outcome, roles, taken = role_columns(frame, flags, flags["treatment"], outcomes)
+    free = [name for name in frame.columns if name not in taken]
+    if not (flags["covariates"] or flags["drop"]):
+        raise _which_covariates(free, typed)
+    listed = items(flags["covariates"], frame.columns)
+    everything, nothing = (
+        [name for name in listed if name.lower() == word and name not in frame.columns]
+        for word in ("all", "none")
+    )
+    if nothing and len(listed) > 1:
+        raise IteError("-x none means no covariates. Give it alone, or name the columns.")
+    chosen = find_columns(frame, [name for name in listed if name not in everything + nothing])
     for name in chosen:
-        if name in taken and taken[name] in ("treatment", "outcome", "event", "instrument"):
+        if taken.get(name) in _NEVER_COVARIATES:
             raise IteError(f"Column {name!r} is the {taken[name]}. Take it out of -x.")
     dropped = named("drop")
-    covariates = chosen or [name for name in frame.columns if name not in taken]
+    covariates = [*free * bool(everything or not listed), *chosen]
     covariates = [name for name in dict.fromkeys(covariates) if name not in dropped]
-    request = Request(
-        outcome_type=flags.get("outcome_type"),
-        design=flags.get("design") or "arms",
-        population=flags.get("population", "all").lower(),
-        control=flags["control"],
-        positive=flags["positive"],
-        categorical=[name for name in named("categorical") if name in covariates],
-        keep=[name for name in chosen if name in covariates],
-        subgroups=items(flags.get("by"), covariates),
-        **asked,
+    table = Table.of(
+        frame[covariates],
+        outcome,
+        roles,
+        unused=frame[[name for name in frame.columns if name not in (*covariates, *taken)]],
+        missing=items(flags["missing"]),
+        codebook=read_codebook(flags["labels"]) if flags.get("labels") else None,
     )
-    ignored = frame[[name for name in frame.columns if name not in (*covariates, *taken)]]
-    return Problem.read(frame[covariates], outcome, roles, request, tuple(heard), ignored)
+    said = {name: items(flags[name]) for name in ("design", "missing", "accept")} | {
+        "categorical": [name for name in named("categorical") if name in covariates],
+        "keep": [name for name in chosen if name in covariates],
+        "options": parse_settings(flags["settings"] or ()),
+    }
+    question, options = ask(table, {**flags, **said})
+    model = resolve(model, options=options)
+    return enrol(table, question), model
+
+
+def _which_covariates(free: list[str], typed: str) -> IteError:
+    whole = len(free) <= _COLUMNS_LISTED and not any("," in name for name in free)
+    listed = ", ".join(free[:_COLUMNS_LISTED]) + ", ..." * (len(free) > _COLUMNS_LISTED)
+    every = "all" if free else "none"
+    return IteError(
+        "Which columns were known before treatment? One that was measured later can hide an "
+        f"effect, or invent one, and the table cannot show which those are. It has: {listed}.\n"
+        "Name the earlier ones with -x, or the later ones with --drop; -x all takes every one, "
+        "and -x none compares the arms as they are. Take the later ones out of this command:\n"
+        f"  {typed} -x {shlex.quote(','.join(free)) if whole and free else every}"
+    )
 
 
 def role_columns(
-    frame: "pd.DataFrame", flags: Flags, treatment: str, outcome: str
-) -> tuple["pd.Series", dict[str, Any], dict[str, str]]:
-    """The outcome, the other roles as keyword arguments, and each used column's role."""
+    frame: "pd.DataFrame", flags: Flags, treatment: str, outcomes: list[str]
+) -> tuple["pd.DataFrame", dict[str, Any], dict[str, str]]:
+    """The outcomes, the other roles as keyword arguments, and each used column's role."""
     from ite.core.tables import find_columns
 
     taken: dict[str, str] = {}
 
     def column(role: str, name: str) -> "pd.Series":
         (found,) = find_columns(frame, [name])
-        if taken.setdefault(found, role) != role:
+        # A panel's units may well be its clusters.
+        if taken.setdefault(found, role) != role and {taken[found], role} != {"cluster", "unit"}:
             raise IteError(f"Column {found!r} cannot be both the {taken[found]} and the {role}.")
         return frame[found]
 
@@ -151,18 +256,26 @@ def role_columns(
         except ValueError:
             return column("propensity", text)
 
-    names = {"treatment": treatment, "weight": flags["weight"], "cluster": flags["cluster"]}
-    names["frequency"] = flags.get("frequency")
-    names |= {role: flags[role] for role in ("event", "instrument") if flags.get(role)}
+    names = {"treatment": treatment} | {role: flags[role] for role in ROLE_COLUMNS if flags[role]}
     for pair in flags.get("role") or ():
         role, _, name = pair.partition("=")
-        if not name or role in ("outcome", "propensity", "strata", *names):
+        if not name or role in (
+            "outcome",
+            "propensity",
+            "strata",
+            "weight",
+            "frequency",
+            "cluster",
+            *names,
+        ):
             raise IteError(
                 f"--role takes NAME=COL for a role with no flag of its own, not {pair!r}."
             )
         names[role] = name
-    roles = {role: column(role, name) for role, name in names.items() if name is not None}
-    y = column("outcome", outcome)
+    roles = {role: column(role, name) for role, name in names.items()}
+    if not outcomes:
+        raise IteError("Name the outcome with -y.")
+    y = frame[list(dict.fromkeys(column("outcome", name).name for name in outcomes))]
     if strata := find_columns(frame, items(flags.get("strata"), frame.columns)):
         # The same sites may be both the blocks and the clusters.
         for name in strata:

@@ -12,7 +12,11 @@ def make_folds(study: Study, count: int, seed: int) -> Ints:
     There are fewer than `count` folds where there are fewer clusters or rows.
     """
     rng = np.random.default_rng(seed)
-    if study.cluster is not None:
+    if study.seen is not None and study.folds is None:
+        return _with_lost(study, make_folds(study.complete, count, seed), rng)
+    if study.folds is not None:
+        folds = study.folds
+    elif study.cluster is not None:
         folds = _deal_clusters(study, study.cluster, count, rng)
     else:
         strata = (2 * study.t + (study.y if study.binary else 0)).astype(np.int16)
@@ -21,12 +25,24 @@ def make_folds(study: Study, count: int, seed: int) -> Ints:
         folds = np.empty(len(study), dtype=np.int16)
         folds[order] = np.arange(len(study)) % count
     for arm in range(study.arms):
-        if np.count_nonzero(np.bincount(folds[study.t == arm])) < 2:
+        if np.count_nonzero(np.bincount(folds[(study.t == arm) & study.observed])) < 2:
             raise IteError(
                 "One arm has all its rows in a single cluster, so its effect cannot be told from "
                 "that cluster's own. Use finer clusters, or leave that arm out."
             )
     return folds
+
+
+def _with_lost(study: Study, complete: Ints, rng: np.random.Generator) -> Ints:
+    """Rows with no outcome leave the others' folds as they are, and join their clusters."""
+    seen, count = study.observed, int(complete.max()) + 1
+    folds = np.empty(len(study), dtype=np.int16)
+    if study.cluster is None:
+        folds[seen], folds[~seen] = complete, rng.permutation(np.count_nonzero(~seen)) % count
+        return folds
+    by_cluster = rng.integers(count, size=study.cluster.max() + 1)
+    by_cluster[study.cluster[seen]] = complete
+    return np.asarray(by_cluster[study.cluster])
 
 
 def _deal_clusters(study: Study, cluster: Ints, count: int, rng: np.random.Generator) -> Ints:

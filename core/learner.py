@@ -10,12 +10,11 @@ import numpy as np
 from ite.core.errors import IteError
 from ite.core.folds import make_folds
 from ite.core.registry import interface
+from ite.core.rows import in_chunks
 from ite.core.run import Run
 from ite.core.spec.overrides import with_options
 from ite.core.spec.toml import from_toml, to_toml
 from ite.core.study import Floats, Ints, Study
-
-CHUNK_ROWS = 32_768
 
 State = dict[str, Any]
 """What a fitted model saves: JSON values, NumPy arrays and `bytes`, nested in dicts and lists."""
@@ -74,6 +73,25 @@ class Ensemble(Fitted):
 
     def state(self) -> State:
         return {"ensemble": [model.state() for model in self.models]}
+
+
+@attrs.frozen(eq=False)
+class ArmMeans(Fitted):
+    """The (arms,) mean outcomes, which are all that any learner can know without covariates."""
+
+    means: Floats
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        weight = study.row_weights
+        mass = np.bincount(study.t, weight, study.arms)
+        return cls(np.bincount(study.t, weight * study.y, study.arms) / np.maximum(mass, 1e-300))
+
+    def outcomes(self, x: Floats) -> Floats:
+        return np.tile(self.means, (len(x), 1))
+
+    def state(self) -> State:
+        return {"arm means": self.means}
 
 
 @attrs.frozen(kw_only=True)
@@ -190,14 +208,21 @@ def train(learner: Learner, study: Study, run: Run) -> Fit:
     return learner.cross_fit(study, folds, run)
 
 
+def means_fit(study: Study, folds: Ints) -> Fit:
+    """The fit with no covariates. A mean cannot overfit, so no row is held out of it."""
+    model = ArmMeans.of(study)
+    return Fit(model=model, held_out=model.outcomes(study.x), folds=folds)
+
+
 def predict(model: Fitted, x: Floats) -> Floats:
     """`model.outcomes`, in chunks that bound the memory of any model."""
-    starts = range(0, max(len(x), 1), CHUNK_ROWS)
-    return np.concatenate([model.outcomes(x[start : start + CHUNK_ROWS]) for start in starts])
+    return np.asarray(in_chunks(model.outcomes, x))
 
 
 def restore(learner: Learner, state: State) -> Fitted:
     """Rebuild what `learner.fit` or `learner.cross_fit` made."""
+    if state.keys() == {"arm means"}:
+        return ArmMeans(np.asarray(state["arm means"], dtype=np.float64))
     if state.keys() == {"ensemble"}:
         return Ensemble(tuple(restore(learner, member) for member in state["ensemble"]))
     return learner.restore(state)

@@ -28,7 +28,9 @@ KINDS = (
     "dataset",
     "metric",
     "outcome",
-    "design",
+    "treatment",
+    "identification",
+    "check",
     "model",
     "preset",
 )

@@ -3,11 +3,32 @@
 from ite.core.network.inputs import Plain
 from ite.core.network.trainer.spec import Spec
 from ite.core.registry import Registry, hookimpl
+from ite.plugins.checks.clusters import Clusters
+from ite.plugins.checks.codes import Codes
+from ite.plugins.checks.control import Control
+from ite.plugins.checks.copies import Copies
+from ite.plugins.checks.defiers import Defiers
+from ite.plugins.checks.empty_cells import EmptyCells
+from ite.plugins.checks.event_coding import EventCoding
+from ite.plugins.checks.filler_time import FillerTime
+from ite.plugins.checks.immortal_time import ImmortalTime
+from ite.plugins.checks.late_entry import LateEntry
+from ite.plugins.checks.leak import Leak
+from ite.plugins.checks.levels import ConfoundingLevels
+from ite.plugins.checks.new_rows import DesignColumns, TrainingRows
+from ite.plugins.checks.outcome_kind import OutcomeKind
+from ite.plugins.checks.overlap import NoOverlap
+from ite.plugins.checks.panel import Panel
+from ite.plugins.checks.precision import Precision, ThinArms
+from ite.plugins.checks.pretrends import Pretrends
+from ite.plugins.checks.randomisation import Randomisation
+from ite.plugins.checks.sample_ratio import SampleRatio
+from ite.plugins.checks.spells import Spells
+from ite.plugins.checks.units import OtherUnits
 from ite.plugins.datasets import archives, questions, simulated
-from ite.plugins.designs.arms import Arms
-from ite.plugins.designs.dose.design import Dose
-from ite.plugins.designs.dose.heads import DOSE_MODELS, DoseIntervals, VaryingCoefficients
-from ite.plugins.designs.instrument.design import Instrument
+from ite.plugins.identifications.instrument.identification import Instrument
+from ite.plugins.identifications.parallel_trends.identification import ParallelTrends
+from ite.plugins.identifications.unconfounded import Unconfounded
 from ite.plugins.learners import auto
 from ite.plugins.learners.smooth import Smooth
 from ite.plugins.learners.stack.learner import Stack
@@ -38,11 +59,14 @@ from ite.plugins.parts import (
     variational,
 )
 from ite.plugins.presets import PRESETS
+from ite.plugins.treatments.arms.treatment import Arms
+from ite.plugins.treatments.dose.heads import DOSE_MODELS, DoseIntervals, VaryingCoefficients
+from ite.plugins.treatments.dose.treatment import Dose
 
 _CLASSES: dict[str, type] = {
     "network": Spec,
     "plain": Plain,
-    "curves": curves.Curves,
+    "curves": curves.GatedCurves,
     "identity": representations.Identity,
     "mlp": representations.MLP,
     "variational": variational.Variational,
@@ -98,9 +122,40 @@ _CLASSES: dict[str, type] = {
     "number": Number,
     "amount": Amount,
     "time-to-event": TimeToEvent,
+    # The first of each of these two kinds is the default.
     "arms": Arms,
-    "instrument": Instrument,
     "dose": Dose,
+    "unconfounded": Unconfounded,
+    "instrument": Instrument,
+    "parallel-trends": ParallelTrends,
+}
+
+# They run in this order. The first reads the table afresh, which would undo other mends.
+_CHECKS: dict[str, type] = {
+    "clusters": Clusters,
+    "training-rows": TrainingRows,
+    "outcome-kind": OutcomeKind,
+    "copies": Copies,
+    "levels": ConfoundingLevels,
+    "control": Control,
+    "codes": Codes,
+    "empty-cells": EmptyCells,
+    "event-coding": EventCoding,
+    "filler-time": FillerTime,
+    "spells": Spells,
+    "late-entry": LateEntry,
+    "immortal-time": ImmortalTime,
+    "leak": Leak,
+    "randomisation": Randomisation,
+    "sample-ratio": SampleRatio,
+    "panel": Panel,
+    "parallel-trends": Pretrends,
+    "overlap": NoOverlap,
+    "defiers": Defiers,
+    "units": OtherUnits,
+    "design-columns": DesignColumns,
+    "precision": Precision,
+    "thin-arms": ThinArms,
 }
 
 _TWO_STEP: dict[Method, str] = {
@@ -114,7 +169,7 @@ _TWO_STEP: dict[Method, str] = {
 
 @hookimpl
 def ite_register(registry: Registry) -> None:
-    for name, cls in _CLASSES.items():
+    for name, cls in (*_CLASSES.items(), *_CHECKS.items()):
         registry.add(name, cls)
     registry.add("auto", auto.AUTO, "The default: unlike learners, weighted by held-out error.")
     registry.add("auto-quick", auto.QUICK, "auto with its fastest candidates only.")

@@ -23,11 +23,14 @@ from ite.plugins.parts.representations import MLP
 
 TRAINING = Training(weight_decay=1e-4)
 
+# The papers' layers are about three times as wide, and one more deep. On real shapes that is
+# slower and no more accurate. Their presets put them back.
 _WIDTHS = {
-    1: {"shared": 200},
-    3: {"confounders": 150, "instruments": 50, "adjustment": 50},
-    5: {"confounders": 100, "instruments": 100, "adjustment": 50, "control": 50, "treated": 50},
+    1: {"shared": 64},
+    3: {"confounders": 48, "instruments": 16, "adjustment": 16},
+    5: {"confounders": 32, "instruments": 32, "adjustment": 16, "control": 16, "treated": 16},
 }
+_HEAD = (32,)
 
 
 def compose(
@@ -62,7 +65,7 @@ def compose(
     )
     spec = Spec(
         representations={
-            name: chosen[0] if chosen else MLP(widths=(width,) * 3)
+            name: chosen[0] if chosen else MLP(widths=(width,) * 2)
             for name, width in _WIDTHS[reps].items()
         },
         heads=_wired_heads(reps, _parts("head", head), wants_propensity=wants_propensity),
@@ -76,14 +79,16 @@ def compose(
 
 
 def _wired_heads(reps: int, given: list[Head], *, wants_propensity: bool) -> dict[str, Head]:
-    outcome = [head for head in given if not isinstance(head, TreatmentHead)] or [PerArm()]
+    outcome = [head for head in given if not isinstance(head, TreatmentHead)] or [
+        PerArm(widths=_HEAD)
+    ]
     propensity: list[Head] = [head for head in given if isinstance(head, TreatmentHead)]
     if len(outcome) > 1 or len(propensity) > 1:
         raise IteError(
             "Give at most one outcome head and one propensity head. For more, edit a spec file."
         )
     if not propensity and (reps > 1 or wants_propensity):
-        propensity = [Propensity(widths=(100, 100) if reps > 1 else ())]
+        propensity = [Propensity(widths=_HEAD if reps > 1 else ())]
     heads = {
         "outcome": attrs.evolve(
             outcome[0],

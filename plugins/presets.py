@@ -6,6 +6,11 @@ from ite.core.spec.preset import Preset
 from ite.plugins.models import MODELS
 
 _TRAINING = {
+    "training.input_stage": "plain",
+    "training.constant_start": False,
+    "training.effect_stage": False,
+    "training.averaging": 0,
+    "training.validate_on_folds": False,
     "training.folds": 1,
     "training.learning_rate": 1e-4,
     "training.batch_size": 100,
@@ -16,6 +21,19 @@ _TRAINING = {
     "training.scale_covariates": False,
     "training.scale_outcome": False,
 }
+# A network with sizes or an optimiser of its own keeps them.
+_SWAPS = (
+    ("training.optimiser", "adamw", "adam"),
+    ("shared.mlp.widths", (64, 64), (200,) * 3),
+    ("confounders.mlp.widths", (48, 48), (150,) * 3),
+    *((f"{name}.mlp.widths", (32, 32), (100,) * 3) for name in ("confounders", "instruments")),
+    *(
+        (f"{name}.mlp.widths", (16, 16), (50,) * 3)
+        for name in ("instruments", "adjustment", "control", "treated")
+    ),
+    ("outcome.per-arm.widths", (32,), (100, 100)),
+    ("propensity.widths", (32,), (100, 100)),
+)
 _RESIDUAL_PAPER = ("nn4", "bnn", "cfr", "cfr-wasserstein", "rcn", "rcn-wasserstein")
 _EXCEPTIONS: dict[str, dict[str, Any]] = {
     "tlearner": {"training.monitor": "each-arm"},
@@ -50,7 +68,7 @@ _SYNTHETIC_ALPHAS = (0.2, 0.5, 0.1, 0.7)
 def _paper(training: dict[str, Any], extras: dict[str, dict[str, Any]] | None = None) -> Preset:
     common = _TRAINING | training
     models = {k: common | _EXCEPTIONS.get(k, {}) | (extras or {}).get(k, {}) for k in MODELS}
-    return Preset(models=models, networks=common)
+    return Preset(models=models, networks=common, swaps=_SWAPS)
 
 
 def _tuned(name: str) -> Preset:

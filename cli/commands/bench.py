@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _MOST_RUNS = 10_000
 
 
+@flags.taking(flags.PARTS, flags.OPTIONS, flags.MACHINE)
 def bench(
     ctx: typer.Context,
     dataset: Annotated[
@@ -59,6 +60,7 @@ def bench(
         Path | None,
         flags.option("-o", "--output", metavar="DIR", help="Keep the runs and the tables here."),
     ] = None,
+    force: flags.Force = False,
     as_json: flags.Json = False,
     figures: Annotated[bool, flags.option("--figures", help="Also draw, into -o.")] = False,
     rows: Annotated[
@@ -72,18 +74,6 @@ def bench(
         flags.option("--option", metavar="KEY=V,V", help="Set or sweep any data set option."),
     ] = None,
     effort: flags.Effort = "normal",
-    reps: flags.Reps = None,
-    representation: flags.Representation = None,
-    head: flags.Head = None,
-    balancer: flags.Balancer = None,
-    regularizer: flags.Regularizer = None,
-    weighting: flags.Weighting = None,
-    preset: flags.Preset = None,
-    settings: flags.Set = None,
-    seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    jobs: flags.Jobs = None,
-    scheduler: flags.Scheduler = None,
 ) -> None:
     """Score models on a benchmark.
 
@@ -97,8 +87,9 @@ def bench(
       ite bench ihdp --model cfrnet --baseline tarnet --sweep mmd.weight=0.01,0.1,1
     """
     from ite.cli import inputs
+    from ite.cli.outputs import check_outputs
     from ite.cli.show import results, terminal
-    from ite.cli.show.files import write_results
+    from ite.cli.show.files import FILES, write_results
     from ite.core.bench.contests import enter
     from ite.core.bench.runner import run_contests
     from ite.core.bench.store import Store, cache_folder
@@ -124,9 +115,12 @@ def bench(
     named = at_effort_if_offered(named, effort.lower())
     _require_distinct(named)
     metrics = [registry().entry("metric", name).name for name in inputs.items(metric)]
-    options = parse_settings(settings or ())
+    preset, options = ctx.params["preset"], parse_settings(ctx.params["settings"] or ())
     contests = [c for data in datasets for c in enter(data, named, preset, options, _sweeps(sweep))]
 
+    if output is not None and output.is_dir():
+        for name in FILES:
+            check_outputs({"table": output / name}, force=force)
     store = Store(output / "runs" if output else cache_folder() / "bench", fresh)
     store.folder.mkdir(parents=True, exist_ok=True)
     with inputs.running(ctx.params, default_jobs=-1) as run:

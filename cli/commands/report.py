@@ -3,10 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from ite.cli import flags
+from ite.core.errors import IteError
 
 
+@flags.taking(flags.DIRECTION)
 def report(
+    ctx: typer.Context,
     model: flags.ModelFile,
     output: Annotated[
         Path | None,
@@ -24,17 +29,18 @@ def report(
       ite report model.ite -o report.html
       ite report model.ite -o report.html --title "The spring mailing" --labels codebook.csv
     """
+    from ite.cli.inputs import saved_model
     from ite.cli.outputs import check_outputs
     from ite.cli.show.terminal import note, print_summary
-    from ite.core.model.file import load_model
-    from ite.core.model.labelling import described
     from ite.core.report.page import write_report
 
     check_outputs({"report": output}, inputs=[model, labels])
-    trained, _ = load_model(model)
-    summary = described(trained.summary, trained.schema, title, labels)
+    result, goal = saved_model(ctx.params)
+    if goal != result.summary.goal:
+        raise IteError("This model file has policies for its own direction only. Fit it again.")
+    summary = result.described(title, labels).summary
     if output is None:
-        print_summary(summary, as_json=False, full=True)
+        print_summary(summary, as_json=False, full=True, warned=False)
         return
     write_report(summary, output)
     note(f"Wrote {output}")

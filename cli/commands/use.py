@@ -10,18 +10,22 @@ from ite.cli import flags
 
 Cost = Annotated[
     list[str] | None,
-    flags.option("--cost", metavar="[ARM=]N", help="In the outcome's units. Default: as in fit."),
+    flags.option(
+        "--cost", metavar="[ARM=]N|COL", help="In the outcome's units. Default: as in fit."
+    ),
 ]
 Budget = Annotated[
     float | None,
     flags.option(
         "--budget",
         metavar="SHARE|COUNT",
-        help="Treat at most this much of the table, such as 0.2 of it or 500 rows.",
+        help="Treat at most this much of the table, such as 0.2 of it or 500 rows; with a column "
+        "of costs, a share or a sum of those.",
     ),
 ]
 
 
+@flags.taking(flags.DIRECTION, flags.CHECKS, flags.FILE)
 def predict(
     ctx: typer.Context,
     model: flags.ModelFile,
@@ -44,12 +48,17 @@ def predict(
     explain: Annotated[
         bool, flags.option("--explain", help="Add each covariate's share of the effect.")
     ] = False,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    sheet: flags.Sheet = None,
-    skip_rows: flags.SkipRows = 0,
-    date_order: flags.DateOrder = None,
+    rule: Annotated[
+        bool, flags.option("--rule", help="Recommend by the simple rule, not by the model.")
+    ] = False,
+    holdout: Annotated[
+        float | None,
+        flags.option(
+            "--holdout", metavar="SHARE", help="Give a random share the control, for evaluate."
+        ),
+    ] = None,
+    seed: flags.Seed = 0,
+    force: flags.Force = False,
 ) -> None:
     """Add each row's effect to a table.
 
@@ -60,30 +69,49 @@ def predict(
     Examples:
       ite predict model.ite patients.csv -o effects.csv --explain
       ite predict model.ite customers.csv -o list.xlsx --budget 5000 --cost 0.4
+      ite predict model.ite customers.csv -o launch.csv --holdout 0.1
     """
-    from ite.cli.inputs import costs, items, read_options
+    from ite.cli.inputs import costs, items, read_options, saved_model
     from ite.cli.outputs import check_outputs
     from ite.cli.show.terminal import note
-    from ite.core.model.file import load_model
+    from ite.core.inference.findings.goal import HOW_TO_DIRECT
     from ite.core.model.progress import showing_progress
-    from ite.core.model.uses.extending import Asked, extend
+    from ite.core.model.uses.extending import extend
+    from ite.core.report.means import prediction_notes
+    from ite.core.report.phrases import share_text
 
-    check_outputs({"table": output}, inputs=[model, data])
-    trained, _ = load_model(model)
+    check_outputs({"table": output}, inputs=[model, data], force=force)
+    result, goal = saved_model(ctx.params)
     with showing_progress() if explain else nullcontext() as progress:
-        asked = Asked(
+        count, means, targets = extend(
+            result.model.aimed_at(goal),
+            data,
+            output,
+            read_options(ctx.params),
             alpha=alpha,
             prefix=prefix,
-            doses=list(dict.fromkeys(items(doses))),
+            amounts=list(dict.fromkeys(items(doses))),
             cost=costs(cost),
             budget=budget,
-            explain=explain,
-            progress=progress,
+            explaining=(progress or (lambda *_: None)) if explain else None,
+            rule=rule,
+            holdout=holdout,
+            seed=seed,
         )
-        count, remarks = extend(trained, data, output, read_options(ctx.params), asked)
+    remarks = [str(targets)] * bool(targets) + prediction_notes(
+        result.summary, count, means.tolist()
+    )
+    if holdout is not None:
+        remarks.append(
+            f"A random {share_text(holdout)} are held out: `recommended` gives them the control. "
+            "Keep `holdout` and `propensity`, add the outcome, and run ite evaluate."
+        )
+    if not goal.way:
+        remarks.append(f"No arm is recommended until you say which way is better. {HOW_TO_DIRECT}")
     note("\n".join([*remarks, f"Wrote {output} ({count:,} rows)"]))
 
 
+@flags.taking(flags.ROLES, flags.DIRECTION, flags.CHECKS, flags.FILE)
 def evaluate(
     ctx: typer.Context,
     model: flags.ModelFile,
@@ -92,16 +120,8 @@ def evaluate(
         str | None, flags.option("-t", "--treatment", metavar="COL", help="Default: as in fit.")
     ] = None,
     outcome: Annotated[
-        str | None, flags.option("-y", "--outcome", metavar="COL", help="Default: as in fit.")
+        str | None, flags.option("-y", "--outcome", metavar="COL,COL", help="Default: as in fit.")
     ] = None,
-    weight: flags.Weight = None,
-    frequency: flags.Frequency = None,
-    cluster: flags.Cluster = None,
-    strata: flags.Strata = None,
-    propensity: flags.Propensity = None,
-    event: flags.Event = None,
-    instrument: flags.Instrument = None,
-    role: flags.Role = None,
     by: flags.By = None,
     score: Annotated[
         list[str] | None,
@@ -114,17 +134,12 @@ def evaluate(
     budget: Budget = None,
     cost: Cost = None,
     scores: flags.ScoresFile = None,
+    force: flags.Force = False,
     report: flags.Report = None,
     title: flags.Title = None,
     labels: flags.Labels = None,
     as_json: flags.Json = False,
     full: flags.Full = False,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = None,
-    encoding: flags.Encoding = None,
-    sheet: flags.Sheet = None,
-    skip_rows: flags.SkipRows = 0,
-    date_order: flags.DateOrder = None,
     seed: flags.Seed = 0,
 ) -> None:
     """Check a model on rows that it never saw.
@@ -139,37 +154,37 @@ def evaluate(
     from ite.cli import inputs
     from ite.cli.outputs import check_outputs, deliver
     from ite.core.errors import gathering_warnings
-    from ite.core.model.file import load_model
     from ite.core.model.goals import with_cost
     from ite.core.model.labelling import codebook_for, described
-    from ite.core.model.uses import judging
     from ite.core.tables import read_table
 
-    check_outputs({"report": report, "table": scores}, inputs=[model, data, labels])
-    trained, _ = load_model(model)
-    schema, options = trained.schema, inputs.read_options(ctx.params)
+    check_outputs({"report": report, "table": scores}, inputs=[model, data, labels], force=force)
+    result, goal = inputs.saved_model(ctx.params)
+    schema, options = result.model.schema, inputs.read_options(ctx.params)
     with gathering_warnings() as heard:
-        goal = with_cost(trained.summary.goal, schema, inputs.costs(cost))
-        codebook = codebook_for(schema, labels)
-        saved = [role.column for role in schema.roles if role.role in ("cluster", "strata")]
-        groups = filter(None, [*saved, cluster, *inputs.items(strata)])
+        goal = with_cost(goal, schema, inputs.costs(cost))
+        codebook = codebook_for(schema, labels, [each.schema for each in result.model.further])
+        saved = [
+            r.column for r in schema.question.columns if r.role in ("cluster", "strata", "unit")
+        ]
+        groups = filter(None, [*saved, ctx.params["cluster"], *inputs.items(ctx.params["strata"])])
         frame = read_table(data, options, labels=groups, like=schema)
+        outcomes = inputs.items([outcome], frame.columns) if outcome else [schema.outcome]
         y, roles, _ = inputs.role_columns(
-            frame, ctx.params, treatment or schema.treatment, outcome or schema.outcome
+            frame, ctx.params, treatment or schema.treatment, outcomes
         )
-    summary, audit = judging.evaluate(
-        trained,
+    summary, audit = result.evaluate(
         frame,
         y,
         roles,
-        seed,
-        goal=goal,
+        goal,
+        seed=seed,
         budget=budget,
-        rivals=inputs.items(score, frame.columns),
-        subgroups=tuple(inputs.items(by, schema.columns)),
-        warnings=tuple(heard),
-        command=ctx.obj or "",
+        orders=inputs.items(score, frame.columns) or None,
+        subgroups=inputs.items(by, schema.columns),
+        heard=heard,
+        command=inputs.command_line(ctx),
     )
-    summary = described(summary, schema, title, codebook)
+    summary = described(summary, result.model, title, codebook)
     save = scores, lambda path: audit.write(data, path, options, schema)
     deliver(summary, save, report=report, as_json=as_json, full=full or bool(by))

@@ -12,7 +12,7 @@ from ite.core.bench import metrics
 from ite.core.bench.dataset import Realisation, Split
 from ite.core.errors import IteError
 from ite.core.learner import Fitted
-from ite.core.network.fitted import FittedNetwork
+from ite.core.network.blended import network_in
 from ite.core.network.parts import TreatmentHead
 from ite.core.registry import interface, registry
 from ite.core.study import Floats
@@ -79,13 +79,13 @@ def portrait(model: Fitted, data: Realisation) -> dict[str, Any]:
     if data.train.effect is not None:
         drawn["true_effect"] = data.train.effect[rows, 0]
     spaces = {"covariates": (study.x - study.x.mean(axis=0)) / (study.x.std(axis=0) + 1e-9)}
-    if isinstance(model, FittedNetwork):
-        spec = model.spec
+    if network := network_in(model):
+        spec = network.spec
         balanced = [name for balancer in spec.balancers for name in spec.targets(balancer)]
         name = (*balanced, *spec.reads(spec.heads[spec.outcome_head]), *spec.representations)[0]
-        spaces["features"] = model.features(study.x, name)
+        spaces["features"] = network.features(study.x, name)
         if any(isinstance(head, TreatmentHead) for head in spec.heads.values()):
-            drawn["propensity"] = 1 - model.propensity(study.x)[:, 0]
+            drawn["propensity"] = 1 - network.propensity(study.x)[:, 0]
     embed = TSNE(perplexity=min(30, len(rows) / 4), max_iter=500, init="random", random_state=0)
     drawn |= {name: embed.fit_transform(values) for name, values in spaces.items()}
     return {name: values.tolist() for name, values in drawn.items()}

@@ -6,11 +6,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ite.core import limits
+from ite.core import limits, saved
+from ite.core.blending.arms import effects_of, with_effects
 from ite.core.learner import State
 from ite.core.study import Floats
-from ite.plugins.learners import saved
-from ite.core.blending.effects import effects_of, with_effects
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -1,16 +1,17 @@
-"""Choosing a stack's blend from its candidates' out-of-fold predictions."""
+"""Choosing a blend from its candidates' out-of-fold predictions."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from ite.core.blending.arms import arm_shares, effects_of
+from ite.core.blending.blend import Blend, reined
 from ite.core.nuisance.propensity import Propensity
 from ite.core.study import Floats, Ints, Study
-from ite.core.blending.effects import arm_shares, effects_of
-from ite.core.blending.blend import Blend, reined
 
 CLIP = 0.02
 
@@ -35,6 +36,9 @@ _DIRECT_SHARE = (4.5, 3.0)
 _EVEN_DOUBT = 1.3
 _DOUBT_RATE = 2.5
 _MOST_DOUBT = 3.5
+# In mean absolute errors of rows like it: 2.5 standard deviations, were the noise normal.
+_WILD = 3.1
+_QUIETEST = 0.2
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -44,21 +48,33 @@ class Errors:
     left: Floats
     trust: Floats
 
+    @classmethod
+    def tamed(cls, study: Study, outcomes: Floats, smooth: Callable[[Floats], Floats]) -> Self:
+        """Those of the held-out `outcomes`, (n, arms). `smooth` predicts their (n,) sizes.
+
+        A few wild rows, or a noisy corner of the table, would otherwise set the effect's shape.
+        """
+        left = study.y - outcomes[np.arange(len(study)), study.t]
+        sizes = np.minimum(np.abs(left), np.quantile(np.abs(left), 0.99))
+        if not sizes.any():
+            return cls(left=left, trust=np.ones(len(study)))
+        noise = np.maximum(smooth(sizes), _QUIETEST * sizes.mean())
+        # One over the variance would be best if it were known, but would trust quiet rows too far.
+        return cls(left=left.clip(-_WILD * noise, _WILD * noise), trust=sizes.mean() / noise)
+
 
 @attrs.frozen(kw_only=True, eq=False)
 class Entrants:
     """What c candidates say of n rows that they never saw: `held_out`, (c, n, arms).
 
     The last `direct` of them model the effect alone, and were given the `tamed` errors.
-    `formulas` has the places of those that are a short formula. With `rein`, far-out effects
-    are drawn in where variation is in doubt.
+    `formulas` has the places of those that are a short formula.
     """
 
     held_out: Floats
     formulas: Ints = attrs.Factory(lambda: np.arange(0))
     direct: int = 0
     tamed: Errors | None = None
-    rein: bool = False
 
     def errors(self, study: Study) -> Floats:
         """(c - direct, n), in each row's own arm."""
@@ -92,9 +108,7 @@ def choose_blend(study: Study, entrants: Entrants, folds: Ints) -> Blend:
         means = effects[..., arm - 1] @ study.row_weights / len(study)
         chosen, constant = prior.updated(shape, weights)
         varying = chosen @ effects[..., arm - 1]
-        centre, rein = (
-            _rein(varying, shape.z_score(chosen, weights)) if entrants.rein else (0.0, 0.0)
-        )
+        centre, rein = _rein(varying, shape.z_score(chosen, weights))
         average = _average_effect(level, float(weights @ means), constant)
         constants[arm - 1] = average - np.mean(reined(varying, centre, rein) * study.row_weights)
         effect_weights[:, arm - 1], centres[arm - 1], reins[arm - 1] = chosen, centre, rein

@@ -3,47 +3,44 @@
 import hashlib
 import json
 import zipfile
+from collections.abc import Callable
 from importlib import metadata
-from typing import Any
+from typing import Any, TypeVar
 
+import attrs
 import numpy as np
 import safetensors.numpy
 
-from ite.core import limits
+from ite.core import codec, limits
 from ite.core.errors import IteError
 from ite.core.files import PathLike, replacing
 from ite.core.model.background import ROWS
+from ite.core.model.model import Model
 from ite.core.model.packing import Packer
-from ite.core.model.resolve import Named
-from ite.core.model.trained import Trained
+from ite.core.model.upgrade import FORMAT, upgrade
 from ite.core.registry import OWN_PACKAGE
-from ite.core.report.summary import Summary
+from ite.core.sampling import ALPHA
 from ite.core.spec.toml import from_data, to_data
-from ite.core.stats.intervals import outcomes_with_intervals
-from ite.core.tables import Schema
 
-FORMAT = 1
 _MANIFEST = "manifest.json"
 _WEIGHTS = "weights.safetensors"
 
 
-def save_model(trained: Trained, path: PathLike, settings: dict[str, Any] | None = None) -> None:
-    """`settings` are the JSON values that the estimator was made with."""
+Loaded = TypeVar("Loaded")
+# The fields of a model that are plain values.
+_VALUES = ("name", "schema", "goal", "errors", "flat", "advice", "profiles", "sketch", "shares")
+
+
+def save_model(model: Model, path: PathLike, beside: dict[str, Any]) -> None:
+    """`beside` has further entries of the manifest, as JSON values."""
     packer = Packer()
-    spec = to_data(trained.model.learner)
-    state = packer.pack(trained.fitted.state())
-    background = packer.pack(trained.background)
+    entries = _entries(model, packer)
     files = {_WEIGHTS: safetensors.numpy.save(packer.arrays), **packer.texts}
     manifest = {
         "format": FORMAT,
         "version": metadata.version(OWN_PACKAGE),
-        "name": trained.model.name,
-        "spec": spec,
-        "schema": trained.schema.to_dict(),
-        "summary": trained.summary.to_dict(),
-        "settings": settings or {},
-        "state": state,
-        "background": background,
+        **beside,
+        **entries,
         "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
     files = {_MANIFEST: json.dumps(manifest, allow_nan=False).encode(), **files}
@@ -59,8 +56,8 @@ def save_model(trained: Trained, path: PathLike, settings: dict[str, Any] | None
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def load_model(path: PathLike) -> tuple[Trained, dict[str, Any]]:
-    """The model and its settings. A model that is returned has already predicted a row."""
+def load_model(path: PathLike, finish: Callable[[Model, dict[str, Any]], Loaded]) -> Loaded:
+    """What `finish` makes of the model and its manifest. The model has already predicted a row."""
     try:
         file = open(path, "rb")  # noqa: SIM115
     except OSError as error:
@@ -69,7 +66,7 @@ def load_model(path: PathLike) -> tuple[Trained, dict[str, Any]]:
         ) from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            return _read(archive)
+            return finish(*_read(archive))
     except IteError as error:
         raise IteError(f"Cannot load {path}. {error}") from error
     except Exception as error:
@@ -80,7 +77,7 @@ def load_model(path: PathLike) -> tuple[Trained, dict[str, Any]]:
         ) from error
 
 
-def _read(archive: zipfile.ZipFile) -> tuple[Trained, dict[str, Any]]:
+def _read(archive: zipfile.ZipFile) -> tuple[Model, dict[str, Any]]:
     entries = {entry.filename: entry for entry in archive.infolist()}
     _check_sizes({name: entry.file_size for name, entry in entries.items()})
 
@@ -98,22 +95,38 @@ def _read(archive: zipfile.ZipFile) -> tuple[Trained, dict[str, Any]]:
         raise IteError(
             f"It is in format {manifest['format']}, newer than this ite's {FORMAT}. Upgrade ite."
         )
-    learner = from_data(manifest["spec"])
+    manifest = upgrade(manifest)
     files = {name: read(name) for name in manifest["sha256"]}
     for name, content in files.items():
         if hashlib.sha256(content).hexdigest() != manifest["sha256"][name]:
             raise ValueError(f"the checksum of {name} is wrong")
     packer = Packer(safetensors.numpy.load(files.pop(_WEIGHTS)), files)
-    schema = Schema.from_dict(manifest["schema"])
-    trained = Trained(
-        model=Named(str(manifest["name"]), learner),
-        fitted=schema.question.design.restore(learner, packer.unpack(manifest["state"])),
-        schema=schema,
-        summary=Summary.from_dict(manifest["summary"]),
-        background=packer.unpack(manifest.get("background")),
+    return _model(manifest, packer), manifest
+
+
+def _entries(model: Model, packer: Packer) -> dict[str, Any]:
+    return {
+        "spec": to_data(model.learner),
+        **{name: codec.encode(getattr(model, name)) for name in _VALUES},
+        "state": packer.pack(model.fitted.state()),
+        "background": packer.pack(model.background),
+        "further": [_entries(each, packer) for each in model.further],
+    }
+
+
+def _model(entries: dict[str, Any], packer: Packer) -> Model:
+    learner, fields = from_data(entries["spec"]), attrs.fields_dict(Model)
+    values = {name: codec.decode(entries[name], fields[name].type, name) for name in _VALUES}
+    question, state = values["schema"].question, packer.unpack(entries["state"])
+    model = Model(
+        learner=learner,
+        fitted=question.identification.restore(learner, state, question.treatment),
+        background=packer.unpack(entries["background"]),
+        further=tuple(_model(each | {"further": []}, packer) for each in entries["further"]),
+        **values,
     )
-    _try_out(trained)
-    return trained, dict(manifest["settings"])
+    _try_out(model)
+    return model
 
 
 def _check_sizes(sizes: dict[str, int]) -> None:
@@ -128,17 +141,25 @@ def _check_sizes(sizes: dict[str, int]) -> None:
             )
 
 
-def _try_out(trained: Trained) -> None:
-    schema = trained.schema
-    if trained.summary.labels != schema.labels:
-        raise ValueError("the summary and the columns disagree")
-    if (rows := trained.background) is not None:
-        shaped = rows.shape[1:] == (schema.inputs,) and 1 <= len(rows) <= ROWS
+def _try_out(model: Model) -> None:
+    arms = len(model.schema.arms)
+    if len(model.errors) not in (0, arms - 1) or any(len(p.usual) != arms for p in model.profiles):
+        raise ValueError("its parts do not match its arms")
+    if any(
+        each.schema.covariates != model.schema.covariates or each.schema.arms != model.schema.arms
+        for each in model.further
+    ):
+        raise ValueError("its outcomes' models do not match")
+    if any(each.condition.feature >= model.inputs for each in model.shares or ()):
+        raise ValueError("its shares and its columns disagree")
+    if (rows := model.background) is not None:
+        shaped = rows.shape[1:] == (model.inputs,) and 1 <= len(rows) <= ROWS
         if not (shaped and rows.dtype == np.float32 and np.isfinite(rows).all()):
             raise ValueError("the background and the columns disagree")
-    x = np.zeros((2, schema.inputs), dtype=np.float32)
-    answers = [trained.fitted.outcomes(x)]
-    if trained.summary.has_intervals:
-        answers += outcomes_with_intervals(trained.fitted, trained.summary, x)
-    if answers[0].shape != (2, len(schema.arms)) or not all(np.isfinite(a).all() for a in answers):
+    x = np.zeros((2, model.inputs), dtype=np.float32)
+    answers = [
+        model.fitted.outcomes(x),
+        *(model.limits(x, range(1, arms), 0, ALPHA) if model.errors else ()),
+    ]
+    if answers[0].shape != (2, arms) or not all(np.isfinite(a).all() for a in answers):
         raise ValueError("its predictions are not sound")

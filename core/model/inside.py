@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ite.core.errors import IteError
 from ite.core.learner import Fitted
 from ite.core.model.resolve import Named
+from ite.core.network.blended import BlendedNetwork, network_in
 from ite.core.network.fitted import FittedNetwork
 from ite.core.network.history import as_frame
 from ite.core.network.trainer.spec import Spec
@@ -14,15 +15,16 @@ if TYPE_CHECKING:
 
 
 def network_of(fitted: Fitted) -> FittedNetwork:
-    if not isinstance(fitted := fitted.learnt, FittedNetwork):
+    if (network := network_in(fitted.learnt)) is None:
         raise IteError("Only a network has features and channels. Fit one, such as 'tarnet'.")
-    return fitted
+    return network
 
 
 def history_of(fitted: Fitted) -> "pd.DataFrame | None":
     """None unless it is a network that was trained in this process."""
     fitted = fitted.learnt
-    return as_frame(fitted.curves) if isinstance(fitted, FittedNetwork) and fitted.curves else None
+    last = fitted.second if isinstance(fitted, BlendedNetwork) else fitted
+    return as_frame(last.curves) if isinstance(last, FittedNetwork) and last.curves else None
 
 
 def check_callback(callback: object, model: Named) -> None:

@@ -91,10 +91,10 @@ def _preset_options(name: str, named: Named) -> Mapping[str, Any]:
     preset: Preset = registry().get("preset", name)
     entry = registry().find(named.learner)
     if entry is not None and entry.name in preset.models:
-        return preset.models[entry.name]
+        return {**preset.swapped(named.learner), **preset.models[entry.name]}
     if not isinstance(named.learner, Spec):
         raise IteError(
             f"The preset {name!r} has no settings for {named.name!r}, which is not a network. "
             "Leave the preset out."
         )
-    return preset.networks
+    return {**preset.swapped(named.learner), **preset.networks}

@@ -15,7 +15,7 @@ from ite.core.errors import IteError
 from ite.core.network.batch import Batch, Latent, Pass
 from ite.core.network.context import Context
 from ite.core.network.inputs import INPUT_STAGE
-from ite.core.network.layers import Allowance, Builder, Column, Offsets
+from ite.core.network.layers import Allowance, Builder, Column, Departures
 from ite.core.network.parts import Head, TreatmentHead
 from ite.core.network.phases import covered
 from ite.core.network.wiring import Wiring
@@ -44,7 +44,7 @@ class Shape:
     binary: bool
     columns: tuple[Column, ...] = ()
     direct: int = 0
-    continuous: tuple[int, ...] = ()
+    continuous: tuple[int, ...] = attrs.field(default=(), converter=tuple)
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -137,14 +137,14 @@ class Network(nn.Module):
             head.build(self._inputs(name, head), self.builder(seeds, f"head {name}"))
             for name, head in spec.heads.items()
         )
-        self.offsets = None
-        # With a dose the arms are its intervals, and offsets between those would be jumps.
+        self.departures = None
+        # With a dose the arms are its intervals, and departures between those would be jumps.
         if spec.starts_constant and shape.arms > 1 and not shape.direct:
             name = spec.outcome_head
             inputs = torch.zeros(len(seeds), 2, self._inputs(name, spec.heads[name]))
             with torch.no_grad():
                 channels = self.head(name).eval()(inputs, 0).shape[-1]
-            self.offsets = Offsets(len(seeds), shape.arms, channels)
+            self.departures = Departures(len(seeds), shape.arms, channels)
 
     def builder(self, seeds: Sequence[int], *names: str) -> Builder:
         return Builder(
@@ -182,7 +182,7 @@ class Network(nn.Module):
 
     def label(self, key: str) -> str:
         """A key of `state_dict` in the spec's own names, such as "confounders.0.weight"."""
-        if key.startswith("offsets."):
+        if key.startswith("departures."):
             return f"{self.spec.outcome_head}.{key}"
         if key.startswith("input_stage."):
             return key.replace("input_stage", INPUT_STAGE, 1)
@@ -245,28 +245,28 @@ class Network(nn.Module):
     def outputs(self, features: Mapping[str, Tensor], name: str) -> list[Tensor]:
         """An outcome head's (members, rows, channels) for each arm."""
         control, *others = (self._raw(features, name, arm) for arm in range(self.shape.arms))
-        if (offsets := self._offsets(name)) is not None:
-            others = [offsets(control, own, arm) for arm, own in enumerate(others, start=1)]
+        if (departures := self._departures(name)) is not None:
+            others = [departures(control, own, arm) for arm, own in enumerate(others, start=1)]
         return [control, *others]
 
     def _own_arms(
         self, features: Mapping[str, Tensor], name: str, sizes: tuple[int, ...]
     ) -> Tensor:
         """(members, rows, channels). A row skips the layers of treatments that it did not have."""
-        head, offsets = self.spec.heads[name], self._offsets(name)
+        head, departures = self.spec.heads[name], self._departures(name)
         sources = dict.fromkeys((*self._sources(head), *head.arm_reads))
         pieces = {source: features[source].split(sizes, 1) for source in sources}
-        controls = () if offsets is None else self._raw(features, name, 0).split(sizes, 1)
+        controls = () if departures is None else self._raw(features, name, 0).split(sizes, 1)
         by_arm = list(controls[:1])
         for arm in range(len(by_arm), self.shape.arms):
             self.context.arm = arm
             own = self._raw({source: split[arm] for source, split in pieces.items()}, name, arm)
-            by_arm.append(own if offsets is None else offsets(controls[arm], own, arm))
+            by_arm.append(own if departures is None else departures(controls[arm], own, arm))
         self.context.arm = None
         return torch.cat(by_arm, dim=1)
 
-    def _offsets(self, name: str) -> Offsets | None:
-        return self.offsets if name == self.spec.outcome_head else None
+    def _departures(self, name: str) -> Departures | None:
+        return self.departures if name == self.spec.outcome_head else None
 
     def _raw(self, features: Mapping[str, Tensor], name: str, arm: int | None) -> Tensor:
         """(members, rows, channels): a head's module for one arm, or a propensity head's logits."""

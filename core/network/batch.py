@@ -1,16 +1,13 @@
 """What parts are given during training. Every tensor has the member axis first."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 from torch import Tensor
 
 from ite.core.network.context import NORMAL, UNIFORM, Context
 from ite.core.rows import per_row
-
-if TYPE_CHECKING:
-    from ite.core.network.assembly import Network
 
 
 class Latent(NamedTuple):
@@ -85,6 +82,7 @@ class Batch:
 class Pass:
     """One forward pass, as a regularizer or a weighting sees it.
 
+    network: the `Network` that made it.
     features: (members, rows, width) by representation; `latents` has the stochastic ones' laws.
     outcome (members, rows): each row's own arm, as a logit if the outcome is yes/no.
     propensity (members, rows, arms): logits of the first propensity head, if there is one.
@@ -92,7 +90,7 @@ class Pass:
     weighted: `batch` with the weights of every `Weighting`; those themselves see it without.
     """
 
-    network: "Network"
+    network: Any
     batch: Batch
     features: Mapping[str, Tensor]
     latents: Mapping[str, Latent]
@@ -105,10 +103,10 @@ class Pass:
     @property
     def binary(self) -> bool:
         """Whether the outcome is yes/no."""
-        return self.network.shape.binary
+        return bool(self.network.shape.binary)
 
     def every_arm(self) -> Tensor:
         """(members, rows, arms): `outcome` as it would be in each arm."""
-        return self.network.every_arm(
-            {**self.features, **self.direct}, self.network.spec.outcome_head
-        )
+        features, head = {**self.features, **self.direct}, self.network.spec.outcome_head
+        outcomes: Tensor = self.network.every_arm(features, head)
+        return outcomes

@@ -1,28 +1,46 @@
-"""A network as its outcome's stages and its effect stage left it, and the blend of the two."""
+"""A network that had an effect stage."""
+
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from ite.core.blending.blend import Blend
-from ite.core.blending.effects import effects_of, with_effects
-from ite.core.learner import Rivals, State
+from ite.core.blending.arms import effects_of, with_effects
+from ite.core.blending.blended import Blended
+from ite.core.learner import State
 from ite.core.network.fitted import FittedNetwork
+from ite.core.network.wiring import Wiring
 from ite.core.study import Floats
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class BlendedNetwork(FittedNetwork):
+class BlendedNetwork(Blended):
+    """One network at two moments: `first` before its effect stage, and `second` after it."""
+
+    first: FittedNetwork
     second: FittedNetwork
-    start: Floats
-    blend: Blend
 
-    def outcomes(self, x):
-        return self.members(x).mean(axis=0)
+    @classmethod
+    def from_state(cls, spec: Wiring, state: State) -> Self:
+        first = FittedNetwork.from_state(spec, state["first"])
+        second = attrs.evolve(first, weights=dict(state["second"]))
+        return cls(first=first, second=second, **cls.fields(state, 2))
 
-    def members(self, x):
-        return self.blend(self.candidates(x))
+    def state(self) -> State:
+        return {"first": self.first.state(), "second": self.second.weights, **super().state()}
 
-    def candidates(self, x):
-        first = FittedNetwork.members(self, x)
-        effects = self.start + effects_of(self.second.members(x))
-        return np.stack([first, with_effects(first, effects, self.blend.shares, binary=self.blend.binary)])
+    def candidates(self, x: Floats, fold: int | None = None) -> Floats:
+        first = self.first.members(x)
+        second = self.second.members(x) if self.blend.used[1] or fold is not None else first
+        return both(first, second, self.blend.shares, binary=self.blend.binary)
+
+
+def both(first: Floats, second: Floats, shares: Floats, *, binary: bool) -> Floats:
+    """(2, ..., arms). The R-loss ignores the outcomes' level, so both have that of `first`."""
+    return np.stack([first, with_effects(first, effects_of(second), shares, binary=binary)])
+
+
+def network_in(model: Any) -> FittedNetwork | None:
+    """The network of a fitted model, as its last stage on the outcome left it."""
+    model = model.first if isinstance(model, BlendedNetwork) else model
+    return model if isinstance(model, FittedNetwork) else None

@@ -13,7 +13,7 @@ from ite.core import limits
 from ite.core.errors import IteError, unknown
 from ite.core.learner import Fitted, State
 from ite.core.network.assembly import Network, Shape
-from ite.core.network.history import Curves
+from ite.core.network.history import LossCurves
 from ite.core.network.layers import Column
 from ite.core.network.machine import fastest_products, plain_defaults, tuned
 from ite.core.network.parts import TreatmentHead
@@ -37,7 +37,7 @@ class FittedNetwork(Fitted):
     shape: Shape
     weights: dict[str, Floats]
     scaling: Scaling
-    curves: tuple[tuple[Curves, ...], ...] = ()
+    curves: tuple[tuple[LossCurves, ...], ...] = ()
 
     @classmethod
     def join(cls, models: Sequence[Self]) -> Self:
@@ -52,13 +52,13 @@ class FittedNetwork(Fitted):
         scaling = Scaling(**state["scaling"])
         saved = state["shape"].get("columns", ())
         columns = tuple(Column(**c | {"positions": tuple(c["positions"])}) for c in saved)
-        continuous = tuple(state["shape"].get("continuous", ()))
-        shape = Shape(**state["shape"] | {"columns": columns, "continuous": continuous})
+        shape = Shape(**state["shape"] | {"columns": columns})
         members = len(scaling.y_scale)
         expected = [(members, 1, shape.inputs + shape.direct)] * 2 + [(members, 1)] * 2
         sizes_agree = [value.shape for value in attrs.astuple(scaling)] == expected
         described = shape.described
         sizes_agree &= described == list(range(min(len(described), shape.inputs)))
+        sizes_agree &= all(position in range(shape.inputs) for position in shape.continuous)
         if not (sizes_agree and members <= limits.MAX_FOLDS and shape.arms <= limits.MAX_ARMS):
             raise ValueError("the network's sizes do not agree")
         return cls(spec=spec, shape=shape, weights=dict(state["weights"]), scaling=scaling)

@@ -28,7 +28,7 @@ class Epoch:
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Curves:
+class LossCurves:
     """One member's stage. `training` and `validation` are (epochs, terms), NaN where unmeasured.
 
     `kept` is the epoch whose weights the stage ended with.
@@ -41,7 +41,7 @@ class Curves:
     kept: int
 
 
-def as_frame(members: Sequence[Sequence[Curves]]) -> "pd.DataFrame":
+def as_frame(members: Sequence[Sequence[LossCurves]]) -> "pd.DataFrame":
     """A row for each member, stage, epoch and term."""
     import pandas as pd
 

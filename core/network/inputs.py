@@ -11,8 +11,6 @@ from ite.core.registry import interface
 INPUT_STAGE = "input-stage"
 """The name of its weights and of its loss term."""
 
-X = dict(np=0.5, wait=60, share=0.25, tol=0.0, keep=0.0, het=1, tame=3.1, blend="stack", unit=1, nll=0.5, ridge=100, avg=1)
-
 
 @interface("input-stage")
 @attrs.frozen(kw_only=True)
@@ -31,7 +29,7 @@ class InputStage:
         """Fill the module's buffers from (rows, inputs) of each member's training rows."""
 
     def penalty(self, module: nn.Module, rows: int) -> Tensor | None:
-        """(members,) cost, in a study of so many rows."""
+        """(members,) cost in a study of so many rows, as a share of the squared error."""
         return None
 
 

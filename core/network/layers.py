@@ -85,7 +85,7 @@ class BatchNorm(nn.Module):
         return self.bias.addcmul(x - mean, self.gain * (variance + 1e-5).rsqrt())
 
 
-class Offsets(nn.Module):
+class Departures(nn.Module):
     """Each treatment's output as a departure from the control's, which starts at nothing.
 
         output(arm) = control + constant + slope * control + gain * own(arm)

@@ -5,7 +5,7 @@ A part is a frozen attrs value that holds options and no weights; it builds its 
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 import attrs
 import torch
@@ -19,14 +19,11 @@ from ite.core.network.scaling import OutcomeScale
 from ite.core.options import option
 from ite.core.registry import interface
 
-if TYPE_CHECKING:
-    from ite.core.network.wiring import Wiring
-
 
 @attrs.frozen(kw_only=True)
 class Part:
-    def check(self, spec: "Wiring") -> None:
-        """Raise an `IteError` if this part cannot work in `spec`."""
+    def check(self, spec: Any) -> None:
+        """Raise an `IteError` if this part cannot work in `spec`, the `Wiring` that holds it."""
 
     def own_phases(self, name: str) -> Mapping[str, Phase]:
         """Phases that this part brings to any spec, where it is called `name`, as a critic does."""

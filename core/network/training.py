@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ite.core import limits
 from ite.core.errors import IteError
-from ite.core.network.inputs import InputStage, X
+from ite.core.network.inputs import InputStage
 from ite.core.network.layers import Init
 from ite.core.options import named, option, secondary
 from ite.core.registry import INTERFACES, interface, registry
@@ -19,6 +19,10 @@ _MOST_BATCHES = 200
 # Distances between arms are quadratic in a batch's rows.
 _VALIDATION_BATCH = 700
 _MOST_VALIDATION_BATCHES = 30
+# Unless `patience` is given, a stage waits for a gain for this many steps, and for this share of
+# its epochs so far. These and the defaults of `Training` did best on `benchmarks/real_shapes.py`.
+_PATIENT_STEPS = 60
+_PATIENT_SHARE = 0.25
 
 
 @interface("optimiser")
@@ -72,6 +76,7 @@ class Training:
     epochs: int = option(300, low=1, high=1e6)
     steps: int | None = option(None, low=1, high=1e8)
     batch_size: int | None = option(None, low=1, high=1e6)
+    smallest_batch: int = option(256, low=1, high=1e6)
     full_batch_below: int = option(0, high=1e6)
     averaging: float = option(0.15, high=1)
     validation: float = option(0.2, high=0.9)
@@ -134,11 +139,10 @@ class Plan:
     def epochs(self) -> int:
         return math.ceil(self.steps / self.batches)
 
-    def patience(self, training: Training, epoch: int) -> tuple[int, float]:
-        """The epochs to wait for a gain, and the least share of the loss that counts as one."""
-        if training.patience is not None:
-            return training.patience, 0.0
-        return max(math.ceil(X["wait"] / self.batches), 2, int(epoch * X["share"])), X["tol"] / self.batches
+    def patience(self, training: Training, epoch: int) -> int:
+        """How many epochs to wait for a gain."""
+        by_steps = math.ceil(_PATIENT_STEPS / self.batches)
+        return training.patience or max(by_steps, int(epoch * _PATIENT_SHARE), 2)
 
     def lasting(self, training: Training) -> Self:
         """This plan, for as long as `training` says."""
@@ -150,7 +154,7 @@ def make_plan(training: Training, rows: int, folds: int) -> Plan:
     train_rows, valid_rows = seen * (1 - training.validation), seen * training.validation
     if training.validates_on(folds):
         train_rows, valid_rows = seen, rows - seen
-    size = training.batch_size or min(max(rows // 50, 128), 1024)
+    size = training.batch_size or max(min(rows // 50, 1024), training.smallest_batch)
     needed = 1 if rows < training.full_batch_below else max(math.ceil(train_rows / size), 1)
     batches = min(needed, _MOST_BATCHES)
     valid_needed = max(math.ceil(valid_rows / _VALIDATION_BATCH), 1)

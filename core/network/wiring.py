@@ -93,10 +93,10 @@ class Wiring:
 
     @property
     def effect_stage(self) -> Stage | None:
-        """The last stage again, on the effect's own loss; unless it trains on another already."""
-        last = self.stages[-1]
+        """The last stage again, on the effect's own loss, if it fits the outcome and can stop."""
+        last, training = self.stages[-1], self.training
         fits_outcome = any(last.sign(name, self.outcome_head) > 0 for name in last.phases)
-        if not (self.training.effect_stage and fits_outcome):
+        if self._arms_apart or not (training.effect_stage and training.validation and fits_outcome):
             return None
         return Stage(last.number + 1, last.phases, effect=True)
 

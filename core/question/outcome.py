@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import attrs
 
-from ite.core.question.exhibits import Curve
-from ite.core.question.part import QuestionPart
-from ite.core.question.sampling import Sampling
-from ite.core.question.support import Side
+from ite.core.question.diagnostics import ArmDiagnostics, Curve
+from ite.core.question.stage import Stage
+from ite.core.question.thin_data import Side
 from ite.core.question.words import Assumption, Labels, Measure
 from ite.core.registry import interface
+from ite.core.sampling import Sampling
 from ite.core.study import Floats, Label, Study
 
 if TYPE_CHECKING:
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 @interface("outcome")
 @attrs.frozen(kw_only=True)
-class Outcome(QuestionPart, ABC):
+class Outcome(Stage, ABC):
     """What `y` is. Only `read` is required. Its columns have a value in every row.
 
     `link` is the scale on which learners add things up; with "logit", `y` must be 0 or 1.
-    `method` adds to the design's paragraph for a paper, and `references` are its sources.
+    `method` adds to the question's paragraph for a paper, and `references` are its sources.
     """
 
     link: ClassVar[Literal["identity", "logit"]] = "identity"
@@ -38,7 +38,7 @@ class Outcome(QuestionPart, ABC):
 
     @classmethod
     def suspects(cls, column: "Series", others: Iterable["Series"]) -> str | None:
-        """A warning, if a column that is read as another kind looks like this one."""
+        """A reason to stop, if a column that is read as another kind looks like this one."""
         return None
 
     def labels(self, column: "Series", positive: object) -> tuple[Label, ...]:
@@ -54,11 +54,15 @@ class Outcome(QuestionPart, ABC):
         return type(self).__name__.lower(), f"{y.min():.6g} to {y.max():.6g}"
 
     def target(self, study: Study, seed: int) -> Study:
-        """The study with the `y` that learners fit, and whose mean the treatment changes."""
+        """The study with the `y` whose mean the treatment changes, and any new weights."""
         return study
 
     def measure(self, labels: Labels) -> Measure:
         return Measure(name=labels.outcome, mean=f"the mean {labels.outcome}")
+
+    def size(self, study: Study) -> float | None:
+        """A rough figure that grows with the outcome's unit, to show new rows that have another."""
+        return None
 
     def assumptions(self, labels: Labels) -> tuple[Assumption, ...]:
         """What it takes on trust, beside what the design does."""
@@ -68,12 +72,15 @@ class Outcome(QuestionPart, ABC):
         """How far below and above one side's mean its 95% limits lie, if normal ones would fail."""
         return None
 
-    def curves(
+    def diagnose(
         self, study: Study, inverse: Floats, sampling: Sampling, labels: Labels
-    ) -> tuple[Curve, ...]:
-        """Curves for each arm. `study` is from `target`; `inverse`, (n,), is 1 / propensity."""
-        return ()
+    ) -> tuple[tuple[Curve, ...], tuple[ArmDiagnostics, ...]]:
+        """Curves, and more on each contrast.
+
+        `study` is from `target`; `inverse` is 1 / propensity.
+        """
+        return (), (ArmDiagnostics(),) * (study.arms - 1)
 
     def cautions(self, study: Study, labels: Labels) -> tuple[str, ...]:
-        """Reasons to doubt a result, which lie in the outcome."""
+        """Notes on what in the outcome makes a result wide."""
         return ()

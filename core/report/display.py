@@ -6,11 +6,12 @@ from html import escape
 
 import attrs
 
-from ite.core.report.blocks import Block, Code, Fold, Heading, Items, Table, filled
-from ite.core.report.labelled import Labelled
+from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.goal import HOW_TO_DIRECT
+from ite.core.report.blocks import Block, Code, Fold, Grid, Heading, Items, filled
 from ite.core.report.outline import outline
 from ite.core.report.phrases import printable
-from ite.core.report.tables import effects
+from ite.core.report.tables import effects, readouts
 from ite.core.report.words import answer, decision, names
 from ite.core.report.words.verdict import Verdict
 
@@ -19,7 +20,9 @@ _WIDEST_CELL = 60
 _MARGIN = 10
 
 
-def as_text(summary: Labelled, *, full: bool = False, width: int = WIDTH) -> str:
+def as_text(
+    summary: Findings, *, full: bool = False, width: int = WIDTH, warnings: bool = True
+) -> str:
     """The verdict comes last, where a terminal leaves it in view."""
     parts = [[printable(names.title(summary)), *_wrapped(answer.scope(summary), width, "", "")]]
     if full:
@@ -32,12 +35,13 @@ def as_text(summary: Labelled, *, full: bool = False, width: int = WIDTH) -> str
     verdict = [
         line
         for name, text in _verdict(summary)
+        if warnings or name not in ("Warning", "Mended")
         for line in _wrapped(text, width, name.ljust(_MARGIN), " " * _MARGIN)
     ]
     return "\n\n".join("\n".join(lines) for lines in (*parts, verdict))
 
 
-def as_html(summary: Labelled) -> str:
+def as_html(summary: Findings) -> str:
     parts = [f"<h4>{escape(names.title(summary))}</h4><p>{escape(answer.scope(summary))}</p>"]
     parts += [f"<p><b>{name}</b> {escape(text)}</p>" for name, text in _verdict(summary)]
     parts += map(_html, _few_numbers(summary))
@@ -46,29 +50,42 @@ def as_html(summary: Labelled) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _few_numbers(summary: Labelled) -> list[Block]:
+def _few_numbers(summary: Findings) -> list[Block]:
     """The averages, and the subgroups of a fit that was asked for them."""
-    tables = [effects.averages(summary, brief=True)]
+    several = len(summary.outcomes) > 1
+    tables = [readouts.outcomes(summary) if several else effects.averages(summary, brief=True)]
     for label, arm in summary.arms.items():
         if summary.basis == "out_of_fold" and any(each.planned for each in arm.subgroups):
             tables.append(effects.subgroups(summary, label))
     return filled([attrs.evolve(table, note="") for table in tables])
 
 
-def _verdict(summary: Labelled) -> Iterator[tuple[str, str]]:
+def _verdict(summary: Findings) -> Iterator[tuple[str, str]]:
     """Paragraphs, each after its name in the margin."""
     found = Verdict.of(summary)
+    if found.still_holds:
+        yield "Holds?", " ".join(found.still_holds.sentences)
     for place, each in enumerate(found.answers):
         yield "" if place else "Answer", " ".join(each.sentences)
     if found.variation:
         yield "Varies?", " ".join(found.variation)
+    if found.further:
+        yield "Also", " ".join(found.further)
+    for place, sentence in enumerate(found.guardrails):
+        yield "" if place else "Guardrail", sentence
     if found.decision:
         yield "Decision", " ".join(found.decision.sentences)
+    elif summary.goal.higher_is_better is None and summary.basis != "in_sample":
+        yield "Decision", f"None is made until you say which way is better. {HOW_TO_DIRECT}"
     if found.worth:
         goal = summary.goal
-        budget = decision.budget_sentence(summary) * (goal.budget is not None or bool(goal.costs))
-        yield "Worth", " ".join([*found.worth.details, budget])
-    yield "Trust?", " ".join(found.trust.sentences)
+        budget = decision.budget_sentence(summary) * (
+            goal.budget is not None or bool(goal.costs or goal.cost_column)
+        )
+        yield "Worth", " ".join([*found.worth.details, budget]).strip()
+    remedy = " Fit it again with --set folds=5." * (summary.basis == "in_sample")
+    yield "Trust?", " ".join(found.trust.sentences) + remedy
+    yield from (("Mended", each.text) for each in summary.checks if each.ending == "mended")
     yield from (("Warning", warning) for warning in summary.warnings)
 
 
@@ -77,7 +94,7 @@ def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[str]]:
         match block:
             case str():
                 yield _wrapped(block, width)
-            case Table():
+            case Grid():
                 yield [*_table_lines(block), *_wrapped(block.note, width)]
             case Heading():
                 yield [printable(block.text)]
@@ -93,7 +110,7 @@ def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[str]]:
 
 
 def _has_text(block: Block) -> bool:
-    return isinstance(block, str | Table | Items | Code)
+    return isinstance(block, str | Grid | Items | Code)
 
 
 def _wrapped(text: str, width: int, first: str = "  ", rest: str = "  ") -> list[str]:
@@ -102,7 +119,7 @@ def _wrapped(text: str, width: int, first: str = "  ", rest: str = "  ") -> list
     )
 
 
-def _table_lines(table: Table) -> list[str]:
+def _table_lines(table: Grid) -> list[str]:
     rows = [[*map(printable, cells)] for cells in (table.header, *(r.cells for r in table.rows))]
     columns = zip(*(row for row in rows if len(row) > 1), strict=True)
     widths = [min(max(map(len, column)), _WIDEST_CELL) for column in columns]
@@ -116,7 +133,7 @@ def _html(block: Block) -> str:
     match block:
         case str():
             return f"<p>{escape(block)}</p>"
-        case Table():
+        case Grid():
             body = "".join(_row_html("td", row.cells) for row in block.rows)
             head = _row_html("th", block.header)
             return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{_html(block.note)}"

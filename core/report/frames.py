@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ite.core.errors import IteError
-from ite.core.question.evidence import Histogram
+from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.results import Arm, Flow, NumberNeeded
+from ite.core.question.diagnostics import Histogram
 from ite.core.report.phrases import condition_text
-from ite.core.stats.findings.findings import Findings
-from ite.core.stats.findings.results import Arm, Flow, NumberNeeded
 from ite.core.study import Feature
 
 Row = dict[str, Any]
@@ -32,7 +32,7 @@ def tables(summary: Findings) -> dict[str, pd.DataFrame]:
 
 def dose_response(summary: Findings, doses: Iterable[float] | None) -> pd.DataFrame:
     """The average curve at `doses`, read between its own places; without any, at those."""
-    if (curve := summary.dose_curve) is None:
+    if (curve := summary.response_curve) is None:
         raise IteError("This model compares arms, so it has no curve. Fit one with dose=True.")
     places, (trace,) = curve.places, curve.traces
     try:
@@ -54,12 +54,15 @@ def _of_arm(arm: Arm) -> dict[str, list[Row]]:
         return _flat({name: getattr(arm, name) for name in names})
 
     average = picked("rows", "ate", "ate_se", "ate_low", "ate_high", "heterogeneity_p", "att")
+    average |= picked("p_value", "lift")
     average |= picked("unadjusted", "mean_effect", "detectable", "detectable_variation")
+    average |= picked("hazard_ratio", "pretrend_p")
     average["outcome_trend_p"] = arm.outcome_trend and arm.outcome_trend.p
     found = {
         "averages": [average],
         "risks": [_flat(arm.risks, "risk") | picked("risk_ratio", "nnt")] if arm.risks else [],
         "related": _rows(arm.related),
+        "event_study": _rows(arm.event_study),
         "subgroups": [
             {"column": each.column, "interaction_p": each.interaction_p, "planned": each.planned}
             | _flat(attrs.evolve(group, events=None))
@@ -87,6 +90,20 @@ def _of_arm(arm: Arm) -> dict[str, list[Row]]:
 def _of_study(summary: Findings) -> dict[str, list[Row]]:
     labels, budgets = summary.labels, summary.budgets
     return {
+        "outcomes": [
+            {"outcome": name, "arm": label}
+            | _flat(effect)
+            | {"guardrail": summary.guardrails.get(name, {}).get(label)}
+            for name, each in summary.outcomes.items()
+            for label, effect in each.arms.items()
+        ],
+        "harms": [
+            {"kind": value.kind, "arm": value.arm and labels.arms[value.arm]}
+            | _flat(rail)
+            | _flat(harm)
+            for value in summary.policies
+            for rail, harm in zip(summary.goal.guardrails, value.harms, strict=False)
+        ],
         "pairs": _rows(summary.pairs),
         "flow": list(_flow(summary.flow)) if summary.flow else [],
         "losses": _rows(summary.losses),
@@ -101,7 +118,7 @@ def _of_study(summary: Findings) -> dict[str, list[Row]]:
             _flat(value)
             | {"arm": None if value.arm is None else labels.arms[value.arm]}
             | {f"share_{arm}": share for arm, share in zip(labels.arms, value.shares, strict=True)}
-            for value in summary.policy.values
+            for value in summary.policies
         ],
         "rules": [
             {
@@ -110,7 +127,7 @@ def _of_study(summary: Findings) -> dict[str, list[Row]]:
             }
             | _flat(rule)
             | {"arm": labels.arms[rule.arm]}
-            for rule in summary.policy.tree
+            for rule in summary.tree
         ],
         "budgets": _rows(budgets.points) if budgets else [],
         "best_budget": [_flat(budgets.best) | {"enough": budgets.enough}] if budgets else [],

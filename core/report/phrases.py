@@ -6,10 +6,13 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from ite.core.question.sampling import Estimate
+from ite.core.inference.findings.results import Condition
 from ite.core.question.words import Measure
-from ite.core.stats.findings.results import Condition
+from ite.core.sampling import Estimate
 from ite.core.study import Feature
+
+PLAIN = Measure(name="", mean="")
+"""For what is not in the outcome's units."""
 
 
 @attrs.frozen
@@ -68,6 +71,10 @@ def ratio_text(value: float) -> str:
 
 def p_text(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+def p_cell(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def share_text(share: float) -> str:

@@ -11,8 +11,7 @@ from ite.core.errors import IteError
 from ite.core.files import PathLike
 from ite.core.registry import INTERFACES, OWN_PACKAGE, Entry, registry
 from ite.core.spec.codec import decode, encode
-
-FORMAT = 1
+from ite.core.spec.upgrade import FORMAT, upgrade
 
 
 def to_data(learner: object) -> dict[str, Any]:
@@ -34,7 +33,7 @@ def from_data(data: dict[str, Any]) -> Any:
         )
     data.setdefault("type", "network")
     try:
-        learner = decode(data, INTERFACES["learner"])
+        learner = decode(upgrade(data, version), INTERFACES["learner"])
     except IteError as error:
         missing = sorted(set(plugins) - {entry.package for entry in registry().entries()})
         if not missing:

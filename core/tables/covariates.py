@@ -6,19 +6,19 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ite.core import limits
 from ite.core.errors import IteError, warn
-from ite.core.study import OTHER, Feature, Floats
+from ite.core.sampling import anonymous
+from ite.core.study import OTHER, Feature, Floats, Mask
 from ite.core.tables import cells as read
 from ite.core.tables.cells import Cells
 from ite.core.tables.cells.notes import codes_of
 from ite.core.tables.cells.values import like_dates, measured, why_not_numbers
 from ite.core.tables.frames import named_as_identifier
+from ite.core.tables.rows.support import CovariateSupport, Kind, Oddity
 
 _FEW_VALUES = 10
-_MANY_LEVELS = 15
 _ROWS_TO_SPOT_IDENTIFIERS = 20
 _LARGEST = 1e15  # Sums of squares of larger numbers overflow a float32.
 
@@ -28,7 +28,8 @@ class Numbers:
     """A column of numbers or dates: `(value - offset) / unit`, with `fill` in its gaps.
 
     The offset and unit are 0 and 1 unless a float32 could not hold the column's variation.
-    `written_in` is the unit that the training cells had, such as "kg".
+    `written_in` is the unit that the training cells had, such as "kg". Of new rows like
+    the training rows, a `share` lie far outside its `support`.
     """
 
     name: str
@@ -39,6 +40,8 @@ class Numbers:
     unit: float = 1.0
     date_order: Literal["dmy", "mdy"] | None = None
     written_in: str = ""
+    support: CovariateSupport | None = None
+    share: float = 0.0
 
     def __attrs_post_init__(self) -> None:
         if not (self.unit > 0 and abs(self.fill - self.offset) / self.unit <= _LARGEST**2):
@@ -53,8 +56,8 @@ class Numbers:
             value = Feature(column=shifted if self.unit == 1 else f"({shifted}) / {self.unit:g}")
         return (value, Feature(column=self.name, kind="missing")) if self.gaps else (value,)
 
-    def encode(self, column: pd.Series, out: Floats) -> None:
-        """Fill `out`, (n, features)."""
+    def encode(self, column: pd.Series, out: Floats) -> list[Oddity]:
+        """Fill `out`, (n, features), and say which rows are unlike the training rows."""
         if self.kind == "date":
             values = read.days(column, self.date_order)[0]
         else:
@@ -66,8 +69,6 @@ class Numbers:
                 )
         empty = np.isnan(values)
         if empty.any():
-            if empty.all() and len(values) >= _ROWS_TO_SPOT_IDENTIFIERS:
-                warn(f"Column {self.name!r} is empty, so its training median stands in for it.")
             values = np.where(empty, self.fill, values)
         if (self.offset, self.unit) != (0, 1):
             with np.errstate(over="ignore"):
@@ -80,6 +81,11 @@ class Numbers:
         out[:, 0] = values
         if self.gaps:
             out[:, 1] = empty
+        if self.support is None:
+            return []
+        median = (self.fill - self.offset) / self.unit
+        odd = self.support.compare(out[:, 0], median, dated=self.kind == "date")
+        return _oddities(self, column, odd | {"empty": empty & (not self.gaps)})
 
 
 @attrs.frozen(kw_only=True)
@@ -87,6 +93,7 @@ class Levels:
     """A column of labels: an indicator for each level, for the rare ones together, and for gaps.
 
     Where that makes only two, the second says it all. `usual` is the commonest level's position.
+    Of new rows like the training rows, a `share` have another level.
     """
 
     name: str
@@ -95,6 +102,7 @@ class Levels:
     usual: int
     pooled: bool
     gaps: bool
+    share: float = 0.0
 
     def __attrs_post_init__(self) -> None:
         if not 0 <= self.usual < len(self.levels) or len(self._slots) < 2:
@@ -111,8 +119,8 @@ class Levels:
         slots = self._slots
         return (attrs.evolve(slots[1], other=slots[0].level),) if len(slots) == 2 else tuple(slots)
 
-    def encode(self, column: pd.Series, out: Floats) -> NDArray[np.bool_]:
-        """Fill `out`, (n, features), which is all zeros. Gives (n,) true for any other level."""
+    def encode(self, column: pd.Series, out: Floats) -> list[Oddity]:
+        """Fill `out`, (n, features), which is all zeros, and say which rows have another level."""
         cells, count = Cells.of_levels(column, self.levels), len(self._slots)
         empty = count - 1 if self.gaps else self.usual
         found = cells.among(self.levels)
@@ -125,7 +133,7 @@ class Levels:
             out[:, 0] = slots
         else:
             out[np.arange(len(slots)), slots] = 1
-        return cells.spread(new, False)
+        return _oddities(self, column, {"new": cells.spread(new, False)}, self.stand_in)
 
     @property
     def stand_in(self) -> str:
@@ -136,6 +144,17 @@ class Levels:
 
 
 Covariate = Numbers | Levels
+
+
+def _oddities(
+    covariate: Covariate, column: pd.Series, odd: dict[Kind, Mask], stand_in: str = ""
+) -> list[Oddity]:
+    name, share = covariate.name, covariate.share
+    return [
+        Oddity(name, share, kind, rows, str(column.iloc[rows.argmax()])[:60], stand_in)
+        for kind, rows in odd.items()
+        if rows.any()
+    ]
 
 
 @attrs.frozen
@@ -166,13 +185,7 @@ def choose(column: pd.Series, *, categorical: bool, keep: bool) -> Choice:
         if isinstance(column.dtype, pd.CategoricalDtype):
             return _levels(column, keep=keep)
         padded, (values, unit) = cells.matching(r"0[0-9]+"), measured(column)
-        choice = _numbers(column, values, keep=keep, padded=bool(padded.any()), written_in=unit)
-        if padded.any() and choice.covariate:
-            warn(
-                f"Column {column.name!r} is read as numbers, though it has "
-                f"{cells.example(padded)}. If these are codes, name it in --categorical."
-            )
-        return choice
+        return _numbers(column, values, keep=keep, padded=bool(padded.any()), written_in=unit)
     if _mostly(cells, like := cells.like_numbers):
         # Bands such as "< 1 year" and "10+ years" do not make the years between them many.
         many = (like.sum() if cells.quantities.unit else len(like)) > _FEW_VALUES
@@ -184,8 +197,9 @@ def choose(column: pd.Series, *, categorical: bool, keep: bool) -> Choice:
             words = np.isnan(cells.quantities.values)
             fault = f"has {cells.example(words)}" if words.any() else why_not_numbers(cells)
             warn(
-                f"Column {column.name!r} looks like numbers, but {fault}. It is read as "
-                "categories: mend the cell, or confirm this with --categorical."
+                f"Column {column.name!r} is read as categories, since not all of it is numbers.",
+                f"It {fault}. Mend the cell, or confirm this with --categorical.",
+                mended="reading",
             )
     return _levels(column, keep=keep)
 
@@ -197,8 +211,9 @@ def _mostly(cells: Cells, marked: Any) -> bool:
 
 def _identifier(column: pd.Series) -> Choice:
     warn(
-        f"Column {column.name!r} looks like an identifier or free text, so it is left out. Use "
-        "--drop to confirm this, or list it in -x if it is a real covariate."
+        f"Column {column.name!r} looks like an identifier or free text, so it is left out.",
+        "Use --drop to confirm this, or list it in -x if it is a real covariate.",
+        mended="reading",
     )
     return Choice(None, "identifier", "nearly every row has its own value")
 
@@ -237,10 +252,12 @@ def _numbers(
         if suspect and column.nunique() >= 0.95 * len(known):
             return _identifier(column)
     first, median, third = map(float, np.quantile(sample, [0.25, 0.5, 0.75], method="lower"))
+    median = anonymous(median, sample, (third - first) or (high - low))
     offset, unit = _scale(column, values, median, third - first, low, high)
     covariate = Numbers(
         name=name, kind=kind, fill=median, gaps=gaps > 0, offset=offset, unit=unit,
-        date_order=date_order, written_in=written_in,
+        date_order=date_order, written_in=written_in, share=0.5 / len(values),
+        support=CovariateSupport.of(((known - offset) / unit).astype(np.float32)),
     )  # fmt: skip
     if kind == "date":
         notes = [" to ".join(str(np.datetime64(math.floor(day), "D")) for day in (low, high))]
@@ -276,7 +293,7 @@ def _scale(
 
 
 def _empty(name: str) -> Choice:
-    warn(f"Column {name!r} has no value in any row that is used, so it is left out.")
+    warn(f"Column {name!r} has no value in any row in use, so it is left out.", mended="reading")
     return Choice(None, "empty", "no values")
 
 
@@ -296,20 +313,25 @@ def _levels(column: pd.Series, *, keep: bool) -> Choice:
     counts = np.bincount(codes + 1, minlength=len(labels) + 1)
     gaps, counts = int(counts[0]), counts[1:]
     commonest = np.argsort(-counts, kind="stable")[: limits.MAX_KEPT_LEVELS]
-    kept = sorted(int(code) for code in commonest if counts[code] >= limits.MIN_LEVEL_ROWS)
+    many = len(labels) > limits.MANY_LEVELS
+    fewest = limits.MIN_NAMED_ROWS if many else limits.MIN_LEVEL_ROWS
+    kept = sorted(int(code) for code in commonest if counts[code] >= fewest)
     if len(labels) == 1 and not gaps:
         return Choice(None, "constant", "the same in every row")
-    crowded = len(labels) > _MANY_LEVELS and (len(kept) < len(labels) or rows < 100 * len(labels))
+    crowded = many and (len(kept) < len(labels) or rows < 100 * len(labels))
     if not kept and crowded and rows >= 1.1 * len(labels):
         return Choice(None, "category", f"{len(labels):,} levels, each of a few rows", crowded)
     if not kept:
-        warn(f"No level of column {name!r} has {limits.MIN_LEVEL_ROWS} rows, so it is left out.")
+        warn(f"No level of {name!r} has {fewest} rows, so it is left out.", mended="reading")
         return Choice(None, "category", "every level is rare")
     rare = len(labels) - len(kept)
     levels = tuple(str(labels[code]) for code in kept)
+    # New rows have more levels that were too rare to keep than the training rows had.
+    share = 1 - counts[kept].sum() / rows
     covariate = Levels(
-        name=name, levels=levels, usual=kept.index(commonest[0]), pooled=rare > 0, gaps=gaps > 0
-    )
+        name=name, levels=levels, usual=kept.index(commonest[0]), pooled=rare > 0, gaps=gaps > 0,
+        share=float(min(2 * share, (1 + share) / 2)),
+    )  # fmt: skip
     listed = ", ".join(levels)
     notes = [listed if len(listed) <= 40 else f"{len(levels)} levels"]
     notes += [f"{rare:,} rare {'screened as groups' if crowded else 'pooled'}"] * (rare > 0) + [

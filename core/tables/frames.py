@@ -22,6 +22,8 @@ _IDENTIFIER_NAME = re.compile(
 
 def as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
     """`table` as a frame with text names, and whether those are its own. Arrays are not copied."""
+    if isinstance(table, pd.DataFrame) and not table.shape[1]:
+        return table.copy(deep=False), True
     if hasattr(table, "tocsr"):
         raise IteError("X is a sparse matrix, which ite does not take. Pass X.toarray().")
     if hasattr(table, "to_pandas"):
@@ -49,6 +51,24 @@ def as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
         [str(name).strip() or f"Unnamed: {i}" if named else f"x{i}" for i, name in enumerate(names)]
     )
     return frame, named
+
+
+def or_no_columns(table: Any, y: Any = (0,)) -> Any:
+    """`table`; or, in place of None, a frame with no columns and a row for each of `y`."""
+    if table is not None or y is None:
+        return table
+    rows = y.index if isinstance(y, pd.Series | pd.DataFrame) else range(len(y))
+    return pd.DataFrame(index=rows)
+
+
+def outcomes_in(y: Any) -> list[Any]:
+    """Each column of a frame of several outcomes; or else the one."""
+    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    if not isinstance(y, pd.DataFrame) or y.shape[1] < 2:
+        return [y]
+    if y.shape[1] > limits.MAX_OUTCOMES or len({fold(str(name)) for name in y}) < y.shape[1]:
+        raise IteError(f"Give up to {limits.MAX_OUTCOMES} outcomes, each under a name of its own.")
+    return [column.rename(str(name)) for name, column in y.items()]
 
 
 def as_column(values: Any, role: str, frame: pd.DataFrame) -> pd.Series:
@@ -155,3 +175,9 @@ def _diagnosis(frame: pd.DataFrame, name: str) -> str:
     if 2 * sum(bool(re.fullmatch(NUMBER, cell)) for cell in header) >= len(header) > 0:
         return " The first row holds numbers. Add a row of column names above it."
     return ""
+
+
+def with_index(frame: pd.DataFrame, taken: Iterable[str] = ()) -> pd.DataFrame:
+    """The frame with each named level of its index as a column too, unless the name is in use."""
+    free = [n for n in frame.index.names if isinstance(n, str) and n not in (*frame, *taken)]
+    return frame.assign(**{name: frame.index.get_level_values(name) for name in free})

@@ -4,13 +4,11 @@ from typing import Any
 
 import attrs
 
-from ite.core.learner import Learner
 from ite.core.network.parts import Head, Representation
 from ite.core.network.trainer.spec import Spec
 from ite.core.network.training import Training
 from ite.plugins.learners.smooth import Smooth
 from ite.plugins.learners.stack.learner import Stack
-from ite.plugins.learners.surface.learner import Surface
 from ite.plugins.learners.terms.learner import Terms
 from ite.plugins.learners.trees import Trees
 from ite.plugins.models import MODELS
@@ -24,6 +22,12 @@ from ite.plugins.parts.representations import MLP
 # Penalties that follow the noise and the number of rows take the place of early stopping.
 # Their weights are stated for 1,000 rows.
 _TRAINING = Training(
+    input_stage="plain",
+    constant_start=False,
+    effect_stage=False,
+    optimiser="adam",
+    averaging=0,
+    smallest_batch=128,
     learning_rate=0.03,
     schedule="one-cycle",
     steps=200,
@@ -49,14 +53,8 @@ _EMBEDDING = Embedding(units=2, width=16)
 _SOFTPLUS = MLP(widths=(16,), activation="softplus")
 
 
-def _stack(candidates: dict[str, Learner]) -> Stack:
-    formulas = tuple(name for name in ("terms", "one-score", "three-scores") if name in candidates)
-    direct = {"surface": Surface(guided=True)}
-    return Stack(candidates=candidates, direct=direct, formulas=formulas, rein=True)
-
-
-AUTO = _stack(
-    {
+AUTO = Stack(
+    candidates={
         "terms": Terms(),
         "trees": Trees(start=Terms(rounds=5)),
         "one-score": _network(Projection(), Link(), 0.0016, 0.016),
@@ -64,16 +62,14 @@ AUTO = _stack(
         "embedded": _network(
             _EMBEDDING, _OFFSET, 0.0025, 0.033, steps=None, epochs=40, full_batch_below=0
         ),
-    }
+    },
+    noisy={"smooth": Smooth()},
 )
 
-NOISY = _stack(AUTO.candidates | {"smooth": Smooth()})
-"""What `auto` becomes for a time to an event or an instrument, whose outcomes are noisy."""
+QUICK = Stack(candidates={"terms": Terms(rounds=8), "one-score": AUTO.candidates["one-score"]})
 
-QUICK = _stack({"terms": Terms(rounds=8), "one-score": AUTO.candidates["one-score"]})
-
-THOROUGH = _stack(
-    {
+THOROUGH = Stack(
+    candidates={
         "terms": Terms(rounds=50),
         "trees": Trees(start=Terms(), learning_rate=0.05, rounds=1000),
         "one-score": _network(Projection(), Link(), 0.0016, 0.016, steps=600),

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from ite.core import limits
+from ite.core import limits, saved
 from ite.core.errors import IteError
 from ite.core.learner import Fitted, Learner, State, restore
 from ite.core.options import option
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
-from ite.plugins.learners import saved
 from ite.plugins.learners.scikit import as_learner
 from ite.plugins.learners.tree_text import Tree, read_trees, safe_tree_text
 

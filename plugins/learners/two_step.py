@@ -5,7 +5,8 @@ from typing import Literal, get_args
 import attrs
 import numpy as np
 
-from ite.core import limits
+from ite.core import limits, saved
+from ite.core.blending.arms import arm_shares, with_effects
 from ite.core.errors import IteError, unknown, warn
 from ite.core.folds import make_folds
 from ite.core.learner import Fit, Fitted, Learner, State, restore
@@ -13,8 +14,6 @@ from ite.core.nuisance.propensity import Propensity, with_propensity
 from ite.core.options import option
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
-from ite.plugins.learners import saved
-from ite.core.blending.effects import arm_shares, with_effects
 from ite.plugins.learners.scikit import as_learner
 from ite.plugins.learners.trees import Trees
 

@@ -10,84 +10,86 @@ from ite.core.network.inputs import InputStage
 from ite.core.network.layers import Builder
 from ite.core.options import option
 
+# Ranks are read off this many knots. Each is a mean of several rows, so no row's value is saved.
 _KNOTS = 10
 _FEWEST_AT_A_KNOT = 5
+# Keeps the ramp between two tied knots from being a step.
+_TIE = 1e-3
+# Squares stop growing at this many standard deviations.
+_FAR = 4
 
 
 @attrs.frozen(kw_only=True)
-class Curves(InputStage):
-    """Each number as itself, its square, its rank and some learnt waves, all under one gate."""
+class GatedCurves(InputStage):
+    """Each number as itself, its rank, its square and some learnt `waves` of its rank.
+
+    All that is made of a covariate passes one gate, which a lasso shuts if it is not needed:
+
+        cost = lasso / sqrt(rows) * sum of |gate|
+
+    The waves are the periodic embeddings of Gorishniy, Rubachev and Babenko (2022).
+    """
 
     waves: int = option(3, high=64)
     lasso: float = option(0.3, search=(0.03, 3.0))
-    fine: float = 0.0
-    square: float = 0.5
-    line: float = 1.0
-    freq: float = 1.0
-    amp: float = 1.0
-    knee: float = 0.0
 
     def build(self, inputs: int, builder: Builder) -> nn.Module:
-        return _Curves(self, inputs, builder)
+        return _GatedCurves(self, inputs, builder)
 
     def added(self, builder: Builder) -> Sequence[int]:
         return builder.continuous * (2 + self.waves)
 
     def settle(self, module: nn.Module, samples: Iterable[Tensor]) -> None:
-        assert isinstance(module, _Curves)
+        assert isinstance(module, _GatedCurves)
         for member, x in enumerate(samples):
             module.settle(member, x)
 
     def penalty(self, module: nn.Module, rows: int) -> Tensor | None:
-        g = module.gate.abs()
-        if self.knee:
-            g = self.knee * torch.log1p(g / self.knee)
-        cost = self.lasso / rows**0.5 * g.sum(dim=(1, 2))
-        if self.fine:
-            cost = cost + self.fine / rows**0.5 * module.fine.abs().sum(dim=(1, 2))
-        return cost
+        return module.get_parameter("gate").abs().sum(dim=(1, 2)).mul(self.lasso / rows**0.5)
 
 
-class _Curves(nn.Module):
-    def __init__(self, part: Curves, inputs: int, builder: Builder) -> None:
+class _GatedCurves(nn.Module):
+    sources: Tensor
+    continuous: Tensor
+    centre: Tensor
+    gain: Tensor
+    starts: Tensor
+    slopes: Tensor
+
+    def __init__(self, part: GatedCurves, inputs: int, builder: Builder) -> None:
         super().__init__()
         members, count = builder.members, len(builder.continuous)
-        self.part = part
         sources = torch.tensor([*range(inputs), *part.added(builder)], dtype=torch.long)
         self.register_buffer("sources", sources, persistent=False)
         self.register_buffer("continuous", sources[inputs : inputs + count], persistent=False)
-        scores = torch.special.ndtri((torch.arange(_KNOTS) + 0.5) / _KNOTS)
-        self.register_buffer("steps", scores.diff().view(-1, 1, 1), persistent=False)
-        self.lowest = float(scores[0])
         self.register_buffer("centre", torch.zeros(members, 1, inputs))
         self.register_buffer("gain", torch.ones(members, 1, inputs))
-        self.register_buffer("knots", torch.zeros(members, _KNOTS, 1, count))
+        self.register_buffer("starts", torch.zeros(members, _KNOTS - 1, 1, count))
+        self.register_buffer("slopes", torch.zeros(members, _KNOTS - 1, 1, count))
         self.gate = nn.Parameter(torch.ones(members, 1, inputs))
-        if part.fine:
-            self.fine = nn.Parameter(torch.ones(members, 1, len(sources)))
-        self.frequency = nn.Parameter(builder.normal(1, part.waves, count, scale=part.freq))
+        self.frequency = nn.Parameter(builder.normal(1, part.waves, count, scale=1.0))
         self.phase = nn.Parameter(builder.uniform(1, part.waves, count, bound=torch.pi))
 
     def settle(self, member: int, x: Tensor) -> None:
+        """A yes/no column gets a range of 2, since its standard deviation would inflate a rare one."""
         spread = (x.amax(dim=0) - x.amin(dim=0)) / 2
         spread[self.continuous] = x[:, self.continuous].std(dim=0, correction=0)
         self.centre[member], self.gain[member] = x.mean(dim=0), 1 / spread.where(spread > 1e-6, 3)
         ordered = ((x - self.centre[member]) * self.gain[member])[:, self.continuous].sort(0).values
         size = min(max(len(x) // _KNOTS, _FEWEST_AT_A_KNOT), len(x))
-        starts = torch.linspace(0, len(x) - size, _KNOTS).round().long().tolist()
-        self.knots[member, :, 0] = torch.stack([ordered[i : i + size].mean(dim=0) for i in starts])
+        firsts = torch.linspace(0, len(x) - size, _KNOTS).round().long().tolist()
+        knots = torch.stack([ordered[i : i + size].mean(dim=0) for i in firsts]).unsqueeze(1)
+        self.slopes[member] = 1 / (knots.diff(dim=0) + 2 * _TIE)
+        self.starts[member] = (_TIE - knots[:-1]) * self.slopes[member]
 
     def forward(self, x: Tensor) -> Tensor:
         x = (x - self.centre) * self.gain
         numbers = x.index_select(2, self.continuous)
-        slopes = 1 / (self.knots.diff(dim=1) + 2e-3)
-        ramps = ((1e-3 - self.knots[:, :-1]) * slopes).addcmul(slopes, numbers.unsqueeze(1))
+        ramps = self.starts.addcmul(self.slopes, numbers.unsqueeze(1))
+        # Ranks and squares are scaled to about the spread of the numbers themselves.
         ranks = (ramps.clamp_(0, 1).mean(dim=1) - 0.5) * 3
+        squares = (numbers.clamp(-_FAR, _FAR).square() - 1) / 2
         waves = self.phase.addcmul(self.frequency, ranks.unsqueeze(2)).cos().flatten(2)
-        squares = (numbers.clamp(-4, 4).square() - 1) * self.part.square
-        if self.part.amp != 1:
-            waves = waves * self.part.amp
-        gate = self.gate.index_select(2, self.sources)
-        if self.part.fine:
-            gate = gate * self.fine
-        return torch.cat([x, ranks, squares, waves], dim=2) * gate
+        return torch.cat([x, ranks, squares, waves], dim=2) * self.gate.index_select(
+            2, self.sources
+        )

@@ -87,7 +87,9 @@ class AdamW(Optimiser):
         matrices = [weight.ndim > 2 and weight.shape[1] > 1 for weight in weights]
         vectors = [not matrix for matrix in matrices]
         for chosen, factor, shrink in ((matrices, 1, self.shrink), (vectors, self.vector_rate, 0)):
-            own, slopes, *slots = (list(compress(each, chosen)) for each in (weights, gradients, *state))
+            own, slopes, *slots = (
+                list(compress(each, chosen)) for each in (weights, gradients, *state)
+            )
             if own:
                 adam.update(own, slopes, slots, step=step, rate=rate * factor, decay=shrink)
 

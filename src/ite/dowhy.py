@@ -1,4 +1,4 @@
-"""An estimator for DoWhy: `method_name="backdoor.ite.dowhy.IteEstimator"`."""
+"""An estimator for DoWhy 0.13 or later: `method_name="backdoor.ite.dowhy.IteEstimator"`."""
 
 from statistics import NormalDist
 from typing import Any, Self
@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from dowhy.causal_estimator import CausalEstimate, CausalEstimator
+from scipy.special import stdtr
 
 from ite.core.errors import IteError, unknown
 from ite.core.estimator import Estimator
-from ite.core.question.sampling import ALPHA, Estimate
+from ite.core.sampling import ALPHA, Estimate
 from ite.core.tables.gaps import present
 from ite.core.tables.roles import positions
 
@@ -39,6 +40,8 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
     ) -> Self:
         """Keep the table. Training waits for `estimate_effect`, where DoWhy names the control."""
         estimand = self._target_estimand
+        if not hasattr(estimand, "get_adjustment_set"):
+            raise IteError("ite needs DoWhy 0.13 or later. Run: pip install --upgrade dowhy")
         if not estimand.identifier_method.startswith(("backdoor", "general_adjustment")):
             raise IteError("ite adjusts for confounders: begin the method name with 'backdoor.'.")
         if len(estimand.treatment_variable) != 1 or len(estimand.outcome_variable) != 1:
@@ -113,7 +116,7 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
             return data
         if target not in ("att", "atc"):
             raise unknown("target_units", target, ["ate", "att", "atc"])
-        schema, name = self.model_._fitted().schema, self._target_estimand.treatment_variable[0]
+        schema, name = self.model_._model().schema, self._target_estimand.treatment_variable[0]
         arm = schema.arm_index(self._treatment_value) if target == "att" else 0
         known = data[present(data[name])]
         return known[positions(known[name], schema.arms, "arm") == arm]
@@ -121,7 +124,7 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
     def _doubly_robust(self, target: Any) -> Estimate | None:
         if not isinstance(target, str):
             return None
-        schema = self.model_._fitted().schema
+        schema = self.model_._model().schema
         label = schema.arm_names[schema.arm_index(self._treatment_value)]
         arm = self.model_.summary().arms[label]
         return {"ate": arm.average, "att": arm.att}.get(target)
@@ -150,6 +153,14 @@ class IteEstimator(CausalEstimator):  # type: ignore[misc]
             "sample_size_fraction": sample_size_fraction,
         }
         return CausalEstimator.BootstrapEstimates(values, asked)
+
+    def _test_significance_with_bootstrap(
+        self, data: pd.DataFrame, estimate_value: float, num_null_simulations: int | None = None
+    ) -> dict[str, float]:
+        """A t test on that bootstrap. DoWhy's own would shuffle outcomes out of their clusters."""
+        draws = max(num_null_simulations or self.num_null_simulations, 2)
+        error = self._generate_bootstrap_estimates(data, draws, 1).estimates.std(ddof=1)
+        return {"p_value": float(2 * stdtr(draws - 1, -abs(estimate_value) / max(error, 1e-300)))}
 
     def _columns(self, table: pd.DataFrame) -> dict[str, Any]:
         given = self._fit_params.items()

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from ite.core.errors import unknown
 from ite.core.registry import registry
-from ite.plugins.designs.dose.heads import DoseIntervals, VaryingCoefficients
 from ite.plugins.outcomes.time_to_event.head import Hazard
 from ite.plugins.parts.balancers import (
     Discrepancy,
@@ -17,16 +16,18 @@ from ite.plugins.parts.balancers import (
     LinearMMD,
     Wasserstein,
 )
+from ite.plugins.parts.curves import GatedCurves
 from ite.plugins.parts.embedding import Embedding
 from ite.plugins.parts.group_lasso import GroupLasso
 from ite.plugins.parts.heads import Joint, PerArm, Propensity, Residual
 from ite.plugins.parts.index import Link, Projection
 from ite.plugins.parts.offset import Offset
-from ite.plugins.parts.optimisers import SGD, Adam, Constant, Geometric, OneCycle, RMSprop
+from ite.plugins.parts.optimisers import SGD, Adam, AdamW, Constant, Geometric, OneCycle, RMSprop
 from ite.plugins.parts.regularizers import L2, Orthogonality, Targeted
 from ite.plugins.parts.representations import MLP, Identity
 from ite.plugins.parts.streams import SharedPrivate, StreamOrthogonality
 from ite.plugins.parts.variational import ELBO, Gaussian, Variational
+from ite.plugins.treatments.dose.heads import DoseIntervals, VaryingCoefficients
 
 if TYPE_CHECKING:
     from ite.plugins.learners.stack.learner import Stack
@@ -44,6 +45,7 @@ __all__ = [
     "MLP",
     "SGD",
     "Adam",
+    "AdamW",
     "Constant",
     "Critic",
     "CrossAttention",
@@ -51,6 +53,7 @@ __all__ = [
     "DoseIntervals",
     "Embedding",
     "FreeWeights",
+    "GatedCurves",
     "Gaussian",
     "Geometric",
     "GradientReversal",

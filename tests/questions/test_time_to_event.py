@@ -9,17 +9,17 @@ from scipy.special import expit
 
 import ite
 from ite.plugins.outcomes.time_to_event.events import event_labels, unnamed_event
-from ite.plugins.outcomes.time_to_event.follow_up import FollowUp, with_risks
 from ite.plugins.outcomes.time_to_event.head import Hazard
+from ite.plugins.outcomes.time_to_event.ipcw import IPCW, with_risks
 
 
-def completed(time, event, horizon):
+def pseudo_outcomes(time, event, horizon):
     """Two arms that are copies of one another, and too small for any model of risk."""
     time, event = np.tile(time, 2).astype(float), np.tile(event, 2).astype(float)
     t = np.arange(len(time)) >= len(time) // 2
     study = ite.Study(x=np.zeros((len(t), 1), np.float32), t=t * 1, y=time, extra={"event": event})
-    found = FollowUp.of(with_risks(study, horizon, 0), horizon).completed()
-    return found.time[t], found.survival[t]
+    found = IPCW.of(with_risks(study, horizon, 0, 0), horizon).pseudo_outcomes()
+    return horizon - found.time_lost[t], 1 - found.risk[t]
 
 
 def mean_time(rate, horizon):
@@ -38,20 +38,20 @@ def cohort(people):
 
 def test_with_no_covariates_the_means_are_kaplan_and_meiers():
     # At 2 the event comes before the censoring. Survival: 5/6 at 1, 2/3 at 2, 4/9 at 3.
-    time, survival = completed([1, 2, 2, 3, 4, 6], [1, 1, 0, 1, 0, 1], 5)
+    time, survival = pseudo_outcomes([1, 2, 2, 3, 4, 6], [1, 1, 0, 1, 0, 1], 5)
     assert survival.mean() == pytest.approx(4 / 9)
     assert time.mean() == pytest.approx(1 + 5 / 6 + 2 / 3 + 2 * 4 / 9)
 
 
 def test_with_no_censoring_each_row_stands_for_itself():
     times = np.random.default_rng(0).exponential(size=700)
-    time, survival = completed(times, np.ones(700), 1.5)
+    time, survival = pseudo_outcomes(times, np.ones(700), 1.5)
     assert time == pytest.approx(np.minimum(times, 1.5), abs=1e-9)
     assert survival == pytest.approx(1.0 * (times > 1.5), abs=1e-9)
 
 
 def test_an_event_at_the_horizon_counts_and_censoring_there_does_not():
-    assert completed([1, 2, 2, 3], [1, 1, 0, 0], 2)[1] == pytest.approx([0, 0, 1, 1])
+    assert pseudo_outcomes([1, 2, 2, 3], [1, 1, 0, 0], 2)[1] == pytest.approx([0, 0, 1, 1])
 
 
 @pytest.mark.parametrize("measure", ["mean-time", "survival"])
@@ -121,7 +121,7 @@ def test_the_commands_remember_the_event(cohort, command):
     cohort.loc[:20, "years"] = np.nan
     cohort[:600].to_csv("a.csv", index=False)
     cohort[600:1200].to_csv("b.csv", index=False)
-    line = "fit a.csv -t t -y years --model terms --set rounds=3 --event died --horizon 2"
+    line = "fit a.csv -t t -y years -x all --model terms --set rounds=3 --event died --horizon 2"
     done = command(f"{line} -o m.ite --report r.html --full")
     assert f"{(cohort.died[21:600] == 'Dead').sum()} events (Dead)" in done.err
     assert "At risk" in done.out and "censoring says nothing" in " ".join(done.out.split())
@@ -142,18 +142,17 @@ def test_the_commands_remember_the_event(cohort, command):
         ({"died": "died * t"}, "--event died --horizon 2", "The arm '0' has no event"),
         ({"died": "died + died * t"}, "--event died --horizon 2", "competing risks"),
         ({"died": "died + 1"}, "--event died --horizon 2", "Which value of 'died'"),
-        ({"copy": "1 - died"}, "--event died --horizon 2", "'copy' is the same as the event"),
+        ({"copy": "1 - died"}, "--event died --horizon 2", "'copy' all but gives away"),
         ({"years": "years * died / died"}, "--event died --horizon 2", "at which it was last seen"),
         ({}, "--event died --horizon 99", "The largest usable --horizon is"),
-        ({}, "--event died --horizon 2 --measure median", "Unknown measure"),
-        ({}, "--event died --horizon 2 --dose", "cannot be combined"),
+        ({}, "--event died --horizon 2 --measure median", "Known: mean-time"),
     ],
 )
 def test_what_cannot_be_answered_is_refused(cohort, command, change, flags, words):
     changed = {name: cohort.eval(formula) for name, formula in change.items()}
     cohort.assign(**changed)[:300].to_csv("a.csv", index=False)
     treatment = "risk" if "dose" in flags else "t"
-    error = command(f"fit a.csv -t {treatment} -y years {flags} --dry-run", status=2).err
+    error = command(f"fit a.csv -t {treatment} -y years -x all {flags} --dry-run", status=2).err
     assert words in " ".join(error.split())
 
 
@@ -175,19 +174,14 @@ def test_labels_that_do_not_say_which_is_the_event_are_asked_about(cohort, comma
     labels = {"died": {0: "Relapsed", 1: "Relapse-free"}}
     pyreadstat.write_dta(cohort[:200], "a.dta", variable_value_labels=labels)
     assert (
-        "Which value" in command("fit a.dta -t t -y years --event died --horizon 1", status=2).err
+        "Which value"
+        in command("fit a.dta -t t -y years -x all --event died --horizon 1", status=2).err
     )
-
-
-def test_a_column_named_for_censoring_is_a_warning():
-    with pytest.warns(ite.IteWarning, match="suggests the opposite"):
-        event_labels(pd.Series([0, 1], name="CNSR"), None)
-    assert event_labels(pd.Series([0, 1], name="CNSR"), "0") == ("1", "0")
 
 
 def test_a_time_with_no_event_flag_points_to_it(cohort, command):
     cohort[:300].to_csv("a.csv", index=False)
-    assert "--event died" in command("fit a.csv -t t -y years -x age --dry-run").err
+    assert "--event died" in command("fit a.csv -t t -y years -x age --dry-run", 2).err
     assert (
         "--event"
         not in command("fit a.csv -t t -y years -x age --dry-run --event died --horizon 1").err
@@ -204,7 +198,7 @@ def test_heavy_censoring_is_a_warning_and_light_censoring_is_not(people, fit):
     for scale, warned in ((1, True), (8, False)):
         followed = rng.exponential(scale, 600)
         found = fit(X, np.minimum(time, followed), t, event=time <= followed, horizon=2.5).summary()
-        assert any("shorter --horizon" in each for each in found.warnings) == warned
+        assert any("Censoring is" in each for each in found.warnings) == warned
         assert warned or not found.warnings
 
 

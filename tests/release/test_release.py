@@ -7,6 +7,7 @@ in the commit: `python tests/release/test_release.py NAME...`
 import contextlib
 import io
 import json
+import os
 import shlex
 import sys
 import tempfile
@@ -35,9 +36,27 @@ STUDIES = {
     "known-propensity": "-t t -y y --model trees --propensity chance --by region",
     "budget": "-t t -y y --model stack.toml --budget 0.3",
     "one-split": "-t t -y y --model x-learner --set folds=1",
+    "strata": "-t t -y y --model trees --strata site --population treated",
+    "lost": "-t arm -y gaps --model trees",
+    "event": "-t t -y years --event seen --horizon 2 --model trees",
+    "event-lost": "-t t -y some_years --event seen --horizon 2 --measure survival --model trees",
+    "instrument": "-t taken -y y --instrument t --model trees",
+    "instrument-lost": "-t taken -y gaps --instrument t --strata site --model trees",
+    "dose": "-t dose -y y --dose --model trees",
+    "dose-lost": "-t dose -y gaps --dose --cluster site --model trees",
+    "auto": "-t t -y y",
+    "auto-event": "-t t -y years --event seen --horizon 2",
+    "auto-instrument": "-t taken -y y --instrument t",
+    "auto-dose": "-t dose -y y --dose",
 }
 # These keys stay, but their words may change.
-WORDING = (".fit.verdict", ".fit.measure.name", ".fit.measure.mean", ".fit.premises")
+WORDING = (
+    ".fit.verdict",
+    ".fit.measure.name",
+    ".fit.measure.mean",
+    ".fit.premises",
+    ".fit.command",
+)
 
 
 def table(rows=600):
@@ -46,6 +65,8 @@ def table(rows=600):
     site, chance = rng.integers(40, size=rows), expit(0.6 * a).round(3)
     t, arm = rng.binomial(1, chance), rng.choice(["control", "low", "high"], rows)
     y = a + t * (1 + b) + (arm == "high") * b + site % 2 + noise
+    clock, lost = np.random.default_rng(1), a + b > 1.5
+    death, left = clock.exponential(np.exp(1 + t / 2)), clock.uniform(0, 6, rows)
     return pd.DataFrame(
         {
             "a": a,
@@ -59,6 +80,12 @@ def table(rows=600):
             "w": rng.uniform(0.5, 2, rows).round(2),
             "y": y.round(3),
             "event": np.where(y > 1, "yes", "no"),
+            "gaps": np.where(lost & (noise > 0), np.nan, y.round(3)),
+            "years": np.minimum(death, left).round(2),
+            "some_years": np.where(lost, np.nan, np.minimum(death, left).round(2)),
+            "seen": (death <= left) * 1,
+            "taken": t * (b > -0.7),
+            "dose": (a + t + site % 3 + noise).round(2),
         }
     )
 
@@ -75,7 +102,8 @@ def answers(name, folder):
         table().to_csv("data.csv", index=False)
         table()[:12][["a", "b", "region"]].to_csv("new.csv", index=False)
         Path("stack.toml").write_text(STACK)
-        fit = json.loads(run(f"fit data.csv -x a,b,region {STUDIES[name]} -o m.ite --json"))
+        flags = STUDIES[name] + " --higher-is-better" * ("-is-better" not in STUDIES[name])
+        fit = json.loads(run(f"fit data.csv -x a,b,region {flags} -o m.ite --json"))
         run("predict m.ite new.csv -o out.csv")
         return {"fit": fit, "predict": json.loads(pd.read_csv("out.csv").to_json(orient="columns"))}
 
@@ -85,7 +113,9 @@ def differences(now, then, where=""):
     if isinstance(then, dict) and isinstance(now, dict):
         for key, value in then.items():
             yield from differences(now.get(key, "(absent)"), value, f"{where}.{key}")
-    elif where.startswith(WORDING) and now != "(absent)":
+    elif (where.startswith(WORDING) and now != "(absent)") or (
+        where == ".fit.warnings" and sorted(now) == sorted(then)
+    ):
         return
     elif isinstance(then, list) and isinstance(now, list) and len(now) == len(then):
         for index, pair in enumerate(zip(now, then, strict=True)):
@@ -96,12 +126,23 @@ def differences(now, then, where=""):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_gives_its_recorded_answers(name, tmp_path):
+    if name.startswith("auto") and not os.environ.get("ITE_RECORDED_HERE"):
+        pytest.skip("networks repeat to these digits only on the machine that recorded them")
     recorded = json.loads((HERE / f"{name}.json").read_text())
 
     assert list(differences(answers(name, tmp_path), recorded)) == []
 
 
+def readable(data, depth=0):
+    """JSON with a line for each figure or table."""
+    if not isinstance(data, dict) or depth > 3 or not data:
+        return json.dumps(data)
+    pad = "\n" + " " * (depth + 1)
+    lines = (f"{pad}{json.dumps(key)}: {readable(item, depth + 1)}" for key, item in data.items())
+    return f"{{{','.join(lines)}{pad[:-1]}}}"
+
+
 if __name__ == "__main__":
     for study in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as scratch:
-            (HERE / f"{study}.json").write_text(json.dumps(answers(study, scratch)) + "\n")
+            (HERE / f"{study}.json").write_text(readable(answers(study, scratch)) + "\n")

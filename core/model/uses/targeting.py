@@ -7,12 +7,13 @@ import attrs
 import numpy as np
 
 from ite.core.errors import IteError, warn
+from ite.core.inference.acting.queue import Claims
+from ite.core.inference.findings.goal import Goal
 from ite.core.learner import predict
-from ite.core.model.goals import Budget, is_dose
-from ite.core.model.trained import Trained, finite
-from ite.core.stats.acting.queue import Claims
-from ite.core.stats.findings.goal import Goal
-from ite.core.study import Floats
+from ite.core.model.goals import Budget
+from ite.core.model.model import Model, emptied_where, finite
+from ite.core.question.scores import Terms
+from ite.core.tables.encoded import Encoded
 from ite.core.tables.rows.hashing import combined
 
 
@@ -23,27 +24,37 @@ class Targets:
     columns: dict[str, Any]
     treated: int
     allowed: int
+    spent: float | None
 
     @classmethod
-    def of(
-        cls, trained: Trained, chunks: Iterable[Floats], goal: Goal, budget: Budget | None
-    ) -> Self:
-        """Only each row's outcomes and lot are kept of the (m, inputs) `chunks`."""
-        if is_dose(trained.schema):
+    def of(cls, model: Model, chunks: Iterable[Encoded], goal: Goal, budget: Budget | None) -> Self:
+        """Only each row's outcomes and lot are kept of the `chunks`."""
+        if model.question.has_curve:
             raise IteError(
-                "A dose has no list of whom to treat. For each row's best dose, use `recommend`."
+                "An amount has no list of whom to treat. For each row's best, use `recommend`."
             )
-        outcomes, take_up, lots = [], [], []
-        for x in filter(len, chunks):
-            outcomes.append(finite(predict(trained.fitted, x)))
-            take_up.append(np.ones(len(x)) if (own := trained.fitted.take_up(x)) is None else own)
+        goal.require_direction()
+        outcomes, pieces, lots, wilds = [], [], [], []
+        for rows in chunks:
+            if not len(x := rows.x):
+                continue
+            wilds.append(rows.wild)
+            outcomes.append(finite(predict(model.fitted, x)))
+            pieces.append(model.terms(rows, attrs.evolve(goal, budget=None)))
             # Lots that come from the covariates do not change when the table is sorted.
             lots.append(combined(x.T, len(x)))
         if not outcomes:
             raise IteError("The table has no rows. Check that no filter removed them all.")
-        claims = Claims.of(np.concatenate(outcomes), goal, np.concatenate(take_up))
-        ranks = claims.ranks(np.concatenate(lots))
-        allowed = len(ranks) if budget is None else budget.rows(len(ranks))
+        columns = zip(*(attrs.astuple(each, recurse=False) for each in pieces), strict=True)
+        terms = Terms(*(None if each[0] is None else np.concatenate(each) for each in columns))
+        claims, wild = Claims.of(np.concatenate(outcomes), goal, terms), np.concatenate(wilds)
+        last = {k: np.where(wild, -np.inf, getattr(claims, k)) for k in ("benefit", "priority")}
+        claims = attrs.evolve(claims, **last)
+        ranks, spend = claims.ranks(np.concatenate(lots)), np.broadcast_to(terms.spend, len(wild))
+        total = float(spend.sum())
+        model.toll_for(attrs.evolve(goal, budget=budget.share(total) if budget else 1.0))
+        room = np.inf if budget is None else budget.out_of(total)
+        allowed = int(np.searchsorted(np.cumsum(spend[np.argsort(ranks)]), room, side="right"))
         listed = (ranks <= allowed) & (claims.benefit > 0)
         if budget is not None and budget.amount and not allowed:
             warn(
@@ -51,22 +62,32 @@ class Targets:
                 "none is treated. It caps this table: give the whole list at once."
             )
         # Where some would not take up an offer, the order has that to go by.
-        rationed = own is None and 0 < listed.sum() < np.count_nonzero(claims.benefit > 0)
-        if rationed and trained.shows_no_variation:
+        rationed = (
+            terms.take_up is None
+            and terms.cost is None
+            and terms.toll is None
+            and 0 < listed.sum() < np.count_nonzero(claims.benefit > 0)
+        )
+        if rationed and model.flat:
             warn(
                 "The study showed no evidence that the effect varies, so the rows on this list may "
                 "gain no more than as many others chosen at random."
             )
-        if budget is not None and any(role.role == "frequency" for role in trained.schema.roles):
+        if budget is not None and any(role.role == "frequency" for role in model.question.columns):
             warn(
                 "This model was fitted on a table of counts, but a budget counts rows, however "
                 "many people each stands for. To cap people, give a row for each."
             )
-        recommended = trained.arm_labels[claims.arm * listed]
+        recommended = model.choices[claims.arm * listed]
         return cls(
-            columns={"rank": ranks, "net_benefit": claims.benefit, "recommended": recommended},
+            columns={
+                "rank": ranks,
+                "net_benefit": emptied_where(wild, claims.benefit),
+                "recommended": emptied_where(wild, recommended),
+            },
             treated=int(listed.sum()),
             allowed=allowed,
+            spent=None if terms.cost is None else float(spend[listed].sum()),
         )
 
     @property
@@ -76,4 +97,5 @@ class Targets:
     def __str__(self) -> str:
         spare = " The others would gain nothing after costs." * (self.treated < self.allowed)
         rows = len(self.columns["rank"])
-        return f"{self.treated:,} of {rows:,} rows are to be treated.{spare}"
+        cost = "" if self.spent is None else f", at a cost of {self.spent:,.6g}"
+        return f"{self.treated:,} of {rows:,} rows are to be treated{cost}.{spare}"

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ite.core.network.history import Curves, Epoch
+from ite.core.network.history import Epoch, LossCurves
 from ite.core.study import Floats
 
 
@@ -36,14 +36,14 @@ class Log:
         self._unread = []
         return finite
 
-    def curves(self, member: int, kept: int) -> Curves:
+    def curves(self, member: int, kept: int) -> LossCurves:
         epochs = [(ids.index(member), a, b) for ids, a, b in self._read if member in ids]
         terms = tuple(dict.fromkeys(name for _, a, b in epochs for name in (*a, *b)))
 
         def row(values: Mapping[str, Floats], position: int) -> list[float]:
             return [values[name][position] if name in values else np.nan for name in terms]
 
-        return Curves(
+        return LossCurves(
             stage=self._stage,
             terms=terms,
             training=np.array([row(values, position) for position, values, _ in epochs]),

@@ -13,13 +13,12 @@ from ite.core.errors import IteError, warn
 from ite.core.network.assembly import Shape
 from ite.core.network.batch import Batch
 from ite.core.network.fitted import FittedNetwork
-from ite.core.network.history import Curves
+from ite.core.network.history import LossCurves
 from ite.core.network.machine import fastest_products, resolve_device, tuned
 from ite.core.network.phases import Stage
-from ite.core.network.inputs import X
 from ite.core.network.trainer.averaging import Average
-from ite.core.network.trainer.effects import RESIDUALS
 from ite.core.network.trainer.capture import Captured, can_capture
+from ite.core.network.trainer.effects import RESIDUALS
 from ite.core.network.trainer.feed import Feed
 from ite.core.network.trainer.log import Log
 from ite.core.network.trainer.member import Member
@@ -52,7 +51,7 @@ class _Reached:
     """Where a member stands after the stages so far: the objective's weights, and its history."""
 
     weights: dict[str, Tensor] = attrs.field(factory=dict)
-    curves: tuple[Curves, ...] = ()
+    curves: tuple[LossCurves, ...] = ()
 
     @property
     def epochs(self) -> int:
@@ -70,7 +69,7 @@ def train_members(
     states: dict[int, _Reached | IteError] = {i: _Reached() for i in range(len(members))}
     stages, taught = members[0].spec.stages, False
     if after and (effect_stage := members[0].spec.effect_stage):
-        stages, states = [effect_stage], {i: _restarted(f.reached) for i, f in enumerate(after)}
+        stages, states = [effect_stage], {i: f.reached for i, f in enumerate(after)}
     with tuned(device, members[0].seed), torch.enable_grad():
         for stage in stages:
             # A member that ended the last stage early takes part again.
@@ -178,7 +177,13 @@ class _Loop:
     def _keep(self, positions: list[int]) -> None:
         self._active = [self._active[i] for i in positions]
         if positions:
-            for holder in (self._feed, self._objective, self.stepper, self._stopping, self._average):
+            for holder in (
+                self._feed,
+                self._objective,
+                self.stepper,
+                self._stopping,
+                self._average,
+            ):
                 if holder is not None:
                     holder.keep(positions)
             self._step = self._make_step()
@@ -191,12 +196,6 @@ class _Loop:
             {key: select(value, len(self._active), [position]) for key, value in weights.items()},
             (*self._before[number].curves, curves),
         )
-
-
-def _restarted(state: _Reached) -> _Reached:
-    """With effects back at nothing, since the effect stage is given what their average leaves."""
-    keys = {"network.offsets.bias"} & state.weights.keys()
-    return attrs.evolve(state, weights=state.weights | {k: X["keep"] * state.weights[k] for k in keys})
 
 
 def _finished(member: Member, state: _Reached, after: bool) -> Finished | IteError:

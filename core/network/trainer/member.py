@@ -19,7 +19,8 @@ _SAMPLED = 4000
 class Member:
     """`train` and `valid` hold, for each arm, row numbers of `study`.
 
-    Members of one `team` are the folds of one fit, whose `valid` rows are those that they leave out.
+    Members of one `team` are the folds of one fit, whose `valid` rows are those that they leave
+    out.
     """
 
     spec: Wiring

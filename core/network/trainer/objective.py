@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ite.core.errors import IteError
 from ite.core.network.assembly import Network, Shape
 from ite.core.network.batch import Batch, Pass
-from ite.core.network.inputs import INPUT_STAGE, X
+from ite.core.network.inputs import INPUT_STAGE
 from ite.core.network.kernels.python_state import PythonState
 from ite.core.network.layers import Builder, replace_tensor
 from ite.core.network.parts import Balancer, Head, Onlooker, TreatmentHead, Weighting
@@ -20,6 +20,8 @@ from ite.core.network.trainer.variants import merge
 
 _NOISE_MEMORY = 0.9
 _LEAST_NOISE = 1e-4
+# A normal's log likelihood moves by half of the relative change in its squared error.
+_LIKELIHOOD_UNIT = 0.5
 
 
 class Losses(NamedTuple):
@@ -155,7 +157,7 @@ class Objective(nn.Module):
         if cost is not None:
             head = spec.heads[spec.outcome_head]
             squared = self._effect or (type(head).loss is Head.loss and not forward.binary)
-            noise = forward.batch.mean(outcome.detach()) if squared else X["nll"]
+            noise = forward.batch.mean(outcome.detach()) if squared else _LIKELIHOOD_UNIT
             self._add(terms, INPUT_STAGE, cost * noise)
         return Losses(terms, outcome)
 
@@ -216,7 +218,7 @@ class Objective(nn.Module):
         """Dividing by this makes the penalties follow the outcome's noise level."""
         if self.training:
             self.noise_level.lerp_(loss.detach(), 1 - _NOISE_MEMORY)
-        return self.noise_level.clamp_min(_LEAST_NOISE) ** X["np"]
+        return self.noise_level.clamp_min(_LEAST_NOISE).sqrt()
 
 
 def select(value: Tensor, members: int, positions: Sequence[int]) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 import attrs
@@ -10,8 +11,10 @@ import numpy as np
 from ite.core.errors import IteError
 from ite.core.learner import Fit, Fitted, Learner, State, folds_for
 from ite.core.network.assembly import Network, Shape
+from ite.core.network.blended import BlendedNetwork
 from ite.core.network.fitted import FittedNetwork
 from ite.core.network.machine import plain_defaults
+from ite.core.network.trainer.effects import EffectStage
 from ite.core.network.trainer.loop import Finished, train_members
 from ite.core.network.trainer.member import Member, make_member
 from ite.core.network.trainer.variants import same_shape
@@ -41,7 +44,7 @@ class Spec(Wiring, Learner):
         return _or_raise(_train([_Job(self, study, folds, run)])[0])
 
     def restore(self, state: State) -> Fitted:
-        return FittedNetwork.from_state(self, state)
+        return (BlendedNetwork if "blend" in state else FittedNetwork).from_state(self, state)
 
     def trains_with(self, other: Learner) -> bool:
         return same_shape(self, other)
@@ -87,6 +90,12 @@ class _Job:
         weights = sum(p.numel() for p in network.parameters())
         return max(_MOST_WEIGHTS_TOGETHER // max(weights * self.size, 1), 1)
 
+    @property
+    def has_effect_stage(self) -> bool:
+        """It learns from held-out errors, and compares arms. A dose's arms are only intervals."""
+        compares = self.study.arms > 1 and not self.study.direct
+        return compares and self.folds is not None and self.spec.effect_stage is not None
+
     def members(self, number: int) -> list[Member]:
         if self.folds is None:
             return [make_member(self.spec, self.study, self.run.seed)]
@@ -115,34 +124,30 @@ class _Job:
 
 
 def _train(jobs: list[_Job]) -> list[Fit | Exception]:
-    from ite.core.network.trainer.effects import errors_of, for_effects
-    from ite.core.network.inputs import X
-    from ite.core.network.blended import BlendedNetwork
-    from ite.core.blending.weighing import choose_blend, Entrants
-    from ite.core.blending.effects import effects_of, with_effects, arm_shares
-    import time, pickle, os
-    (job,) = jobs
-    members = job.members(0)
-    t0 = time.process_time()
-    results = train_members(members, job.plan, job.run)
-    fit = job.fit(results)
-    X["t1"] = time.process_time() - t0
-    X["first"], X["second"] = fit, None
-    if job.spec.effect_stage is None or isinstance(fit, Exception):
-        return [fit]
-    X["results"] = members, results
-    study = job.study
-    errors = errors_of(study, fit.held_out)
-    unit = float(fit.model.scaling.y_scale.mean())
-    taught, average, factor = for_effects(study, fit.held_out, errors, unit)
-    scaled = lambda s: attrs.evolve(s, y_scale=0 * s.y_scale + factor * unit)
-    spec2 = job.spec.with_options(X.get("o2", {}))
-    second = job.fit(train_members([attrs.evolve(m, spec=spec2, study=taught, scaling=scaled(m.scaling)) for m in members], job.plan, job.run, results))
-    X["second"], X["average"], X["errors"] = second, average, errors
-    more = with_effects(fit.held_out, average + effects_of(second.held_out), arm_shares(study), binary=study.binary)
-    blend = choose_blend(study, Entrants(held_out=np.stack([fit.held_out, more]), direct=1, tamed=errors, rein=True), job.folds)
-    model = BlendedNetwork(**{f.name: getattr(fit.model, f.name) for f in attrs.fields(FittedNetwork)}, second=second.model, start=average, blend=blend)
-    return [attrs.evolve(fit, model=model)]
+    teams = [job.members(number) for number, job in enumerate(jobs)]
+    results = _train_teams(jobs, teams)
+    fits = [job.fit(own) for job, own in zip(jobs, results, strict=True)]
+    going = {
+        i: EffectStage.after(fit, jobs[i].study, jobs[i].run.seed)
+        for i, fit in enumerate(fits)
+        if isinstance(fit, Fit) and jobs[i].has_effect_stage
+    }
+    if going:
+        teams = [stage.members(teams[i]) for i, stage in going.items()]
+        after = [cast(Finished, result) for i in going for result in results[i]]
+        for (i, stage), own in zip(going.items(), _train_teams(jobs, teams, after), strict=True):
+            second = jobs[i].fit(own)
+            fits[i] = stage.blended(second) if isinstance(second, Fit) else second
+    return fits
+
+
+def _train_teams(
+    jobs: list[_Job], teams: list[list[Member]], after: Sequence[Finished] = ()
+) -> list[list[Finished | IteError]]:
+    members = [member for team in teams for member in team]
+    train = partial(train_members, after=after)
+    results = iter(jobs[0].run.call(train, members, jobs[0].plan))
+    return [[next(results) for _ in team] for team in teams]
 
 
 def _or_raise(fit: Fit | Exception) -> Fit:

@@ -74,12 +74,11 @@ class Stopping:
         tracks = self._lowest.shape[1]
         means = torch.stack(results).mean(dim=0).cpu().numpy()
         scores = self._pooled(means[:, :tracks])
-        gain = np.inf if self._training.monitor == "last" else self._lowest - scores
-        improved = (gain > 0) & ~self._done
-        patience, tolerance = self._plan.patience(self._training, epoch)
+        better = (scores < self._lowest) | (self._training.monitor == "last")
+        improved = better & ~self._done
         self._lowest = np.where(improved, scores, self._lowest)
-        self._waited = np.where(improved & (gain > tolerance * abs(scores)), 0, self._waited + 1)
-        self._done |= self._waited >= patience
+        self._waited = np.where(improved, 0, self._waited + 1)
+        self._done |= self._waited >= self._plan.patience(self._training, epoch)
         self.best_epoch[improved.any(axis=1)] = epoch
         if improved.any():
             self._remember(improved)
@@ -88,7 +87,9 @@ class Stopping:
     def _pooled(self, scores: Floats) -> Floats:
         others = self._teammates & ~np.eye(len(scores), dtype=bool)
         pairs = zip(scores, others, strict=True)
-        return np.array([scores[mates].mean(axis=0) if mates.any() else own for own, mates in pairs])
+        return np.array(
+            [scores[mates].mean(axis=0) if mates.any() else own for own, mates in pairs]
+        )
 
     def _follow(self) -> None:
         self._replay = replay_for(self._objective)

@@ -1,14 +1,16 @@
 """Tables of effects: on average, between arms, over time and in groups."""
 
-from ite.core.question.exhibits import Curve, Trace
-from ite.core.question.sampling import ALPHA, Estimate
-from ite.core.report.blocks import Row, Table
-from ite.core.report.labelled import Labelled
-from ite.core.report.phrases import Units, p_text, ratio_text
+import attrs
+
+from ite.core.inference.findings.actions import Along
+from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.results import Group, NumberNeeded, Subgroups
+from ite.core.question.diagnostics import Curve, Trace
+from ite.core.report.blocks import Grid, Row
+from ite.core.report.phrases import PLAIN, Units, p_cell, p_text, ratio_text
 from ite.core.report.words import names
-from ite.core.report.words.answer import needed_text
-from ite.core.stats.findings.actions import Along
-from ite.core.stats.findings.results import Group, NumberNeeded, Subgroups
+from ite.core.report.words.answer import needed_text, risk_caveat
+from ite.core.sampling import ALPHA, Estimate
 
 INTERVAL = "95% interval"
 
@@ -23,7 +25,13 @@ def share_cells(estimate: Estimate) -> tuple[str, str]:
     return value, f"{low} to {high}"
 
 
-def averages(summary: Labelled, *, brief: bool = False) -> Table:
+def lift_cells(lift: Estimate) -> tuple[str, str]:
+    unit = Units.resolving(min(5 * (lift.high - lift.low), 0.09), attrs.evolve(PLAIN, scale=100))
+    value, low, high = (f"{unit.change(end)}%" for end in (lift.value, lift.low, lift.high))
+    return value, f"{low} to {high}"
+
+
+def averages(summary: Findings, *, brief: bool = False) -> Grid:
     """`brief` leaves out the other ways to take the same average."""
     unit, rows = names.units(summary), []
     enrolled = {each.arm: each.enrolled for each in summary.losses}
@@ -33,14 +41,28 @@ def averages(summary: Labelled, *, brief: bool = False) -> Table:
             rows.append(Row((name, unit.change(arm.ate), "none"), arm.ate))
         else:
             rows.append(effect_row(unit, name, arm.average))
+        if arm.lift is not None:
+            rows.append(Row(("  lift", *lift_cells(arm.lift))))
+        if arm.p_value is not None:
+            rows.append(Row(("  p-value", p_cell(arm.p_value), "")))
         if arm.att is not None and not brief:
             name = f"  on the {enrolled.get(label, arm.rows):,} who had it"
             rows.append(effect_row(unit, name, arm.att))
+        if (ratio := arm.hazard_ratio) is not None:
+            rows.append(_ratio_row("  hazard ratio", ratio))
         for each in arm.related:
             name, found = f"  {each.name}", each.estimate
-            rows.append(
-                Row((name, *share_cells(found))) if each.share else effect_row(unit, name, found)
-            )
+            if each.share:
+                rows.append(Row((name, *share_cells(found))))
+            elif each.points:
+                value, low, high = (f"{100 * v:+.1f}" for v in (found.value, found.low, found.high))
+                rows.append(Row((f"{name}, in points", value, f"{low} to {high}")))
+            elif each.plain:
+                rows.append(
+                    Row(effect_row(Units.resolving(2 * found.se, PLAIN), name, found).cells)
+                )
+            else:
+                rows.append(effect_row(unit, name, found))
         if (raw := arm.unadjusted) is not None and not (brief and len(summary.arms) > 1):
             rows.append(Row(("  raw difference, unadjusted", unit.change(raw), ""), raw))
         if (lost := arm.attrition) is not None and not brief:
@@ -48,10 +70,10 @@ def averages(summary: Labelled, *, brief: bool = False) -> Table:
             rows.append(effect_row(unit, "  complete cases only", lost.complete_case))
             rows.append(Row(("  bounds, if lost outcomes were extreme", "", bounds)))
     against = f"Against {names.arm_name(summary, summary.control)}"
-    return Table((against, unit.heading("Effect"), INTERVAL), rows)
+    return Grid((against, unit.heading("Effect"), INTERVAL), rows)
 
 
-def risks(summary: Labelled) -> Table:
+def risks(summary: Findings) -> Grid:
     rows = []
     for label, arm in summary.arms.items():
         lines = _ratio_rows(arm.risk_ratio, arm.nnt)
@@ -65,10 +87,10 @@ def risks(summary: Labelled) -> Table:
     for pair in summary.pairs:
         name = " against ".join(names.arm_name(summary, each) for each in (pair.arm, pair.against))
         rows += _under(summary, name, _ratio_rows(pair.risk_ratio, pair.nnt))
-    return Table(("Adjusted risks", "Estimate", INTERVAL), rows)
+    return Grid(("Adjusted risks", "Estimate", INTERVAL), rows, risk_caveat(summary))
 
 
-def pairs(summary: Labelled) -> Table:
+def pairs(summary: Findings) -> Grid:
     unit = names.units(summary)
     rows = [
         effect_row(
@@ -78,10 +100,10 @@ def pairs(summary: Labelled) -> Table:
         )
         for pair in summary.pairs
     ]
-    return Table(("One treatment against another", unit.heading("Effect"), INTERVAL), rows)
+    return Grid(("One treatment against another", unit.heading("Effect"), INTERVAL), rows)
 
 
-def curve(summary: Labelled, found: Curve) -> Table:
+def curve(summary: Findings, found: Curve) -> Grid:
     errors = [point.se for trace in found.traces for point in trace.points]
     unit, several = Units.resolving(2 * max(errors), summary.measure), len(found.traces) > 1
     rows = []
@@ -90,19 +112,20 @@ def curve(summary: Labelled, found: Curve) -> Table:
         for mark in found.marks:
             point = trace.points[mark]
             cells = unit.level(point.value), f"{unit.level(point.low)} to {unit.level(point.high)}"
+            cells = (unit.change(point.value), unit.span(point)) if found.effects else cells
             place = f"{'  ' * several}{found.places[mark]:,.6g}"
             shown = share_cells(point) if found.chance else cells
             rows.append(Row((place, f"{trace.rows[mark]:,}", *shown)))
     along = names.column_name(summary, found.along, unit=True)
-    return Table((along, found.counted, height_name(summary, found), INTERVAL), rows)
+    return Grid((along, found.counted, height_name(summary, found), INTERVAL), rows)
 
 
-def trace_name(summary: Labelled, trace: Trace) -> str:
+def trace_name(summary: Findings, trace: Trace) -> str:
     is_arm = trace.name in summary.labels.arms
     return names.arm_name(summary, trace.name) if is_arm else trace.name
 
 
-def height_name(summary: Labelled, found: Curve) -> str:
+def height_name(summary: Findings, found: Curve) -> str:
     """A curve of doses shows the outcome's own mean, which a codebook may have renamed."""
     if not found.doses:
         return found.mean
@@ -111,7 +134,7 @@ def height_name(summary: Labelled, found: Curve) -> str:
     return mean[:1].upper() + mean[1:] + unit
 
 
-def subgroups(summary: Labelled, label: str) -> Table:
+def subgroups(summary: Findings, label: str) -> Grid:
     unit, arm, rows = names.units(summary), summary.arms[label], []
     for found in arm.subgroups:
         rows.append(Row((split_name(summary, found),)))
@@ -125,10 +148,10 @@ def subgroups(summary: Labelled, label: str) -> Table:
         note += " Counts are events/rows."
     name = "By subgroup" + f": {names.arm_name(summary, label)}" * (len(summary.arms) > 1)
     header = (name, unit.heading("Effect"), INTERVAL, *summary.premises.sides)
-    return Table(header, rows, note, average=arm.ate)
+    return Grid(header, rows, note, average=arm.ate)
 
 
-def split_name(summary: Labelled, found: Subgroups) -> str:
+def split_name(summary: Findings, found: Subgroups) -> str:
     test = "" if found.interaction_p is None else f", interaction {p_text(found.interaction_p)}"
     return names.column_name(summary, found.column, unit=True) + test
 
@@ -141,7 +164,7 @@ def side_counts(group: Group) -> tuple[str, str]:
     return f"{first}{group.treated:,}", f"{second}{group.controls:,}"
 
 
-def along(summary: Labelled, label: str, found: Along) -> Table:
+def along(summary: Findings, label: str, found: Along) -> Grid:
     unit = names.units(summary)
     rows = [
         effect_row(
@@ -155,13 +178,13 @@ def along(summary: Labelled, label: str, found: Along) -> Table:
     ]
     name = names.column_name(summary, found.column, unit=True)
     header = (name, unit.heading("Effect"), INTERVAL, "Predicted", "Rows near it")
-    return Table(header, rows, average=summary.arms[label].ate)
+    return Grid(header, rows, average=summary.arms[label].ate)
 
 
-def quantiles(summary: Labelled, label: str) -> Table:
+def quantiles(summary: Findings, label: str) -> Grid:
     unit, arm = names.units(summary), summary.arms[label]
     found = zip(arm.ranking.quantiles, arm.ranking.predicted, strict=True) if arm.ranking else ()
-    return Table(
+    return Grid(
         ("Rows, by predicted effect", unit.heading("Observed"), INTERVAL, "Predicted"),
         [effect_row(unit, group.label, group.effect, unit.change(mean)) for group, mean in found],
         "Each row was predicted by a model that never saw it. Real variation makes a staircase.",
@@ -169,7 +192,7 @@ def quantiles(summary: Labelled, label: str) -> Table:
     )
 
 
-def ranking(summary: Labelled, label: str) -> Table:
+def ranking(summary: Findings, label: str) -> Grid:
     unit, found, rows = names.units(summary), summary.arms[label].ranking, []
     if found is not None:
         slope = found.slope
@@ -177,10 +200,10 @@ def ranking(summary: Labelled, label: str) -> Table:
         rows.append(Row(("calibration slope (0 is noise, 1 is exact)", *cells)))
         areas = (("RATE (0 is a random order)", found.autoc), ("Qini (likewise)", found.qini))
         rows += [Row(effect_row(unit, name, area).cells) for name, area in areas]
-    return Table(("The model's ranking", "Estimate", INTERVAL), rows)
+    return Grid(("The model's ranking", "Estimate", INTERVAL), rows)
 
 
-def drivers(summary: Labelled, label: str) -> Table:
+def drivers(summary: Findings, label: str) -> Grid:
     arm = summary.arms[label]
     rows = [
         Row(
@@ -189,29 +212,29 @@ def drivers(summary: Labelled, label: str) -> Table:
                 names.pattern_text(summary, d.column, d.pattern)
                 if d.p < ALPHA
                 else "no clear link",
-                "< 0.001" if d.p < 0.001 else f"{d.p:.3f}",
+                p_cell(d.p),
             )
         )
         for d in (*arm.drivers, arm.outcome_trend)
         if d
     ]
     note = "Each covariate alone, allowing for the number tried. A link is not a cause."
-    return Table(("Covariate", "The effect", "Adjusted p"), rows, note, words=True)
+    return Grid(("Covariate", "The effect", "Adjusted p"), rows, note, words=True)
+
+
+def _ratio_row(name: str, ratio: Estimate) -> Row:
+    return Row((name, f"{ratio.value:.2f}", f"{ratio.low:.2f} to {ratio.high:.2f}"))
 
 
 def _ratio_rows(ratio: Estimate | None, needed: NumberNeeded | None) -> list[Row]:
-    rows = []
-    if ratio is not None:
-        rows.append(
-            Row(("risk ratio", f"{ratio.value:.2f}", f"{ratio.low:.2f} to {ratio.high:.2f}"))
-        )
+    rows = [] if ratio is None else [_ratio_row("risk ratio", ratio)]
     if needed is not None:
         name = f"number needed to treat, for one {'more' if needed.more else 'fewer'} event"
         rows.append(Row((name, ratio_text(needed.value), needed_text(needed))))
     return rows
 
 
-def _under(summary: Labelled, heading: str, rows: list[Row]) -> list[Row]:
+def _under(summary: Findings, heading: str, rows: list[Row]) -> list[Row]:
     if not rows or len(summary.arms) == 1:
         return rows
     return [Row((heading,)), *(Row((f"  {row.cells[0]}", *row.cells[1:])) for row in rows)]

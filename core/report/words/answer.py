@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 
-from ite.core.question.sampling import ALPHA, Estimate
+import attrs
+
+from ite.core.inference.findings.findings import Findings
+from ite.core.inference.findings.results import Arm, NumberNeeded
 from ite.core.report.blocks import Statement
-from ite.core.report.labelled import Labelled
 from ite.core.report.phrases import Units, listing, p_text, ratio_text
 from ite.core.report.words import names
-from ite.core.stats.findings.results import Arm, NumberNeeded
+from ite.core.sampling import ALPHA, Estimate
 
 _ARMS_TOLD = 3
 _DRIVERS_TOLD = 3
 
 
-def scope(summary: Labelled) -> str:
-    rows = f"{summary.rows:,}{' weighted' * summary.weighted} rows"
+def scope(summary: Findings) -> str:
+    rows = f"{summary.rows:,}{' weighted' * summary.weighted} {summary.noun}"
+    if summary.monitoring and summary.monitoring.picked is not None:
+        rows += " that the launch picked"
     if summary.clusters is not None:
         rows += f" in {summary.clusters:,} clusters"
     lost = sum(each.lost for each in summary.losses)
@@ -24,6 +28,8 @@ def scope(summary: Labelled) -> str:
         remarks.append(f"{summary.rows_dropped - lost:,} more dropped")
     if remarks:
         rows += f" ({', '.join(remarks)})"
+    if not summary.labels.features:
+        return f"{rows}; no covariates."
     basis = {
         "out_of_fold": "judged out of fold",
         "new_rows": "judged on rows that it never saw",
@@ -32,21 +38,24 @@ def scope(summary: Labelled) -> str:
     return f"{rows}; model {summary.model}, {basis}."
 
 
-def answers(summary: Labelled) -> list[Statement]:
+def answers(summary: Findings) -> list[Statement]:
     """One for each treatment; or, where they are many, one for all that leads with the best."""
     arms = summary.arms
     if len(arms) <= _ARMS_TOLD:
         return [_answer(summary, label) for label in arms]
-    best = _answer(summary, max(arms, key=lambda label: summary.goal.sign * arms[label].ate))
+    directed, sign = summary.goal.higher_is_better is not None, summary.goal.sign
+    sizes = {label: sign * arm.ate if directed else abs(arm.ate) for label, arm in arms.items()}
+    best = _answer(summary, max(sizes, key=sizes.__getitem__))
     clear = sum(bool(arm.average and arm.average.excludes_zero) for arm in arms.values())
     tally = (
-        f"It looks the best of {len(arms)} treatments, which flatters it. Of those, {clear} "
+        f"It looks the {'best' if directed else 'strongest'} of {len(arms)} treatments, which "
+        f"flatters it. Of those, {clear} "
         f"{'has' if clear == 1 else 'have'} a clear effect."
     )
     return [Statement(best.lead, (*best.details, tally), best.tone, best.tag)]
 
 
-def scale_sentence(summary: Labelled) -> str:
+def scale_sentence(summary: Findings) -> str:
     unit = names.units(summary)
     level = unit.level(summary.control_mean) + unit.suffix * (not summary.measure.mark)
     control = names.choice_name(summary, 0)
@@ -54,7 +63,7 @@ def scale_sentence(summary: Labelled) -> str:
     return f"For scale, {summary.measure.mean} is {level} {where}, before any adjustment."
 
 
-def variation(summary: Labelled) -> list[str]:
+def variation(summary: Findings) -> list[str]:
     """A sentence for each effect that varies, and one for all that are not shown to."""
     tested = {k: arm for k, arm in summary.arms.items() if arm.heterogeneity_p is not None}
     varying = [label for label, arm in tested.items() if arm.varies]
@@ -70,20 +79,20 @@ def captured(arm: Arm) -> bool:
     return arm.varies and arm.ranking is not None and arm.ranking.slope.low > 0
 
 
-def varies_sentence(summary: Labelled, label: str) -> str:
+def varies_sentence(summary: Findings, label: str) -> str:
     arm = summary.arms[label]
     proven = [names.column_name(summary, d.column) for d in arm.drivers if d.p < ALPHA]
     if not proven and arm.outcome_trend and arm.outcome_trend.p < ALPHA:
         proven = [arm.outcome_trend.column]
     along = f", with {listing(proven[:_DRIVERS_TOLD])}" if proven else ""
     p = p_text(arm.heterogeneity_p or 0.0)
-    found = f"The {names.effect_name(summary, label)} varies between rows ({p}){along}."
+    found = f"The {names.effect_name(summary, label)} varies between {summary.noun} ({p}){along}."
     if not captured(arm):
         found += " The model's estimates are not shown to capture that, so prefer the subgroups."
     return found
 
 
-def flat_sentence(summary: Labelled, labels: Sequence[str]) -> str:
+def flat_sentence(summary: Findings, labels: Sequence[str]) -> str:
     arms = [summary.arms[label] for label in labels]
     effect = "effect"
     if len(summary.arms) > 1:
@@ -92,8 +101,8 @@ def flat_sentence(summary: Labelled, labels: Sequence[str]) -> str:
         effect = f"effect of {which if len(labels) < _ARMS_TOLD else others}"
     p = p_text(min(arm.heterogeneity_p or 0.0 for arm in arms))
     found = (
-        f"There is no evidence that the {effect} varies between rows ({p}): use the average "
-        "rather than each row's estimate."
+        f"There is no evidence that the {effect} varies between {summary.noun} ({p}): use the "
+        "average rather than each row's estimate."
     )
     if size := max(arm.detectable_variation or 0.0 for arm in arms):
         found += f" A spread (standard deviation) under {_about(summary, size)} could be missed."
@@ -112,7 +121,7 @@ def needed_text(needed: NumberNeeded) -> str:
     )
 
 
-def _answer(summary: Labelled, label: str) -> Statement:
+def _answer(summary: Findings, label: str) -> Statement:
     arm, outcome = summary.arms[label], summary.measure.name
     subject, control = names.arm_name(summary, label), names.arm_name(summary, summary.control)
     if population := summary.premises.population:
@@ -138,16 +147,15 @@ def _answer(summary: Labelled, label: str) -> Statement:
         return Statement(f"{subject} has no clear effect on {outcome}", tuple(details))
     near, far = sorted((abs(average.low), abs(average.high)))
     details = [f"That is the average ({unit.between(near, far)}), compared with {control}."]
+    found = Statement(f"{subject} {_change(unit, average)}", (*details, *_risks(summary, arm)))
+    if summary.goal.higher_is_better is None:
+        return found
     good = summary.goal.sign * arm.ate > 0
-    return Statement(
-        f"{subject} {_change(unit, average)}",
-        (*details, *_risks(summary, arm)),
-        "good" if good else "bad",
-        f"{'A benefit' if good else 'A harm'}, if {direction(summary)} is better",
-    )
+    tag = f"{'A benefit' if good else 'A harm'}, if {direction(summary)} is better"
+    return attrs.evolve(found, tone="good" if good else "bad", tag=tag)
 
 
-def direction(summary: Labelled) -> str:
+def direction(summary: Findings) -> str:
     return "higher" if summary.goal.higher_is_better else "lower"
 
 
@@ -158,7 +166,7 @@ def _change(unit: Units, average: Estimate) -> str:
     return f"{'raises' if average.value > 0 else 'lowers'} {measure.name} by {size}"
 
 
-def _risks(summary: Labelled, arm: Arm) -> Iterator[str]:
+def _risks(summary: Findings, arm: Arm) -> Iterator[str]:
     if arm.risks is None:
         return
     chance = "chance" if summary.measure.chance_of == "event" else "risk of the event"
@@ -173,8 +181,17 @@ def _risks(summary: Labelled, arm: Arm) -> Iterator[str]:
             f"{ratio_text(needed.value)} treated ({needed_text(needed)})"
         )
     yield f"{found}."
+    yield from filter(None, [risk_caveat(summary)])
 
 
-def _about(summary: Labelled, size: float) -> str:
+def risk_caveat(summary: Findings) -> str:
+    """One less survival is no risk where other events compete."""
+    return (
+        "Those are risks only if no other event, such as another cause of death, can come first."
+        * (summary.measure.chance_of == "no event")
+    )
+
+
+def _about(summary: Findings, size: float) -> str:
     unit = Units.resolving(size, summary.measure)
     return f"about {unit.amount(size)}{unit.suffix}"

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ite.core.question.exhibits import Confounder
+from ite.core.inference.findings.findings import Findings
+from ite.core.question.diagnostics import Confounder
 from ite.core.question.words import Assumption
 from ite.core.report.blocks import Statement
-from ite.core.report.labelled import Labelled
 from ite.core.report.phrases import ratio_text, share_text
 from ite.core.report.words import names
 
@@ -15,29 +15,33 @@ BALANCED = 0.1
 _FAR_STRONGER = 20
 _ONE_SPLIT = (
     "This model was trained on one split, so the average is the mean of its own predictions. "
-    "Intervals, the test of variation and policy values need out-of-fold predictions: fit again "
-    "with --set folds=5."
+    "Intervals, the test of variation and policy values need out-of-fold predictions, from a fit "
+    "with several folds."
 )
 
 
-def trust(summary: Labelled) -> Statement:
+def trust(summary: Findings) -> Statement:
     if summary.basis == "in_sample":
         return Statement("Not yet", (_ONE_SPLIT,), "doubt")
     details = [summary.premises.sentence]
     label, weakest = min(_strongest(summary), key=lambda f: f[1].to_doubt, default=("", None))
     if weakest is not None:
         details.append(_against_known(summary, label, weakest))
+    condition = summary.premises.condition
+    if overruled := [each for each in summary.checks if each.ending == "accepted"]:
+        lead = f"Only if it was right to overrule the check{'s' * (len(overruled) > 1)}"
+        return Statement(lead, (*(each.text for each in overruled), *details), "doubt")
     if count := len(summary.warnings):
-        warnings = "warning" if count == 1 else f"{count} warnings"
-        return Statement(f"Only after reading the {warnings}", tuple(details), "doubt")
-    if summary.notes or any(arm.overlap for arm in summary.arms.values()):
+        details.append(f"Read the {'warning' if count == 1 else f'{count} warnings'} too.")
+    elif summary.notes or any(arm.overlap for arm in summary.arms.values()):
         details.append(f"The checks on {summary.premises.checked} raised no warning.")
     if weakest is not None and weakest.to_doubt <= 1:
         return Statement("With care: hidden bias could explain it", tuple(details), "doubt")
-    return Statement("Yes, if the assumptions hold", tuple(details))
+    lead = f"Only if {condition}" if condition else "Yes, as a randomised trial"
+    return Statement(lead, tuple(details), "doubt" * bool(count))
 
 
-def overlap_sentence(summary: Labelled) -> str:
+def overlap_sentence(summary: Findings) -> str:
     if not any(arm.overlap for arm in summary.arms.values()):
         return ""
     if summary.known_propensity:
@@ -53,12 +57,12 @@ def overlap_sentence(summary: Labelled) -> str:
     )
 
 
-def balance_sentence(summary: Labelled) -> str:
+def balance_sentence(summary: Findings) -> str:
     """It judges a gap by the same limit as the warning does, so the two cannot disagree."""
     arms = summary.arms.values()
     gaps = [(gap, arm.overlap) for arm in arms for gap in arm.balance]
     if not gaps:
-        checked = any(arm.overlap for arm in arms)
+        checked = any(arm.overlap for arm in arms) and bool(summary.labels.features)
         return "No covariate varies enough to compare between the arms." * checked
     beyond = [g for g, overlap in gaps if not overlap or abs(g.after) > overlap.tolerated_gap]
     beyond = [gap for gap in beyond if abs(gap.after) > BALANCED]
@@ -80,7 +84,7 @@ def balance_sentence(summary: Labelled) -> str:
     return found + " That does not answer any warning." * bool(summary.warnings)
 
 
-def confounding(summary: Labelled, label: str) -> list[str]:
+def confounding(summary: Findings, label: str) -> list[str]:
     """How strong a hidden confounder would have to be, on each scale that there is."""
     arm, effect = summary.arms[label], names.effect_name(summary, label)
     if arm.sensitivity is None or summary.known_propensity:
@@ -101,13 +105,13 @@ def confounding(summary: Labelled, label: str) -> list[str]:
     return found
 
 
-def assumptions(summary: Labelled) -> Iterator[Assumption]:
+def assumptions(summary: Findings) -> Iterator[Assumption]:
     yield from summary.premises.assumptions
     if summary.clusters is None:
         yield Assumption(
-            "Rows are independent,",
-            "and one row's treatment does not affect another's outcome. If rows share a school, "
-            "clinic or household, name that column with --cluster.",
+            f"{summary.noun.capitalize()} are independent,",
+            "and one row's treatment does not affect another's outcome. Rows that share a school, "
+            "clinic or household must be analysed as clusters.",
         )
     else:
         yield Assumption(
@@ -129,7 +133,7 @@ def assumptions(summary: Labelled) -> Iterator[Assumption]:
     )
 
 
-def _strongest(summary: Labelled) -> Iterator[tuple[str, Confounder]]:
+def _strongest(summary: Findings) -> Iterator[tuple[str, Confounder]]:
     """For each clear effect that could be confounded, the covariate that confounds it most."""
     for label, arm in summary.arms.items():
         clear = arm.average is not None and arm.average.excludes_zero
@@ -137,7 +141,7 @@ def _strongest(summary: Labelled) -> Iterator[tuple[str, Confounder]]:
             yield label, min(arm.confounders, key=lambda each: each.to_doubt)
 
 
-def _against_known(summary: Labelled, label: str, known: Confounder) -> str:
+def _against_known(summary: Findings, label: str, known: Confounder) -> str:
     name = f"{names.column_name(summary, known.column)}, the strongest known one"
     effect = names.effect_name(summary, label)
     if known.to_doubt <= 1:

@@ -8,18 +8,15 @@ from typing import Self
 import attrs
 import numpy as np
 
+from ite.core.blending.arms import effects_of
+from ite.core.blending.weighing import CLIP, Errors
 from ite.core.learner import Fitted, Learner, State, predict, restore
 from ite.core.nuisance.propensity import Propensity
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
-from ite.core.blending.effects import effects_of
-from ite.core.blending.weighing import CLIP, Errors
 from ite.plugins.learners.surface.learner import Surface
 
 _NOISE_ROWS = 20_000
-# In mean absolute errors of rows like it: 2.5 standard deviations, were the noise normal.
-_WILD = 3.1
-_QUIETEST = 0.2
 
 
 @attrs.frozen(eq=False)
@@ -54,21 +51,15 @@ def in_step(members: list[Floats]) -> list[Floats]:
 
 
 def tamed_errors(study: Study, outcomes: Floats, level: Floats, run: Run) -> Errors:
-    """The errors of the held-out `outcomes`, (n, arms), and how noisy each row is.
-
-    A few wild rows, or a noisy corner of the table, would otherwise set the shape of the effect.
-    """
-    left = study.y - outcomes[np.arange(len(study)), study.t]
-    sizes = np.minimum(np.abs(left), np.quantile(np.abs(left), 0.99))
-    if not sizes.any():
-        return Errors(left=left, trust=np.ones(len(study)))
+    """The errors of the held-out `outcomes`, (n, arms), whose mean is the (n,) `level`."""
     x = _beside(study.x, level - level.mean())
     rows = np.random.default_rng(run.seed).permutation(len(study))[:_NOISE_ROWS]
-    known = Study(x=x[rows], t=np.zeros(len(rows), dtype=np.int64), y=sizes[rows], arms=1)
-    noise = predict(Surface(bumps=0, guided=True).fit(known, run), x)[:, 0]
-    noise = np.maximum(noise, _QUIETEST * sizes.mean())
-    # One over the variance would be best if it were known, but would trust quiet rows too far.
-    return Errors(left=left.clip(-_WILD * noise, _WILD * noise), trust=sizes.mean() / noise)
+
+    def smooth(sizes: Floats) -> Floats:
+        known = Study(x=x[rows], t=np.zeros(len(rows), dtype=np.int64), y=sizes[rows], arms=1)
+        return predict(Surface(bumps=0, guided=True).fit(known, run), x)[:, 0]
+
+    return Errors.tamed(study, outcomes, smooth)
 
 
 def fit_direct(

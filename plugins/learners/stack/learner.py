@@ -9,19 +9,20 @@ import attrs
 import numpy as np
 
 from ite.core import limits
+from ite.core.blending.arms import arm_shares, with_effects
+from ite.core.blending.blend import Blend
+from ite.core.blending.blended import Blended, blended_fit
+from ite.core.blending.weighing import Entrants, outcome_weights
 from ite.core.errors import IteError, warn
 from ite.core.learner import Candidate, Fit, Fitted, Learner, State, restore, train
 from ite.core.nuisance.propensity import with_propensity
 from ite.core.options import option
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
-from ite.plugins.learners import saved
-from ite.core.blending.effects import arm_shares, effects_of, with_effects
 from ite.plugins.learners.scikit import as_learner
-from ite.core.blending.blend import Blend
 from ite.plugins.learners.stack.direct import Direct, fit_direct, tamed_errors
 from ite.plugins.learners.stack.model import FittedStack
-from ite.core.blending.weighing import Entrants, choose_blend, outcome_weights
+from ite.plugins.learners.surface.learner import Surface
 
 
 def _as_learners(candidates: Mapping[str, Any]) -> dict[str, Learner]:
@@ -40,14 +41,16 @@ class Stack(Learner):
 
     `direct` learners model the effect itself, from what the `candidates` leave. They start with
     little weight if one of the candidates named in `formulas` predicts as well as the blend.
-    With `rein`, far-out effects are drawn towards the median where variation is in doubt.
+    Those in `noisy` join the candidates where the question makes outcomes noisy.
     """
 
     candidates: dict[str, Learner] = attrs.field(converter=_as_learners)
     folds: int = option(5, low=2, high=limits.MAX_FOLDS)
-    direct: dict[str, Learner] = attrs.field(factory=dict, converter=_as_learners)
-    formulas: tuple[str, ...] = ()
-    rein: bool = False
+    direct: dict[str, Learner] = attrs.field(
+        factory=lambda: {"surface": Surface(guided=True)}, converter=_as_learners
+    )
+    formulas: tuple[str, ...] = ("terms", "one-score", "three-scores")
+    noisy: dict[str, Learner] = attrs.field(factory=dict, converter=_as_learners)
 
     def check(self) -> None:
         if not self.candidates:
@@ -75,43 +78,41 @@ class Stack(Learner):
         entrants = Entrants(
             held_out=np.stack(predicted),
             formulas=np.flatnonzero([name in self.formulas for name in models]),
-            rein=self.rein,
         )
         # With one arm there is no effect to model.
         learners = self.direct if study.arms > 1 else {}
         direct, entrants = _with_direct(learners, study, folds, entrants, run)
-        rows = attrs.evolve(study, x=study.x[:, :0])  # Taking rows then copies no covariates.
-        blend = choose_blend(rows, entrants, folds)
-        held_out, ranking, blends = _blend_held_out(rows, entrants, folds)
-        effects = effects_of(blend(entrants.held_out))
-        averages = np.average(effects, axis=0, weights=study.row_weights)
-        model = FittedStack(models=models, direct=direct, blend=blend, averages=averages)
-        standings = _standings([*models, *direct], rows, entrants.held_out, blend)
-        return Fit(
-            model=model.only_used(),
-            held_out=held_out,
-            ranking=ranking,
-            folds=folds,
-            candidates=tuple(
-                standings.get(name, Candidate(name=name, error=None, weight=0.0))
-                for name in [*self.candidates, *learners]
-            ),
-            by_fold=partial(_by_fold, model, blends),
+        fit = blended_fit(
+            study, entrants, folds, partial(FittedStack, models=models, direct=direct)
         )
+        assert isinstance(fit.model, FittedStack)
+        standings = _standings([*models, *direct], study, entrants.held_out, fit.model.blend)
+        candidates = tuple(
+            standings.get(name, Candidate(name=name, error=None, weight=0.0))
+            for name in [*self.candidates, *learners]
+        )
+        return attrs.evolve(fit, model=fit.model.only_used(), candidates=candidates)
 
     def restore(self, state: State) -> Fitted:
         names, direct = state["names"], dict(state.get("direct", ()))
         known = set(names) <= set(self.candidates) and set(direct) <= set(self.direct)
         if not names or len(set(names)) < len(names) or not known:
             raise ValueError("the stack's models are not those of its candidates")
-        blend = Blend.from_state(state["blend"], len(names) + len(direct))
-        pairs, arms = zip(names, state["models"], strict=True), len(blend.shares)
+        blended = Blended.fields(state, len(names) + len(direct))
+        pairs, arms = zip(names, state["models"], strict=True), len(blended["blend"].shares)
         return FittedStack(
             models={name: restore(self.candidates[name], each) for name, each in pairs},
             direct={k: Direct.from_state(self.direct[k], each, arms) for k, each in direct.items()},
-            blend=blend,
-            averages=saved.array(state["averages"], len(blend.constants)),
+            **blended,
         )
+
+
+def for_noisy_outcomes(learner: Learner, *, noisy: bool = True) -> Learner:
+    """A stack with its `noisy` candidates, or without them again. Any other learner as it is."""
+    if not isinstance(learner, Stack):
+        return learner
+    plain = {name: each for name, each in learner.candidates.items() if name not in learner.noisy}
+    return attrs.evolve(learner, candidates=plain | learner.noisy if noisy else plain)
 
 
 def _with_direct(
@@ -166,35 +167,6 @@ def _outcomes(learner: Learner, study: Study, folds: Ints, run: Run) -> tuple[Fi
     if fit.held_out is None or fit.held_out.shape != (len(study), study.arms):
         raise IteError("It gave no out-of-fold outcome for each row and arm.")
     return fit.model, fit.held_out
-
-
-def _blend_held_out(
-    study: Study, entrants: Entrants, folds: Ints
-) -> tuple[Floats, Floats, dict[int, Blend]]:
-    """`Fit.held_out` and `Fit.ranking`, each fold by a blend that was chosen on the others."""
-    held_out, ranking = np.empty((len(study), study.arms)), np.empty((len(study), study.arms - 1))
-    blends = {}
-    for fold in np.unique(folds).tolist():
-        own, rest = folds == fold, folds != fold
-        blends[fold] = choose_blend(study.take(rest), entrants.take(rest), folds[rest])
-        held_out[own], ranking[own] = _blended(blends[fold], entrants.held_out[:, own])
-    return held_out, ranking, blends
-
-
-def _blended(blend: Blend, predicted: Floats) -> tuple[Floats, Floats]:
-    """Outcomes, and effects before shrinking, from the candidates' (c, n, arms) outcomes."""
-    # Scaled back to a sum of 1; the outcome weights serve where nothing is left to scale.
-    shares = blend.effect_weights + 0.01 * blend.weights[:, None]
-    ranking = np.einsum("ck,cnk->nk", shares / shares.sum(axis=0), effects_of(predicted))
-    return blend(predicted), ranking
-
-
-def _by_fold(
-    model: FittedStack, blends: dict[int, Blend], x: Floats, fold: int
-) -> tuple[Floats, Floats]:
-    members = model.candidates(x, fold)
-    own = members[:, fold] if members.shape[1] == len(blends) else members.mean(axis=1)
-    return _blended(blends[fold], own)
 
 
 def _standings(

@@ -5,10 +5,9 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from ite.core import limits
+from ite.core import limits, saved
 from ite.core.learner import Fitted, State
 from ite.core.study import Floats, Ints
-from ite.plugins.learners import saved
 from ite.plugins.learners.surface.basis import MOST_BENDS, Bumps, Curves
 
 # Few enough rows that their shapes stay in the processor's cache.

@@ -6,10 +6,9 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from ite.core import limits
+from ite.core import limits, saved
 from ite.core.learner import Fitted, State
 from ite.core.study import Floats, Ints
-from ite.plugins.learners import saved
 from ite.plugins.learners.terms.basis import EVERY_ARM, SHAPES, Factor, Term
 
 # Few enough rows that a term's values stay in the processor's cache.

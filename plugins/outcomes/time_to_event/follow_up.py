@@ -1,123 +1,178 @@
-"""What each row would have shown had it been followed to the horizon.
+"""From spells, late entry and late treatment to one row for each person who can be compared."""
 
-A row's stand-in y_j for "still free of the event after step j" starts at 1, and moves by
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import chain
+from typing import Any
 
-    y_j = (1 - h_j) * y_(j-1) - (event_j - h_j * at risk_j) / K_(j-1)
-
-where h is its hazard of the event and K its chance of still being followed. Its mean is right if
-either of the two is. With no censoring it is 0 or 1, and with no covariates its mean is
-Kaplan and Meier's.
-"""
-
-from collections.abc import Iterator
-from typing import Self
-
-import attrs
 import numpy as np
+import pandas as pd
 
-from ite.core.folds import make_folds
-from ite.core.nuisance.propensity import FOLDS
-from ite.core.question.sampling import Estimate, Sampling
-from ite.core.study import Floats, Study
-from ite.plugins.outcomes.time_to_event.clock import Clock, shown_times
-from ite.plugins.outcomes.time_to_event.risks import cross_fit_risks
+from ite.core.checks.case import TableColumn
+from ite.core.errors import IteError, warn
+from ite.core.question.question import Question
+from ite.core.report.phrases import listing
+from ite.core.study import Floats, Ints, Label, Mask
+from ite.core.tables.cells import Cells, numbers, place
+from ite.core.tables.gaps import require_present
+from ite.core.tables.table import Table
 
-RARELY, HARDLY = 0.2, 0.05
-"""Chances of still being followed, below which a few rows stand for many."""
-
-_FLOOR = 0.025
+_CLOSE = 1e-6
 
 
-@attrs.frozen(kw_only=True, eq=False)
-class Completed:
-    """(n,) stand-ins for the time up to the horizon, and for being free of the event there.
+def people(
+    table: Table,
+    question: Question,
+    time: Floats,
+    event: Callable[[], Floats],
+    landmark: float | None,
+    horizon: float,
+) -> Table:
+    """`time` is (n,), NaN where there is none.
 
-    `rarely` and `hardly` are the shares of rows that would still be free of it when their chance
-    of being followed falls below RARELY and HARDLY.
+    `event` reads the (n,) codes, if spells need them.
     """
-
-    time: Floats
-    survival: Floats
-    rarely: float
-    hardly: float
-
-
-def with_risks(study: Study, horizon: float, seed: int) -> Study:
-    """The study, whose `y` is a time, with all that `FollowUp` reads among its `extra`."""
-    study = attrs.evolve(study, extra={**study.extra, "time": study.y})
-    clock, folds = Clock.of(study, horizon), make_folds(study, FOLDS, seed)
-    censoring = cross_fit_risks(study, clock.censoring, folds, seed)
-    risks = {
-        "event risk": cross_fit_risks(study, clock.events, folds, seed),
-        "censoring risk": censoring[np.arange(len(study)), study.t],
+    entry, control = _entry(table, time), cache(partial(_control, table, question))
+    first: Ints = np.arange(len(time))
+    last = first
+    began = _began(table, time, control) if "treated_at" in table.columns else None
+    if "entry" in table.columns and (spells := _spells(table, entry, time)) is not None:
+        name, order, opens = spells
+        first, last = order[opens], order[np.roll(opens, -1)]
+        if event()[order[~np.roll(opens, -1)]].any():
+            raise IteError(
+                f"Some {name!r} go on after an event. Keep the spells up to the first one."
+            )
+        began = _switches(table, order, opens, entry, control) if began is None else began
+        warn(
+            f"The {len(order):,} rows are consecutive spells of {len(first):,} values of {name!r}, "
+            "so they are joined, with the covariates of each first spell.",
+            mended="spells",
+        )
+    if began is not None and landmark is None:
+        raise IteError(
+            "Treatment begins during follow-up, and the treated had to live until then. Choose a "
+            "time by which most had begun, with --landmark (in Python, landmark=): those still "
+            "followed then are compared by whether they had."
+        )
+    start, treatment = landmark or 0.0, table.treatment.iloc[last].astype(object)
+    if began is not None:
+        treatment = treatment.mask(began[last] > start, control()[0])
+    entry, time = entry[first], time[last]
+    reasons = {
+        "left before the landmark": (time <= start) & (start > 0),
+        "entered only after the horizon": entry >= horizon,
+        "left at the moment they entered": (entry == time) & (time > start),
     }
-    return attrs.evolve(study, extra={**study.extra, **risks})
+    told = [f"{rows.sum():,} that {why}" for why, rows in reasons.items() if rows.any()]
+    if not (kept := ~np.any([*reasons.values()], axis=0)).any():
+        raise IteError(f"No row is left to compare: there are {listing(told)}.")
+    if told:
+        warn(
+            f"These say nothing of the time compared, and are left out: {listing(told)}.",
+            mended="late-entry",
+        )
+    if began is not None and (
+        late := np.count_nonzero(((began[last] > start) & (began[last] < np.inf))[kept])
+    ):
+        warn(
+            f"{late:,} began treatment after the landmark, and count as untreated. The effect is "
+            "that of having begun by then.",
+            mended="immortal-time",
+        )
+    ends = {"outcome": table.outcome} | table.of_roles(("event", "censored"))
+    cells: dict[str, Any] = {role: column.iloc[last[kept]].array for role, column in ends.items()}
+    cells |= {} if began is None else {"treatment": treatment[kept].array}
+    return table.units(first[kept], cells | {"unit": None, "treated_at": None})
 
 
-@attrs.frozen(eq=False)
-class FollowUp:
-    study: Study
-    clock: Clock
+def _times(column: pd.Series, role: str) -> Floats:
+    values = numbers(column, f"; the {role} is a number, counted as the outcome's time is")
+    if (negative := values < 0).any():
+        raise IteError(f"The {role} {column.name!r} is negative in {place(column, negative)}.")
+    return values
 
-    @classmethod
-    def of(cls, study: Study, horizon: float) -> Self:
-        return cls(study, Clock.of(study, horizon))
 
-    def completed(self) -> Completed:
-        study, ends = self.study, self.clock.ends
-        time, survival, thin = np.empty(len(study)), np.empty(len(study)), np.zeros(2)
-        for arm in range(study.arms):
-            rows = np.flatnonzero(study.t == arm)
-            events, seen = self.clock.events.take(rows), study.extra["time"][rows]
-            free: Floats
-            followed: Floats
-            total, start = np.zeros(len(rows)), 0.0
-            free, followed, lost = np.ones(len(rows)), np.ones(len(rows)), np.zeros((2, len(rows)))
-            for step, (after, model, still) in enumerate(self._steps(arm)):
-                total += (ends[step] - start) * free
-                early = events.left & (events.last == step)
-                total[early] -= (ends[step] - seen[early]) / followed[early]
-                for level, share in zip((RARELY, HARDLY), lost, strict=True):
-                    np.maximum(share, model * (followed < level), out=share)
-                free, followed, start = after, still, ends[step]
-            time[rows], survival[rows] = total, free
-            thin += lost @ study.row_weights[rows] / len(study)
-        return Completed(time=time, survival=survival, rarely=float(thin[0]), hardly=float(thin[1]))
+def _entry(table: Table, time: Floats) -> Floats:
+    if (column := table.columns.get("entry")) is None:
+        if "unit" in table.columns:
+            raise IteError(
+                "With an event, --unit joins a person's spells. Name their start with --entry."
+            )
+        return np.zeros(len(time))
+    require_present(column, "entry")
+    if (after := (entry := _times(column, "entry")) > time).any():
+        raise IteError(
+            f"The entry {column.name!r} is later than {table.outcome.name!r} in "
+            f"{place(column, after)}. Both must count from the same origin."
+        )
+    return entry
 
-    def survival(self, arm: int, inverse: Floats, sampling: Sampling) -> list[Estimate]:
-        """At each of the `shown_times`, the doubly robust share free of the event under `arm`."""
-        rows, events = np.flatnonzero(self.study.t == arm), self.clock.events
-        risk, hazard = self.study.extra["event risk"][:, arm], self._baseline("event", arm, rows)
-        pull = inverse[rows] * sampling.weight.sum() / (sampling.weight[rows] @ inverse[rows])
-        shown, found = set(shown_times(self.clock.ends[-1])), []
-        everyone, risk = np.ones(len(self.study)), np.ascontiguousarray(risk.T)
-        for step, (free, _, _) in enumerate(self._steps(arm)):
-            everyone *= 1 - np.minimum(hazard[step] * risk[events.period[step]], 1)
-            if self.clock.ends[step] in shown:
-                scores = everyone.copy()
-                scores[rows] += pull * (free - everyone[rows])
-                found.append(sampling.mean(scores).estimate)
-        return found
 
-    def _baseline(self, kind: str, arm: int, rows: np.ndarray) -> Floats:
-        exits = self.clock.events if kind == "event" else self.clock.censoring
-        return exits.take(rows).baseline(self._risk(kind, arm, rows), self.study.row_weights[rows])
+def _control(table: Table, question: Question) -> tuple[Label, Ints]:
+    """The control's label, and each row's arm; -1 where it has none."""
+    if question.treatment.continuous:
+        raise IteError("A dose cannot change or begin during follow-up. Give each person one.")
+    column, found = table.treatment[table.treated], np.full(len(table.frame), -1)
+    arms = question.treatment.arms(column, question.control)
+    found[table.treated] = question.treatment.read(column, arms)
+    return arms[0], found
 
-    def _risk(self, kind: str, arm: int, rows: np.ndarray) -> Floats:
-        risk = self.study.extra[f"{kind} risk"][rows]
-        return np.asfortranarray(risk[:, arm] if kind == "event" else risk, dtype=np.float64)
 
-    def _steps(self, arm: int) -> Iterator[tuple[Floats, Floats, Floats]]:
-        """For the arm's m rows after each step, (m,) each: y, the model's survival, and K."""
-        rows = np.flatnonzero(self.study.t == arm)
-        events, censoring = self.clock.events.take(rows), self.clock.censoring
-        hazard, risk = self._baseline("event", arm, rows), self._risk("event", arm, rows)
-        loss, loss_risk = self._baseline("censoring", arm, rows), self._risk("censoring", arm, rows)
-        free = model = followed = np.ones(len(rows))
-        for step in range(len(hazard)):
-            chance = np.minimum(hazard[step] * risk[:, events.period[step]], 1)
-            surprise = (events.left & (events.last == step)) - chance * (events.last >= step)
-            free, model = (1 - chance) * free - surprise / followed, (1 - chance) * model
-            kept = 1 - loss[step] * loss_risk[:, censoring.period[step]]
-            followed = np.maximum(followed * kept, _FLOOR)
-            yield free, model, followed
+def _began(table: Table, time: Floats, control: Callable[[], tuple[Label, Ints]]) -> Floats:
+    """(n,) when each row's treatment began: never for the controls, whatever their cells hold."""
+    column, arm = table.columns["treated_at"], control()[1]
+    began = np.where(arm < 0, np.nan, np.inf)
+    require_present(column[arm > 0], "start of treatment")
+    began[arm > 0] = _times(column[arm > 0], "start of treatment")
+    if "entry" not in table.columns and (after := (arm > 0) & (began > time)).any():
+        raise IteError(
+            f"The start of treatment {column.name!r} is later than {table.outcome.name!r} in "
+            f"{place(column, after)}. Both must count from the same origin."
+        )
+    return began
+
+
+def _spells(table: Table, entry: Floats, time: Floats) -> tuple[str, Ints, Mask] | None:
+    """The column that names people, the rows in order, and which of those are a person's first."""
+    named = [*table.of_roles(["unit"]).values()]
+    others = (column for frame in (table.unused, table.frame) for _, column in frame.items())
+    for column in named or chain(table.of_roles(["cluster"]).values(), others):
+        person = TableColumn(name="", cells=column, covariate=False).codes
+        if not named and not (
+            person.min() >= 0 and len(person) / 1000 < person.max() + 1 < len(person)
+        ):
+            continue
+        order = np.lexsort((time, entry, person))
+        opens = np.r_[True, np.diff(person[order]) != 0]
+        broken = ~opens & ~np.isclose(entry[order], np.roll(time[order], 1), rtol=_CLOSE, atol=0)
+        if named:
+            require_present(column, "unit")
+        if not broken.any():
+            return None if opens.all() else (str(column.name), order, opens)
+        if named:
+            raise IteError(
+                f"A spell of {column.name!r} does not begin where the one before ends, in "
+                f"{place(column, broken[np.argsort(order)])}. Mend it, or keep the spells before "
+                "it."
+            )
+    return None
+
+
+def _switches(
+    table: Table, order: Ints, opens: Mask, entry: Floats, control: Callable[[], tuple[Label, Ints]]
+) -> Floats | None:
+    """(n,) when each row's person began treatment; None if nobody's changes between spells."""
+    codes = Cells.of(table.treatment).merged(as_codes=False)[1][order]
+    if not (changed := ~opens & (codes != np.roll(codes, 1))).any():
+        return None
+    arm, person = control()[1][order], opens.cumsum() - 1
+    if (back := changed & ((np.roll(arm, 1) != 0) | (arm < 0))).any():
+        raise IteError(
+            f"The treatment {table.treatment.name!r} stops or changes between spells, in "
+            f"{place(table.treatment, back[np.argsort(order)])}. Keep the first treatment in all "
+            "later spells, which answers for having begun it."
+        )
+    began = np.where(arm[opens] > 0, 0.0, np.inf)
+    began[person[changed]] = entry[order][changed]
+    return np.asarray(began[person][np.argsort(order)])

@@ -5,12 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ite.core.rows import chunks
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.outcomes.time_to_event.clock import Exits
 
+# Events that a model needs, and the widest log risk: set by judgement, and measured as a whole in
+# `benchmarks/questions.py`.
 _FEWEST, _FEWEST_FOR_TREES = 20, 100
 _MAX_ROWS, _MAX_CELLS = 40_000, 2_000_000
-_CHUNK = 50_000
 _WIDEST = 5.0
 _MEMBERS = 3
 
@@ -27,7 +29,7 @@ def cross_fit_risks(study: Study, exits: Exits, folds: Ints, seed: int) -> Float
     from threadpoolctl import threadpool_limits
 
     shape = (len(study), study.arms, len(exits.periods))
-    if np.count_nonzero(exits.left) < _FEWEST:
+    if np.count_nonzero(exits.left) < _FEWEST or not study.x.shape[1]:
         return np.ones(shape, dtype=np.float32)
     expected = np.empty((len(study), len(exits.periods)))
     for arm in range(study.arms):
@@ -47,7 +49,7 @@ def cross_fit_risks(study: Study, exits: Exits, folds: Ints, seed: int) -> Float
             if not exits.left[seen].any():
                 continue
             model = _fit(study.take(seen), exits.take(seen), expected[seen], seed)
-            for rows in np.array_split(held, len(held) // _CHUNK + 1):
+            for rows in chunks(held):
                 for arm in range(study.arms):
                     scores[:, rows, arm] = model(study.x[rows], arm)
     own_scores = scores[:, np.arange(len(study)), study.t]

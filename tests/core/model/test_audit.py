@@ -67,10 +67,15 @@ def test_every_question_is_audited_explained_and_ranked(question):
     if question == "dose":
         parts, change = (ask(X[:9], T0=1, T1=2) for ask in (model.explain, model.effect))
         assert parts.sum(axis=1).to_numpy() == pytest.approx(change)
-        with pytest.raises(ite.IteError, match="dose"):
-            model.target(X)
+        with pytest.raises(ite.IteError, match="amount"):
+            model.set_params(higher_is_better=True).target(X)
     else:
-        assert X["a"][model.target(X, 0.1)["recommended"] == 1].mean() > 1
+        assert (
+            X["a"][
+                model.set_params(higher_is_better=True).target(X, 0.1)["recommended"] == 1
+            ].mean()
+            > 1
+        )
 
 
 def test_scores_stay_beside_their_rows_when_some_are_left_out(command):
@@ -80,7 +85,7 @@ def test_scores_stay_beside_their_rows_when_some_are_left_out(command):
     with open("rows.csv", "w") as file:
         file.write("\n".join([*lines[:20], ",,,,", *lines[20:]]))
     flags = "-t t -y score -m trees --set rounds=15 --json"
-    done = command(f"fit rows.csv {flags} --scores audit.csv")
+    done = command(f"fit rows.csv -x all {flags} --scores audit.csv")
     found = pd.read_csv("audit.csv").dropna(subset="a").reset_index(drop=True)
 
     assert "is named 'ite_score'" in done.err
@@ -98,7 +103,7 @@ def test_a_model_with_no_scores_says_why(saved):
         _ = ite.Estimator.load(saved).scores_
     X, y, t = trial()
     with pytest.raises(ite.IteError, match="one split"):
-        _ = ite.Estimator(LinePerArm(1)).fit(X, y, treatment=t, propensity=0.5).scores_
+        _ = ite.Estimator(LinePerArm(1)).fit(X, y, treatment=t).scores_
 
 
 def test_a_gap_between_the_two_means_is_explained_and_a_small_one_is_not():

@@ -11,6 +11,7 @@ from known_effects import LinePerArm, people
 from tiny_models import trial
 
 import ite
+from ite.core.model.uses import explaining
 from ite.core.model.uses.explaining import shapley
 
 X = trial(400)[0]
@@ -28,7 +29,9 @@ def test_a_lines_shares_are_its_slopes_times_the_distance_from_the_mean(lines):
     )
 
 
-def test_shares_of_pairwise_interactions_are_shapleys_own():
+@pytest.mark.parametrize("cells", [40, 1000])
+def test_shares_of_pairwise_interactions_are_shapleys_own(monkeypatch, cells):
+    monkeypatch.setattr(explaining, "_CELLS_AT_ONCE", cells)
     rng, groups = np.random.default_rng(0), [[0], [1, 2], [3], [4]]
     x, background = rng.normal(size=(5, 5)), rng.normal(size=(4, 5))
     x[0], x[1, :3] = background[0], background[1, :3]
@@ -70,7 +73,7 @@ def test_shares_are_in_the_users_columns_and_need_no_other_row(tmp_path, command
 
 
 def test_the_background_holds_no_value_of_a_training_row(lines):
-    assert not np.isin(lines._trained.background, X.to_numpy(np.float32)).any()
+    assert not np.isin(lines._model().background, X.to_numpy(np.float32)).any()
 
 
 def test_heavy_weights_do_not_expose_a_row():
@@ -79,8 +82,8 @@ def test_heavy_weights_do_not_expose_a_row():
     with pytest.warns(ite.IteWarning):
         model = ite.Estimator(LinePerArm()).fit(rows, y, treatment=t, sample_weight=weight)
 
-    assert np.isfinite(model._trained.background).all()
-    assert not np.isin(model._trained.background, rows.to_numpy(np.float32)).any()
+    assert np.isfinite(model._model().background).all()
+    assert not np.isin(model._model().background, rows.to_numpy(np.float32)).any()
 
 
 def test_a_released_file_is_listed_and_judged(command):
@@ -113,7 +116,7 @@ def test_a_released_file_explains_from_a_typical_row():
 def test_a_list_and_its_reasons_are_doubted_only_where_no_variation_was_shown(lines):
     rng, table = people(400)
     rows, y = table[["a", "b"]], table["t"] + rng.normal(size=400)
-    flat = ite.Estimator(LinePerArm()).fit(rows, y, treatment=table["t"])
+    flat = ite.Estimator(LinePerArm(), higher_is_better=True).fit(rows, y, treatment=table["t"])
     with pytest.warns(ite.IteWarning, match="may be noise"):
         flat.explain(rows)
     with pytest.warns(ite.IteWarning, match="chosen at random"):

@@ -8,11 +8,11 @@ from html.parser import HTMLParser
 import pytest
 from known_effects import labels_for, simulate, summarise
 
-from ite.core.question.sampling import Estimate
-from ite.core.report.blocks import Row, Table
+from ite.core.inference.findings.goal import Goal
+from ite.core.report.blocks import Grid, Row
 from ite.core.report.drawing.strips import Strip
 from ite.core.report.page import render_report
-from ite.core.stats.findings.goal import Goal
+from ite.core.sampling import Estimate
 from ite.core.study import Feature
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -59,7 +59,7 @@ def summary():
     return summarise(
         study,
         labels=labels_for(study, arms=(MARKUP, MATHS), outcome=MATHS, features=features),
-        goal=Goal(costs=(0, 1)),
+        goal=Goal(True, costs=(0, 1)),
         warnings=(MARKUP,),
         command="ite fit 'a<b>.csv' -t drug",
     )
@@ -107,7 +107,7 @@ def test_with_no_variation_and_like_arms_there_is_no_plot_of_nothing():
 
 
 def test_a_forest_plot_puts_each_mark_in_proportion():
-    table = Table(("", "", ""), [Row(("a", "", ""), Estimate(2, 0.5, 1, 4)), Row(("b",) * 3, -4.0)])
+    table = Grid(("", "", ""), [Row(("a", "", ""), Estimate(2, 0.5, 1, 4)), Row(("b",) * 3, -4.0)])
 
     assert [Strip.of(table).at(value) for value in (-4, 0, 2)] == ["4.0%", "50.0%", "73.0%"]
 
@@ -136,7 +136,7 @@ def test_a_single_split_says_what_is_missing_and_is_the_same_each_time():
     summary = summarise(simulate(arms=3), folds=1)
     html = render_report(summary)
 
-    assert "--set folds=5" in html and "Qini" not in html
+    assert "several folds" in html and "Qini" not in html
     assert html == render_report(summary)
 
 

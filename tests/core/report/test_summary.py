@@ -2,23 +2,21 @@ import copy
 import json
 
 import attrs
-import numpy as np
 import pytest
 from known_effects import labels_for, simulate, summarise
 
 from ite.core.errors import IteError
+from ite.core.inference.findings.goal import Goal
+from ite.core.inference.findings.results import Condition
 from ite.core.question.words import Measure
 from ite.core.report.phrases import Units, condition_text
 from ite.core.report.summary import Summary
-from ite.core.stats.analysis import recommend
-from ite.core.stats.findings.goal import Goal
-from ite.core.stats.findings.results import Condition
 from ite.core.study import Feature
 
 
 @pytest.fixture(scope="module")
 def summary():
-    return summarise(simulate(rows=1500, arms=3), goal=Goal(costs=(0, 0.5, 0), budget=0.4))
+    return summarise(simulate(rows=1500, arms=3), goal=Goal(True, costs=(0, 0.5, 0), budget=0.4))
 
 
 def paths(value, path=()):
@@ -68,7 +66,7 @@ def test_its_size_does_not_grow_with_the_rows():
 
 @pytest.mark.parametrize("junk", [None, -1, 10**400, 1e140, float("nan"), "text", [], {}], ids=type)
 def test_a_damaged_summary_is_refused_or_else_is_usable(junk):
-    data = summarise(simulate(), goal=Goal(costs=(0, 1), budget=0.3)).to_dict()
+    data = summarise(simulate(), goal=Goal(True, costs=(0, 1), budget=0.3)).to_dict()
     refused = 0
     for path in paths(data):
         try:
@@ -78,7 +76,6 @@ def test_a_damaged_summary_is_refused_or_else_is_usable(junk):
             refused += 1
         else:
             assert "Trust?" in repr(summary) and "Methods" in summary.text(full=True)
-            assert recommend(summary, np.zeros((1, 2)))[0].shape == (1,)
     assert refused > 50
 
 

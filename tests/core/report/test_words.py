@@ -4,16 +4,15 @@ import attrs
 import pytest
 from known_effects import labels_for, simulate, summarise
 
-from ite.core.question.codebook import Entry
-from ite.core.question.evidence import Balance
-from ite.core.question.sampling import Estimate
+from ite.core.inference.findings.actions import Rival
+from ite.core.inference.findings.goal import Goal
+from ite.core.inference.findings.results import Condition
+from ite.core.question.codebook import Described
+from ite.core.question.diagnostics import Balance
 from ite.core.report.words import methods, names, trust
 from ite.core.report.words.verdict import Verdict
-from ite.core.stats.findings.actions import Rival
-from ite.core.stats.findings.goal import Goal
-from ite.core.stats.findings.results import Condition
+from ite.core.sampling import Estimate
 from ite.core.study import Feature
-from ite.plugins.designs.cautions import imbalance
 
 
 @pytest.fixture(scope="module")
@@ -33,12 +32,22 @@ def with_arm(summary, **changes):
 @pytest.mark.parametrize(
     ("variation", "goal", "decision", "worth"),
     [
-        (0, Goal(), "Choose low for all", r"(0\.9|1\.0)\d more per row"),
-        (0, Goal(budget=0.3), "Choose low for 30% of rows", r"0\.[23]\d more per row"),
+        (0, Goal(True), "Choose low for all", r"(0\.9|1\.0)\d more per row"),
+        (0, Goal(True, budget=0.3), "Choose low for 30% of rows", r"0\.[23]\d more per row"),
         (0, Goal(False), "This outcome argues against low", r"\S+ less per row without it"),
-        (0, Goal(costs=(0, 2)), "After costs, this outcome argues against low", "A net gain .*"),
-        (0, Goal(costs=(0, 1)), "The data do not decide", "No gain is shown"),
-        (1, Goal(costs=(0, 1)), r"Choose low for the [45]\d% that the model picks", "A net .*"),
+        (
+            0,
+            Goal(True, costs=(0, 2)),
+            "After costs, this outcome argues against low",
+            "A net gain .*",
+        ),
+        (0, Goal(True, costs=(0, 1)), "The data do not decide", "No gain is shown"),
+        (
+            1,
+            Goal(True, costs=(0, 1)),
+            r"Choose low for the [45]\d% that the model picks",
+            "A net .*",
+        ),
     ],
 )
 def test_the_decision_follows_the_truth(variation, goal, decision, worth):
@@ -65,7 +74,7 @@ def test_the_best_arm_names_those_that_may_do_as_well():
 
     assert "may do as well" not in summarise(study).verdict
     assert "may do as well" in summarise(level).verdict
-    assert "may do as well" not in summarise(level, goal=Goal(costs=(0, 0.6, 0))).verdict
+    assert "may do as well" not in summarise(level, goal=Goal(True, costs=(0, 0.6, 0))).verdict
 
 
 def test_events_are_counted_in_the_direction_that_is_wanted():
@@ -112,12 +121,10 @@ def test_rounding_never_puts_a_clear_effects_limit_at_zero(plain):
     ("after", "words"),
     [(0.05, "within the usual limit"), (0.12, "chance could leave it"), (0.4, "does not balance")],
 )
-def test_the_balance_line_agrees_with_the_warning(plain, after, words):
+def test_the_balance_line_allows_for_chance(plain, after, words):
     gaps = (Balance("x0", 0.7, after),)
-    warned = any(imbalance("low", gaps, plain.arms["low"].overlap))
 
     assert words in trust.balance_sentence(with_arm(plain, balance=gaps))
-    assert warned == (words == "does not balance")
 
 
 def test_trust_is_withheld_after_a_warning_or_where_a_known_confounder_would_do(plain):
@@ -125,19 +132,18 @@ def test_trust_is_withheld_after_a_warning_or_where_a_known_confounder_would_do(
     weak = with_arm(plain, confounders=(attrs.evolve(known, to_erase=1.5, to_doubt=0.8),))
     strong = with_arm(plain, confounders=(attrs.evolve(known, to_erase=3.0, to_doubt=2.5),))
 
-    assert trust.trust(strong).lead.startswith("Yes") and "3.0 times" in strong.verdict
+    assert trust.trust(strong).lead.startswith("Only if") and "3.0 times" in strong.verdict
     assert trust.trust(weak).lead.startswith("With care")
-    assert trust.trust(attrs.evolve(weak, known_propensity=True)).lead.startswith("Yes")
-    assert trust.trust(attrs.evolve(strong, warnings=("Oh.",))).lead.startswith("Only after")
+    assert trust.trust(attrs.evolve(strong, warnings=("Oh.",))).tone == "doubt"
 
 
 @pytest.mark.parametrize(
     ("arms", "entry", "expected"),
     [
-        (("0", "1"), Entry(label="aspirin"), ["no aspirin", "aspirin"]),
-        (("1", "0"), Entry(label="aspirin"), ["aspirin = 1", "aspirin = 0"]),
-        (("1", "2"), Entry(values={"1": "diet", "2": "surgery"}), ["diet", "surgery"]),
-        (("no", "yes"), Entry(), ["drug = no", "drug = yes"]),
+        (("0", "1"), Described(label="aspirin"), ["no aspirin", "aspirin"]),
+        (("1", "0"), Described(label="aspirin"), ["aspirin = 1", "aspirin = 0"]),
+        (("1", "2"), Described(values={"1": "diet", "2": "surgery"}), ["diet", "surgery"]),
+        (("no", "yes"), Described(), ["drug = no", "drug = yes"]),
     ],
 )
 def test_arms_are_named_as_far_as_the_codebook_allows(plain, arms, entry, expected):
@@ -153,9 +159,9 @@ def test_rules_name_levels_and_do_not_take_a_count_for_a_flag():
     sex = Feature(column="sex", kind="level", level="Male", other="Female")
     features = (Feature(column="kids"), Feature(column="age"), Feature(column="ill"), sex)
     book = {
-        "kids": Entry(label="children", values={"0": "none", "1": "one"}),
-        "age": Entry(unit="years"),
-        "ill": Entry(label="health", values={"0": "good", "1": "poor"}),
+        "kids": Described(label="children", values={"0": "none", "1": "one"}),
+        "age": Described(unit="years"),
+        "ill": Described(label="health", values={"0": "good", "1": "poor"}),
     }
     summary = summarise(study, labels=labels_for(study, features=features))
     conditions = [Condition(0, 0.0, True), Condition(1, 50.0, False)]

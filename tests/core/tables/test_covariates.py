@@ -6,10 +6,11 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from known_effects import build_study, features
 
-from ite.core import limits
+from ite.core import codec, limits
 from ite.core.errors import IteError, IteWarning
-from ite.core.tables import ReadOptions, build_study, read_table
+from ite.core.tables import ReadOptions, read_table
 from ite.core.tables.cells import column
 from ite.core.tables.cells import values as parsed
 from ite.core.tables.cells.column import Quantities
@@ -28,7 +29,7 @@ def build(values, name="c", **options):
 
 
 def encode(schema, values):
-    return schema.encode(pd.DataFrame({"c": values, "z": 0}))[:, :-1].tolist()
+    return features(schema, pd.DataFrame({"c": values, "z": 0}))[:, :-1].tolist()
 
 
 @pytest.mark.parametrize("dtype", ["float64", "Int64", "Float32", "int64[pyarrow]", object, "str"])
@@ -185,18 +186,16 @@ def test_levels_match_by_value_whatever_their_codes():
 def test_a_new_level_is_rare_or_else_missing_or_else_the_commonest():
     with_rare = build(["a", "b"] * 29 + ["y", "z"])[1]
     assert encode(with_rare, ["new"]) == encode(with_rare, ["y"]) == [[0, 0, 1]]
-    with pytest.warns(IteWarning, match="read as missing"):
-        assert encode(build(["a", "b", None])[1], ["new"]) == [[0, 0, 1]]
-    with pytest.warns(IteWarning, match="read as 'b'"):
-        assert encode(build(["a", "b", "b", "c"])[1], ["new"]) == [[0, 1, 0]]
+    assert encode(build(["a", "b", None])[1], ["new"]) == [[0, 0, 1]]
+    assert encode(build(["a", "b", "b", "c"])[1], ["new"]) == [[0, 1, 0]]
 
 
 def test_a_rare_level_is_not_saved():
-    assert "Smith" not in str(build(["a", "b"] * 29 + ["Smith"] * 2)[1].to_dict())
+    assert "Smith" not in str(codec.encode(build(["a", "b"] * 29 + ["Smith"] * 2)[1]))
 
 
 def test_only_the_commonest_levels_get_a_column():
-    study, _, reading = build([f"town {i % 150}" for i in range(900)])
+    study, _, reading = build([f"town {i % 150}" for i in range(3000)])
     assert study.x.shape[1] == limits.MAX_KEPT_LEVELS + 2
     assert "50 rare screened as groups" in reading.columns[2].note
 
@@ -217,13 +216,13 @@ def test_a_stray_cell_never_turns_numbers_into_a_category(cell, cause):
 
 
 def test_a_short_scale_with_a_word_is_a_category_with_a_warning():
-    with pytest.warns(IteWarning, match="looks like numbers, but has 'refused'"):
+    with pytest.warns(IteWarning, match="as categories.* has 'refused'"):
         assert len(build(["1", "2", "3", "refused"])[1].features) == 5
     assert len(build(["1", "2", "3", "refused"], categorical=["c"])[1].features) == 5
 
 
 def test_a_word_in_most_rows_does_not_hide_the_numbers():
-    with pytest.warns(IteWarning, match="looks like numbers, but has 'none'"):
+    with pytest.warns(IteWarning, match="as categories.* has 'none'"):
         build(["none"] * 9 + ["1.5", "2.5", "4"])
 
 
@@ -253,7 +252,7 @@ def test_distinct_measurements_are_not_identifiers():
 def test_a_constant_is_left_out_and_not_needed_later():
     _, schema, reading = build([3])
     assert (reading.columns[2].role, reading.columns[2].kind) == ("left out", "constant")
-    assert schema.encode(pd.DataFrame({"z": [4]})).tolist() == [[4]]
+    assert features(schema, pd.DataFrame({"z": [4]})).tolist() == [[4]]
 
 
 @pytest.mark.parametrize("values", [1.7e12 + np.arange(3), 1e-60 * np.arange(3), [0, 1e60, 2e60]])

@@ -6,12 +6,12 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeRegressor
 
+from ite.core.blending.weighing import Entrants, choose_blend, outcome_weights
 from ite.core.errors import IteError, IteWarning
 from ite.core.folds import make_folds
 from ite.core.learner import Fitted, Learner, train
 from ite.core.run import Run
 from ite.plugins.learners.stack.learner import Stack
-from ite.core.blending.weighing import Entrants, choose_blend, outcome_weights
 
 PLAIN = {"line": LinearRegression(), "mean": DummyRegressor(), "tree": DecisionTreeRegressor()}
 

@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+from known_effects import build_study, features
 
-from ite.core.errors import IteError, IteWarning
-from ite.core.tables import Schema, build_study, read_table
+from ite.core import codec
+from ite.core.errors import IteError
+from ite.core.tables import Schema, read_table
+from ite.core.tables.cells.notes import Notes
 
 pytestmark = pytest.mark.filterwarnings("error::ite.core.errors.IteWarning")
 ROWS = np.arange(66)
@@ -36,11 +39,18 @@ def test_a_label_that_no_row_has_changes_nothing(saved):
     assert build(saved(x={-9: "Refused"}))[0].x[:3].tolist() == [[1], [2], [3]]
 
 
-def test_labels_on_some_values_leave_numbers_and_are_named_where_used(saved):
-    with pytest.warns(IteWarning, match="0 'None' in 6 rows, 10 'Worst' in 6 rows") as heard:
-        study, _ = build(saved(y={0: "None", 5: "5", 10: "Worst"}, z={0: "a", 1: "a"}))
+def test_labels_on_some_values_leave_numbers(saved):
+    study, _ = build(saved(y={0: "None", 5: "5", 10: "Worst"}, z={0: "a", 1: "a"}))
     assert study.y.tolist() == TABLE["y"].tolist()
-    assert not any("'z'" in str(warning.message) for warning in heard)
+
+
+def test_the_frame_and_its_columns_carry_the_labels_of_codes(saved):
+    table = TABLE.assign(y=TABLE["y"].replace({3: 999, 4: -9}))
+    frame = saved(table, y={999: "Verweigert", -9: "不知道", -8: "Unused"})
+
+    assert frame["y"].tolist() == table["y"].tolist()
+    for part in (frame, frame[["y"]], frame["y"][:5]):
+        assert Notes.of(part).value_labels == {"y": {-9: "不知道", 999: "Verweigert"}}
 
 
 def test_labels_on_all_values_make_a_category_whose_codes_stay_apart(saved):
@@ -54,8 +64,7 @@ def test_the_code_zero_is_the_control_and_the_code_one_is_yes(saved):
     assert (build(frame)[1].arms[0], build(frame)[1].positive) == ("standard", "ill")
     schema = build(frame, control="1", positive="0")[1]
     assert (schema.arms[0], schema.positive) == ("No salt diet", "well")
-    with pytest.warns(IteWarning, match="'drug' is taken for the control .* code is 0"):
-        build(saved(t={0: "drug", 1: "placebo"}))
+    assert build(saved(t={0: "drug", 1: "placebo"}))[1].arms[0] == "placebo"
 
 
 def test_a_labelled_scale_can_be_read_as_its_codes(saved):
@@ -68,17 +77,16 @@ def test_a_labelled_scale_can_be_read_as_its_codes(saved):
 def test_new_rows_are_read_as_the_model_read_its_own(saved):
     labelled = saved(x=THIRDS)
     for schema in (build(TABLE)[1], build(TABLE, categorical=["x"])[1]):
-        np.testing.assert_array_equal(schema.encode(labelled), schema.encode(TABLE))
+        np.testing.assert_array_equal(features(schema, labelled), features(schema, TABLE))
 
     study, schema = build(labelled)
-    with pytest.warns(IteWarning):
-        rows = schema.encode(saved(pd.DataFrame({"x": [1, 2, 3, 4]}), x=THIRDS))
+    rows = features(schema, saved(pd.DataFrame({"x": [1, 2, 3, 4]}), x=THIRDS))
     np.testing.assert_array_equal(rows[:3], study.x[:3])
 
 
 def test_variable_labels_are_kept_with_the_model(saved):
     schema = build(saved(titles={"x": "Tier", "y": "Pain, 0 to 10", "z": "Unused"}))[1]
-    kept = Schema.from_dict(schema.to_dict()).variable_labels
+    kept = codec.decode(codec.encode(schema), Schema, "schema").variable_labels
     assert kept == {"x": "Tier", "y": "Pain, 0 to 10"}
 
 

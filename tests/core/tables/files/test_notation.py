@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from known_effects import build_study
 
 from ite.core.errors import IteError
-from ite.core.tables import ReadOptions, build_study, read_table
+from ite.core.tables import ReadOptions, read_table
 from ite.core.tables.cells import numbers
 
-FIT = "-t t -y y --model trees --set rounds=2 -o m.ite"
+FIT = "-t t -y y --drop y --model trees --set rounds=2 -o m.ite"
 SWAP = {ord(","): ".", ord("."): ","}
 
 
