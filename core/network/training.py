@@ -19,10 +19,11 @@ _MOST_BATCHES = 200
 # Distances between arms are quadratic in a batch's rows.
 _VALIDATION_BATCH = 700
 _MOST_VALIDATION_BATCHES = 30
-# Unless `patience` is given, a stage waits for a gain for this many steps, and for this share of
-# its epochs so far. These and the defaults of `Training` did best on `benchmarks/real_shapes.py`.
+# Unless `patience` is given, a stage ends once so many steps have lowered its loss by less than a
+# share GAIN / sqrt(rows), the order of its standard error. Effects move the loss far less than
+# outcomes do. These, and the defaults of `Training`, were chosen on real shapes.
 _PATIENT_STEPS = 60
-_PATIENT_SHARE = 0.25
+_GAIN, _EFFECT_GAIN = 0.7, 0.03
 
 
 @interface("optimiser")
@@ -128,6 +129,7 @@ class Plan:
     `share` and `validation_share` are the fractions of a member's rows that one epoch looks at.
     """
 
+    rows: int
     batches: int
     share: float
     validation_batches: int
@@ -139,10 +141,12 @@ class Plan:
     def epochs(self) -> int:
         return math.ceil(self.steps / self.batches)
 
-    def patience(self, training: Training, epoch: int) -> int:
-        """How many epochs to wait for a gain."""
-        by_steps = math.ceil(_PATIENT_STEPS / self.batches)
-        return training.patience or max(by_steps, int(epoch * _PATIENT_SHARE), 2)
+    def patience(self, training: Training, *, effect: bool) -> tuple[int, float]:
+        """How many epochs to wait for a gain, and the share of the loss that counts as one."""
+        if training.patience:
+            return training.patience, 0.0
+        gain = (_EFFECT_GAIN if effect else _GAIN) / math.sqrt(self.rows)
+        return max(math.ceil(_PATIENT_STEPS / self.batches), 2), gain
 
     def lasting(self, training: Training) -> Self:
         """This plan, for as long as `training` says."""
@@ -160,6 +164,7 @@ def make_plan(training: Training, rows: int, folds: int) -> Plan:
     valid_needed = max(math.ceil(valid_rows / _VALIDATION_BATCH), 1)
     valid_batches = min(valid_needed, _MOST_VALIDATION_BATCHES)
     return Plan(
+        rows=rows,
         batches=batches,
         share=batches / needed,
         validation_batches=valid_batches,

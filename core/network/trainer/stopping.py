@@ -34,7 +34,7 @@ class Stopping:
         plan: Plan,
     ) -> None:
         self._objective, self._stage, self._training = objective, stage, training
-        self._plan = plan
+        self._patience, self._gain = plan.patience(training, effect=stage.effect)
         teams = np.array([-1 - i if m.team is None else m.team for i, m in enumerate(members)])
         self._teammates = teams[:, None] == teams
         self.best = {key: value.clone() for key, value in objective.state_dict().items()}
@@ -45,6 +45,7 @@ class Stopping:
         }
         shape = (len(objective.noise_level), objective.network.shape.arms if each_arm else 1)
         self._lowest = np.full(shape, np.inf)
+        self._to_beat = np.full(shape, np.inf)
         self._waited = np.zeros(shape, dtype=int)
         self._done = np.zeros(shape, dtype=bool)
         self.best_epoch = np.zeros(shape[0], dtype=int)
@@ -57,6 +58,7 @@ class Stopping:
         self.best = {k: select(v, members, positions) for k, v in self.best.items()}
         self._lowest, self._waited = self._lowest[chosen], self._waited[chosen]
         self.best_epoch, self._done = self.best_epoch[chosen], self._done[chosen]
+        self._to_beat = self._to_beat[chosen]
         self._teammates = self._teammates[np.ix_(chosen, chosen)]
         self._follow()
 
@@ -74,11 +76,13 @@ class Stopping:
         tracks = self._lowest.shape[1]
         means = torch.stack(results).mean(dim=0).cpu().numpy()
         scores = self._pooled(means[:, :tracks])
-        better = (scores < self._lowest) | (self._training.monitor == "last")
-        improved = better & ~self._done
+        unwatched = self._training.monitor == "last"
+        improved = ((scores < self._lowest) | unwatched) & ~self._done
+        gained = improved & ((scores < self._to_beat) | unwatched)
+        self._to_beat = np.where(gained, scores - self._gain * abs(scores), self._to_beat)
         self._lowest = np.where(improved, scores, self._lowest)
-        self._waited = np.where(improved, 0, self._waited + 1)
-        self._done |= self._waited >= self._plan.patience(self._training, epoch)
+        self._waited = np.where(gained, 0, self._waited + 1)
+        self._done |= self._waited >= self._patience
         self.best_epoch[improved.any(axis=1)] = epoch
         if improved.any():
             self._remember(improved)
