@@ -164,6 +164,9 @@ class Learner(ABC):
     def check(self) -> None:  # noqa: B027
         """Raise an `IteError` if this recipe cannot be trained."""
 
+    def check_regression(self) -> None:  # noqa: B027
+        """Raise an `IteError` if a part of this recipe would do nothing in a study with one arm."""
+
     def with_options(self, options: Mapping[str, Any] | None = None, /, **more: Any) -> Self:
         """A copy with options changed, named as for `--set`: `epochs`, "grl.lambda_0"."""
         return with_options(self, {**(options or {}), **more})

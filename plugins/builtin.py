@@ -1,6 +1,7 @@
 """Registers everything built in, through the hook that other packages use."""
 
 from ite.core.network.inputs import Plain
+from ite.core.network.sampler import Shuffled
 from ite.core.network.trainer.spec import Spec
 from ite.core.registry import Registry, hookimpl
 from ite.plugins.checks.clusters import Clusters
@@ -65,6 +66,7 @@ from ite.plugins.treatments.dose.treatment import Dose
 
 _CLASSES: dict[str, type] = {
     "network": Spec,
+    "shuffled": Shuffled,
     "plain": Plain,
     "curves": curves.GatedCurves,
     "identity": representations.Identity,

@@ -23,14 +23,14 @@ from ite.plugins.parts.representations import MLP
 
 TRAINING = Training(weight_decay=1e-4)
 
-# The papers' layers are about three times as wide, and one more deep. On real shapes that is
-# slower and no more accurate. Their presets put them back.
-_WIDTHS = {
-    1: {"shared": 64},
-    3: {"confounders": 48, "instruments": 16, "adjustment": 16},
-    5: {"confounders": 32, "instruments": 32, "adjustment": 16, "control": 16, "treated": 16},
+# The papers' networks are wider and deeper. On real shapes that is slower and no more accurate.
+# Their presets put those sizes back.
+WIDTHS = {
+    1: {"shared": 56},
+    3: {"confounders": 40, "instruments": 16, "adjustment": 16},
+    5: {"confounders": 32, "instruments": 16, "adjustment": 16, "control": 16, "treated": 16},
 }
-_HEAD = (32,)
+OUTCOME_WIDTHS, PROPENSITY_WIDTHS = (24,), (12,)
 
 
 def compose(
@@ -49,11 +49,11 @@ def compose(
     added where a part needs one. With 3 or 5, orthogonality is on unless a regularizer is "none".
     `options` are as for `--set`.
     """
-    if reps not in _WIDTHS:
+    if reps not in WIDTHS:
         raise IteError(
             f"reps must be 1, 3 or 5, but got {reps!r}. For another wiring, edit a spec file."
         )
-    names = list(_WIDTHS[reps])
+    names = list(WIDTHS[reps])
     chosen = _parts("representation", representation)
     balancers = [attrs.evolve(b, on=b.on or (names[0],)) for b in _parts("balancer", balancer)]
     regularizers = _parts("regularizer", regularizer)
@@ -65,8 +65,8 @@ def compose(
     )
     spec = Spec(
         representations={
-            name: chosen[0] if chosen else MLP(widths=(width,) * 2)
-            for name, width in _WIDTHS[reps].items()
+            name: chosen[0] if chosen else MLP(widths=(width,))
+            for name, width in WIDTHS[reps].items()
         },
         heads=_wired_heads(reps, _parts("head", head), wants_propensity=wants_propensity),
         balancers=balancers,
@@ -80,7 +80,7 @@ def compose(
 
 def _wired_heads(reps: int, given: list[Head], *, wants_propensity: bool) -> dict[str, Head]:
     outcome = [head for head in given if not isinstance(head, TreatmentHead)] or [
-        PerArm(widths=_HEAD)
+        PerArm(widths=OUTCOME_WIDTHS)
     ]
     propensity: list[Head] = [head for head in given if isinstance(head, TreatmentHead)]
     if len(outcome) > 1 or len(propensity) > 1:
@@ -88,7 +88,7 @@ def _wired_heads(reps: int, given: list[Head], *, wants_propensity: bool) -> dic
             "Give at most one outcome head and one propensity head. For more, edit a spec file."
         )
     if not propensity and (reps > 1 or wants_propensity):
-        propensity = [Propensity(widths=_HEAD if reps > 1 else ())]
+        propensity = [Propensity(widths=PROPENSITY_WIDTHS if reps > 1 else ())]
     heads = {
         "outcome": attrs.evolve(
             outcome[0],

@@ -3,7 +3,9 @@
 from typing import Any
 
 from ite.core.spec.preset import Preset
+from ite.plugins.compose import OUTCOME_WIDTHS, PROPENSITY_WIDTHS, WIDTHS
 from ite.plugins.models import MODELS
+from ite.plugins.parts.regularizers import Orthogonality
 
 _TRAINING = {
     "training.input_stage": "plain",
@@ -21,18 +23,20 @@ _TRAINING = {
     "training.scale_covariates": False,
     "training.scale_outcome": False,
 }
-# A network with sizes or an optimiser of its own keeps them.
+_PAPER_WIDTHS = {1: (200,), 3: (150, 50, 50), 5: (100, 100, 50, 50, 50)}
+# A network with sizes, an optimiser or a strength of its own keeps them.
 _SWAPS = (
-    ("training.optimiser", "adamw", "adam"),
-    ("shared.mlp.widths", (64, 64), (200,) * 3),
-    ("confounders.mlp.widths", (48, 48), (150,) * 3),
-    *((f"{name}.mlp.widths", (32, 32), (100,) * 3) for name in ("confounders", "instruments")),
+    ({"training.optimiser": "adamw"}, {"training.optimiser": "adam"}),
+    ({"orthogonality.weight": Orthogonality().weight}, {"orthogonality.weight": 0.01}),
+    ({"outcome.per-arm.widths": OUTCOME_WIDTHS}, {"outcome.per-arm.widths": (100, 100)}),
+    ({"propensity.widths": PROPENSITY_WIDTHS}, {"propensity.widths": (100, 100)}),
     *(
-        (f"{name}.mlp.widths", (16, 16), (50,) * 3)
-        for name in ("instruments", "adjustment", "control", "treated")
+        (
+            {f"{name}.mlp.widths": (width,) for name, width in WIDTHS[reps].items()},
+            {f"{name}.mlp.widths": (w,) * 3 for name, w in zip(WIDTHS[reps], paper, strict=True)},
+        )
+        for reps, paper in _PAPER_WIDTHS.items()
     ),
-    ("outcome.per-arm.widths", (32,), (100, 100)),
-    ("propensity.widths", (32,), (100, 100)),
 )
 _RESIDUAL_PAPER = ("nn4", "bnn", "cfr", "cfr-wasserstein", "rcn", "rcn-wasserstein")
 _EXCEPTIONS: dict[str, dict[str, Any]] = {

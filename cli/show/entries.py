@@ -32,9 +32,7 @@ def print_entry(entry: Entry) -> None:
         print(f"{entry.summary}\n")
         common = entry.value.networks
         rows = [("any network", _listed(common))]
-        rows += [
-            (f"with {_listed({k: old})}", _listed({k: new})) for k, old, new in entry.value.swaps
-        ]
+        rows += [(f"with {_listed(old)}", _listed(new)) for old, new in entry.value.swaps]
         for model, options in entry.value.models.items():
             if own := {k: v for k, v in options.items() if common.get(k) != v}:
                 rows.append((model, _listed(own)))

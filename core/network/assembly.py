@@ -235,7 +235,6 @@ class Network(nn.Module):
             batch=batch,
             weighted=batch,
             features={name: own for name, own in features.items() if name != DIRECT},
-            direct={name: own for name, own in features.items() if name == DIRECT},
             latents=latents,
             outputs=outputs,
             outcome=self._expected(predicting, outputs[predicting]),

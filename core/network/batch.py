@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import attrs
 from torch import Tensor
 
+from ite.core.errors import IteError
 from ite.core.network.context import NORMAL, UNIFORM, Context
 from ite.core.rows import per_row
 
@@ -98,7 +99,6 @@ class Pass:
     propensity: Tensor | None
     outputs: Mapping[str, Tensor]
     weighted: Batch
-    direct: Mapping[str, Tensor] = attrs.field(factory=dict, repr=False)
 
     @property
     def binary(self) -> bool:
@@ -107,6 +107,10 @@ class Pass:
 
     def every_arm(self) -> Tensor:
         """(members, rows, arms): `outcome` as it would be in each arm."""
-        features, head = {**self.features, **self.direct}, self.network.spec.outcome_head
-        outcomes: Tensor = self.network.every_arm(features, head)
+        if self.network.shape.direct:
+            raise IteError(
+                "A part of this network compares a row's arms with every_arm(), but a dose has "
+                "none. Leave that part out, or compare arms."
+            )
+        outcomes: Tensor = self.network.every_arm(self.features, self.network.spec.outcome_head)
         return outcomes

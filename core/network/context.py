@@ -16,6 +16,7 @@ from ite.core.network.kernels.recording import from_host, in_numpy
 Law = Callable[..., Any]
 NORMAL: Law = np.random.Generator.standard_normal
 UNIFORM: Law = np.random.Generator.random
+_BITS = 2**32 - 1
 
 
 class Context:
@@ -32,6 +33,7 @@ class Context:
         self._sizes: tuple[int, ...] = ()
         self._weight: Tensor | None = None
         self._fixed: int | None = None
+        self._seeds_on_device: tuple[list[int], Tensor] | None = None
 
     def __deepcopy__(self, memo: object) -> Self:
         """A copy of a layer still belongs to the same network."""
@@ -55,18 +57,45 @@ class Context:
     def draw(self, law: Law, shape: Sequence[int], device: torch.device) -> Tensor:
         """(members, rows, ...) draws. Equal representations multiply the first axis."""
         blocks = self._blocks(shape)
-        values = torch.empty(tuple(shape))
-        by_member = in_numpy(values).reshape(len(self.seeds), -1, shape[1], math.prod(shape[2:]))
         if self._fixed is None:
             self.draws += 1
-            self._fill(by_member, law, blocks, (2, self.draws))
-            from_host(partial(self._refill, by_member, law, blocks), values)
         else:
             self._fixed += 1
-            fill = partial(self._fill, by_member, law, blocks, (3, self._fixed))
-            fill()
-            from_host(fill, values)
-        return values.to(device)
+        key = (2, self.draws) if self._fixed is None else (3, self._fixed)
+        if device.type != "cpu":
+            uniform = self.hashed(shape, blocks, key, device)
+            return uniform if law is UNIFORM else (2 * uniform - 1).erfinv() * math.sqrt(2)
+        values = torch.empty(tuple(shape))
+        by_member = in_numpy(values).reshape(len(self.seeds), -1, shape[1], math.prod(shape[2:]))
+        fill = partial(self._fill, by_member, law, blocks, key)
+        fill()
+        refill = partial(self._refill, by_member, law, blocks)
+        from_host(refill if self._fixed is None else fill, values)
+        return values
+
+    def hashed(
+        self,
+        shape: Sequence[int],
+        blocks: dict[int, int],
+        key: tuple[int, int],
+        device: torch.device,
+    ) -> Tensor:
+        """Uniform draws made on `device`, each a hash of its member's seed, the key and its place.
+
+        torch's generators would make a row's draw depend on how many rows lie beside it.
+        """
+        if self._seeds_on_device is None or self._seeds_on_device[0] != self.seeds:
+            low = [seed & _BITS for seed in self.seeds]
+            self._seeds_on_device = list(self.seeds), _mixed(torch.tensor(low).to(device))
+        copies, width = shape[0] // len(self.seeds), math.prod(shape[2:])
+        pieces = []
+        for arm, size in blocks.items():
+            salt = int(np.random.SeedSequence([*key, arm]).generate_state(1)[0])
+            streams = _mixed(self._seeds_on_device[1] ^ salt).view(-1, 1, 1, 1)
+            places = torch.arange(size * copies * width, device=device).view(size, copies, width)
+            pieces.append(_mixed(_mixed(places.transpose(0, 1)) ^ streams))
+        # 23 bits and a half fit single precision, so no draw is 0 or 1.
+        return (((torch.cat(pieces, dim=2) >> 9) + 0.5) / 2**23).reshape(tuple(shape))
 
     def _blocks(self, shape: Sequence[int]) -> dict[int, int]:
         """The number of rows of each arm that a tensor of this shape holds."""
@@ -95,3 +124,10 @@ class Context:
                 block = law(rng, (size, own.shape[0], own.shape[2]), dtype=np.float32)
                 own[:, start : start + size] = block.swapaxes(0, 1)
                 start += size
+
+
+def _mixed(bits: Tensor) -> Tensor:
+    """A one-to-one hash of 32 bits, with the multipliers found by Wellons's hash prospector."""
+    bits = (bits ^ bits >> 16) * 0x21F0AAAD & _BITS
+    bits = (bits ^ bits >> 15) * 0x735A2D97 & _BITS
+    return bits ^ bits >> 15

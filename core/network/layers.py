@@ -7,7 +7,7 @@ has, since the trainer drops those that have finished.
 import copy
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import attrs
 import torch
@@ -104,7 +104,10 @@ class Departures(nn.Module):
 
 
 class Adapter(nn.Module):
-    """Gives a plain module the member axis, by calling it once with each member's weights."""
+    """Gives a plain module the member axis, by calling it once with each member's weights.
+
+    What was made in evaluation mode stays in it, so frozen batch statistics stay as they are.
+    """
 
     def __init__(self, modules: Sequence[nn.Module]) -> None:
         super().__init__()
@@ -112,6 +115,13 @@ class Adapter(nn.Module):
         states = [module.state_dict() for module in modules]
         for name in states[0]:
             replace_tensor(self.plain, name, torch.stack([state[name] for state in states]))
+        self._resting = [name for name, each in self.plain.named_modules() if not each.training]
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for name in self._resting:
+            self.plain.get_submodule(name).training = False
+        return self
 
     def forward(self, x: Tensor, *shared: Any) -> Tensor:
         stacked = self.plain.state_dict(keep_vars=True)

@@ -11,6 +11,7 @@ from ite.core import limits
 from ite.core.errors import IteError
 from ite.core.network.inputs import InputStage
 from ite.core.network.layers import Init
+from ite.core.network.sampler import Sampler
 from ite.core.options import named, option, secondary
 from ite.core.registry import INTERFACES, interface, registry
 
@@ -77,6 +78,7 @@ class Training:
     epochs: int = option(300, low=1, high=1e6)
     steps: int | None = option(None, low=1, high=1e8)
     batch_size: int | None = option(None, low=1, high=1e6)
+    sampler: str | Sampler = named("sampler", "shuffled")  # noqa: RUF009
     smallest_batch: int = option(256, low=1, high=1e6)
     full_batch_below: int = option(0, high=1e6)
     averaging: float = option(0.15, high=1)
@@ -98,6 +100,11 @@ class Training:
     def chosen_input_stage(self) -> InputStage:
         stage: InputStage = _chosen("input-stage", self.input_stage)
         return stage
+
+    @property
+    def chosen_sampler(self) -> Sampler:
+        sampler: Sampler = _chosen("sampler", self.sampler)
+        return sampler
 
     def validates_on(self, folds: int) -> bool:
         """Whether members are watched on the folds that they leave out, and keep no rows back."""

@@ -128,8 +128,8 @@ class Wiring:
 
     def _trains_plainly(self) -> bool:
         training = self.training
-        names = training.input_stage, training.optimiser, training.schedule
-        usual = names == ("curves", "adamw", "constant")
+        names = training.input_stage, training.optimiser, training.schedule, training.sampler
+        usual = names == ("curves", "adamw", "constant", "shuffled")
         phased = self.phases or any(part.own_phases("part") for part in self._unnamed())
         return usual and training.monitor in WATCHES and not phased
 
@@ -197,7 +197,8 @@ class Wiring:
         for name, phase in stage.phases.items():
             try:
                 training = phase.training(self.training)
-                training.chosen_optimiser, training.chosen_schedule, self.input_stage  # noqa: B018
+                training.chosen_optimiser, training.chosen_schedule  # noqa: B018
+                training.chosen_input_stage, training.chosen_sampler  # noqa: B018
                 for given, known in ((phase.moves, parts), (phase.lowers, losses)):
                     for piece in given:
                         if (part := piece.removeprefix("-").partition(".")[0]) not in known:

@@ -14,18 +14,18 @@ from ite.core.spec.overrides import options_of
 class Preset:
     """Options as `--set` takes them: for models by name, and `networks` for other networks.
 
-    `swaps` has (key, from, to), for options that change only where they have a default's value.
+    `swaps` has pairs of them: a network that has all the first gets the second.
     """
 
     models: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
     networks: Mapping[str, Any] = attrs.field(factory=dict)
-    swaps: Sequence[tuple[str, Any, Any]] = ()
+    swaps: Sequence[tuple[Mapping[str, Any], Mapping[str, Any]]] = ()
 
-    def swapped(self, learner: object) -> dict[str, Any]:
-        """The options of `learner` that `swaps` changes."""
+    def swapped(self, network: object) -> dict[str, Any]:
+        options = list(options_of(network))
         return {
-            option.key: new
-            for option in options_of(learner)
-            for key, old, new in self.swaps
-            if option.value == old and option.matches(key)
+            key: value
+            for found, wanted in self.swaps
+            if all([o.value for o in options if o.matches(k)] == [v] for k, v in found.items())
+            for key, value in wanted.items()
         }

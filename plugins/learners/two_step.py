@@ -80,6 +80,7 @@ class TwoStep(Learner):
                 "A two-step learner compares arms, so it cannot be another's second step. "
                 "Use a plain learner there, such as 'trees'."
             )
+        self.second.check_regression()
         folds = make_folds(study, _FIRST_FOLDS, run.seed)
         first = self.first.cross_fit(study, folds, run.child(0))
         if first.held_out is None:

@@ -10,6 +10,9 @@ import ite
 # Attention is quadratic in the columns.
 _MOST_COLUMNS = 256
 
+# The most that CUDA's attention kernels take at once.
+_MOST_SEQUENCES = 65_535
+
 
 @attrs.frozen(kw_only=True)
 class Tokens(ite.Representation):
@@ -106,7 +109,8 @@ class _Block(nn.Module):
             _each(layer, source).unflatten(3, (self.heads, -1)).transpose(2, 3).flatten(0, 1)
             for layer, source in ((self.query, asking), (self.key, tokens), (self.value, tokens))
         )
-        answer = functional.scaled_dot_product_attention(query, key, value)
+        chunks = zip(*(each.split(_MOST_SEQUENCES) for each in (query, key, value)), strict=True)
+        answer = torch.cat([functional.scaled_dot_product_attention(*chunk) for chunk in chunks])
         asking = asking + answer.transpose(1, 2).reshape(asking.shape)
         return asking + _each(self.dense, asking)
 

@@ -71,7 +71,7 @@ class _GatedCurves(nn.Module):
         self.phase = nn.Parameter(builder.uniform(1, part.waves, count, bound=torch.pi))
 
     def settle(self, member: int, x: Tensor) -> None:
-        """A yes/no column gets a range of 2, since its standard deviation would inflate a rare one."""
+        """A yes/no column gets a range of 2: its standard deviation would inflate a rare one."""
         spread = (x.amax(dim=0) - x.amin(dim=0)) / 2
         spread[self.continuous] = x[:, self.continuous].std(dim=0, correction=0)
         self.centre[member], self.gain[member] = x.mean(dim=0), 1 / spread.where(spread > 1e-6, 3)

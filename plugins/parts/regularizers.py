@@ -26,7 +26,7 @@ class Orthogonality(Regularizer):
     (sum(a_r) - 1)^2 is added for each r, or else they would all go to zero.
     """
 
-    weight: float = option(0.01, search=(1e-5, 0.1), per_member=True)
+    weight: float = option(2e-5, search=(1e-6, 0.01), per_member=True)
     form: Literal["first-layer", "product"] = "first-layer"
 
     def penalty(self, forward: Pass, module: nn.Module) -> Tensor | None:

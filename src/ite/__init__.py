@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         Weighting,
     )
     from ite.core.network.phases import Phase
+    from ite.core.network.sampler import Sampler, TrainingRows
     from ite.core.network.trainer.spec import Spec
     from ite.core.network.training import Optimiser, Schedule, Training
     from ite.core.network.wiring import Wiring
@@ -95,6 +96,7 @@ __all__ = [
     "Reshape",
     "Run",
     "Sample",
+    "Sampler",
     "Sampling",
     "Schedule",
     "Scores",
@@ -107,6 +109,7 @@ __all__ = [
     "Task",
     "Trace",
     "Training",
+    "TrainingRows",
     "Treatment",
     "TreatmentHead",
     "Weighting",
@@ -132,6 +135,7 @@ _HOMES = (
     "core.bench.dataset",
     "core.network.history",
     "core.network.training",
+    "core.network.sampler",
     "core.network.inputs",
     "core.network.batch",
     "core.network.layers",

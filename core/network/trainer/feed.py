@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,9 @@ from torch import Tensor
 from ite.core.errors import IteError
 from ite.core.network.batch import Batch
 from ite.core.network.machine import fits_on
+from ite.core.network.sampler import Shuffled, TrainingRows, dealt
 from ite.core.network.scaling import Scaling
+from ite.core.network.trainer.effects import RESIDUALS
 from ite.core.network.trainer.member import Member
 from ite.core.network.training import Plan
 from ite.core.rows import map_rows, row_arrays
@@ -21,7 +24,7 @@ _BLOCK_CELLS = 2_000_000
 
 
 class Feed:
-    """Every batch holds each arm in proportion, so an arm is a slice and shapes are static."""
+    """In every batch an arm is a slice, and shapes are static."""
 
     def __init__(
         self,
@@ -29,7 +32,8 @@ class Feed:
         plan: Plan,
         device: torch.device,
         stage: int = 1,
-        extra: Sequence[str] = (),
+        *,
+        effect: bool = False,
     ) -> None:
         self._plan, self._device = plan, device
         self._training = members[0].spec.training
@@ -43,7 +47,9 @@ class Feed:
         self._y = np.concatenate([study.y for study in studies])
         self._weight = np.concatenate([study.row_weights for study in studies])
         heads = members[0].spec.heads.values()
-        needs = dict.fromkeys([*extra, *(name for head in heads for name in head.needs)])
+        needs = dict.fromkeys(
+            [*RESIDUALS * effect, *(name for head in heads for name in head.needs)]
+        )
         if lacking := [name for name in needs if name not in studies[0].extra]:
             raise IteError(
                 f"A head of this network needs the {lacking[0]!r} of each row, which this question "
@@ -53,6 +59,12 @@ class Feed:
         self._epoch = torch.zeros((), device=device)
         self._members = list(members)
         self._rngs = [np.random.default_rng([member.seed, 1, stage - 1]) for member in members]
+        # The R-loss needs the arms in their true proportions.
+        self._sampler = Shuffled() if effect else self._training.chosen_sampler
+        rows = (TrainingRows(member.study, member.train) for member in members)
+        self._prepared: list[tuple[TrainingRows, Any, list[tuple[int, int]]]] = [
+            (own, self._sampler.prepare(own), []) for own in rows
+        ]
         self._mass = np.array([self._arm_mass(member) for member in members])
         self.keep(range(len(members)))
 
@@ -60,6 +72,7 @@ class Feed:
         """Go on with only these members."""
         self._members = [self._members[i] for i in positions]
         self._rngs = [self._rngs[i] for i in positions]
+        self._prepared = [self._prepared[i] for i in positions]
         self._mass = self._mass[list(positions)]
         self._scaling = Scaling.join([member.scaling for member in self._members])
         self._arm_share = self._tensor(self._mass / self._mass.sum(axis=1, keepdims=True))
@@ -69,24 +82,46 @@ class Feed:
     def epoch(self, number: int) -> Iterator[Batch]:
         """The training batches of an epoch, counted from 1."""
         self._epoch.fill_(number)
-        plan, rows = self._plan, [member.train for member in self._members]
-        if plan.batches > 1:
-            return self._deal(rows, plan.batches, plan.share, self._rngs)
-        self._whole = self._whole or list(self._deal(rows, 1, 1.0, None))
+        if self._plan.batches > 1 or not isinstance(self._sampler, Shuffled):
+            return self._deal([self._sampled(i) for i in range(len(self._members))])
+        self._whole = self._whole or self._in_order([m.train for m in self._members], 1, 1.0)
         return iter(self._whole)
 
     def validation(self) -> list[Batch]:
         if self._validation is None:
             plan, rows = self._plan, [member.valid for member in self._members]
-            batches = self._deal(rows, plan.validation_batches, plan.validation_share, None)
-            self._validation = list(batches)
+            self._validation = self._in_order(rows, plan.validation_batches, plan.validation_share)
         return self._validation
 
     def sample(self) -> Batch:
         """One batch of training rows, drawn without touching the members' random streams."""
         rows = [member.train for member in self._members]
         size = max(sum(map(len, arms)) for arms in rows)
-        return next(self._deal(rows, 1, min(1.0, 1000 / size), None))
+        return self._in_order(rows, 1, min(1.0, 1000 / size))[0]
+
+    def _in_order(self, rows: list[tuple[Ints, ...]], batches: int, share: float) -> list[Batch]:
+        firsts = [[arm[: math.ceil(len(arm) * share)] for arm in arms] for arms in rows]
+        return list(self._deal([[dealt(arm, batches) for arm in arms] for arms in firsts]))
+
+    def _sampled(self, position: int) -> list[Ints]:
+        """For each arm, the (batches, size) row numbers that the sampler deals to one member."""
+        plan, (rows, prepared, sizes) = self._plan, self._prepared[position]
+        grids = self._sampler.epoch(prepared, plan.batches, plan.share, self._rngs[position])
+        shapes = [grid.shape for grid in grids]
+        sizes[:] = sizes or [(plan.batches, shape[-1]) for shape in shapes]
+        if (
+            len(grids) != len(rows.arms)
+            or shapes != sizes
+            or not all(
+                np.isin(grid[grid != -1], own, kind="table").all()
+                for grid, own in zip(grids, rows.arms, strict=True)
+            )
+        ):
+            raise IteError(
+                f"The sampler {type(self._sampler).__name__} must give each arm ({plan.batches}, "
+                "size) positions of that arm's rows, or -1, with the same size in every epoch."
+            )
+        return [np.where(grid < 0, -1, rows.numbers[grid]) for grid in grids]
 
     def _arm_mass(self, member: Member) -> list[float]:
         start = self._start[id(member.study)]
@@ -95,23 +130,14 @@ class Feed:
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values.astype(np.float32)).to(self._device)
 
-    def _deal(
-        self,
-        rows: list[tuple[Ints, ...]],
-        batches: int,
-        share: float,
-        rngs: list[np.random.Generator] | None,
-    ) -> Iterator[Batch]:
-        counts = np.ceil(np.array([[len(arm) for arm in arms] for arms in rows]) * share)
-        sizes = tuple(max(math.ceil(most / batches), 1) for most in counts.max(axis=0))
-        index = np.full((batches, len(rows), sum(sizes)), -1)
-        for position, arms in enumerate(rows):
-            rng = rngs[position] if rngs else None
-            grids = [
-                _grid(arm, int(count), batches, size, rng)
-                for arm, count, size in zip(arms, counts[position], sizes, strict=True)
-            ]
-            index[:, position] = np.concatenate(grids, axis=1)
+    def _deal(self, grids: list[list[Ints]]) -> Iterator[Batch]:
+        """From (batches, size) row numbers, for each member and arm."""
+        batches = len(grids[0][0])
+        sizes = tuple(max(grid.shape[1] for grid in arm) for arm in zip(*grids, strict=True))
+        index = np.full((batches, len(grids), sum(sizes)), -1)
+        for position, arms in enumerate(grids):
+            for grid, start in zip(arms, np.cumsum([0, *sizes]), strict=False):
+                index[:, position, start : start + grid.shape[1]] = grid
 
         # Padding repeats one of the member's own training rows, so no other row can reach it.
         filler = [[max(member.train, key=len)[0]] for member in self._members]
@@ -155,14 +181,3 @@ def refill(standing: Batch, batch: Batch) -> None:
     """Until members leave, only the rows differ between batches; `epoch` changes in place."""
     for kept, rows in zip(row_arrays(standing), row_arrays(batch), strict=True):
         kept.copy_(rows)
-
-
-def _grid(rows: Ints, count: int, batches: int, size: int, rng: np.random.Generator | None) -> Ints:
-    """(batches, size): `count` of `rows` dealt like cards, with -1 in the places left over."""
-    flat = np.full(size * batches, -1)
-    if rng is None:
-        flat[:count] = rows[:count]
-        return flat.reshape(size, batches).T
-    flat[:count] = rows[rng.choice(len(rows), count, replace=False)]
-    # Or else an arm with fewer rows than there are batches would always come first.
-    return flat.reshape(size, batches).T[rng.permutation(batches)]

@@ -18,7 +18,6 @@ from ite.core.network.machine import fastest_products, resolve_device, tuned
 from ite.core.network.phases import Stage
 from ite.core.network.trainer.averaging import Average
 from ite.core.network.trainer.capture import Captured, can_capture
-from ite.core.network.trainer.effects import RESIDUALS
 from ite.core.network.trainer.feed import Feed
 from ite.core.network.trainer.log import Log
 from ite.core.network.trainer.member import Member
@@ -104,7 +103,7 @@ class _Loop:
         self._training = training = stage.training(spec.training, spec.outcome_head)
         self._plan = plan = plan if training == spec.training else plan.lasting(training)
         self._stage, self._cpu = stage, device.type == "cpu"
-        self._feed = Feed(members, plan, device, stage.number, RESIDUALS * stage.effect)
+        self._feed = Feed(members, plan, device, stage.number, effect=stage.effect)
         sample = self._feed.sample()
         self._objective = objective = Objective(members, sample, plan.penalty_scale, stage.effect)
         objective.train()

@@ -14,6 +14,7 @@ from ite.core.network.assembly import Network, Shape
 from ite.core.network.blended import BlendedNetwork
 from ite.core.network.fitted import FittedNetwork
 from ite.core.network.machine import plain_defaults
+from ite.core.network.parts import Balancer
 from ite.core.network.trainer.effects import EffectStage
 from ite.core.network.trainer.loop import Finished, train_members
 from ite.core.network.trainer.member import Member, make_member
@@ -45,6 +46,13 @@ class Spec(Wiring, Learner):
 
     def restore(self, state: State) -> Fitted:
         return (BlendedNetwork if "blend" in state else FittedNetwork).from_state(self, state)
+
+    def check_regression(self) -> None:
+        if names := [name for name, part in self.attached.items() if isinstance(part, Balancer)]:
+            raise IteError(
+                f"The balancer {names[0]!r} can do nothing in a regression of effects, which has "
+                "no arms to balance. Put it in the network that predicts the outcomes."
+            )
 
     def trains_with(self, other: Learner) -> bool:
         return same_shape(self, other)

@@ -65,6 +65,10 @@ class Stack(Learner):
             except IteError as error:
                 raise IteError(f"In the candidate {name!r}: {error}") from error
 
+    def check_regression(self) -> None:
+        for candidate in self.candidates.values():
+            candidate.check_regression()
+
     def fold_count(self) -> int:
         return self.folds
 
@@ -72,6 +76,8 @@ class Stack(Learner):
         return train(self, study, run).model
 
     def cross_fit(self, study: Study, folds: Ints, run: Run) -> Fit:
+        for learner in self.direct.values():
+            learner.check_regression()
         study = with_propensity(study, run.seed, folds)
         calls = [(_outcomes, candidate, study, folds) for candidate in self.candidates.values()]
         models, predicted = _survivors(self.candidates, calls, run, needed=True)

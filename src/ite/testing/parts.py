@@ -9,8 +9,10 @@ from ite.core.errors import IteError
 from ite.core.folds import make_folds
 from ite.core.learner import Fit, Learner, restore, train
 from ite.core.model.packing import Packer
+from ite.core.network.inputs import InputStage
 from ite.core.network.kernels.python_state import PythonState
 from ite.core.network.parts import Head, Part, TreatmentHead
+from ite.core.network.sampler import Sampler
 from ite.core.network.trainer.spec import Spec
 from ite.core.network.training import Optimiser, Schedule, Training
 from ite.core.registry import interface_of
@@ -22,15 +24,15 @@ from ite.testing.promises import promise, require, same
 from ite.testing.steps import check_steps
 
 
-def check_part(part: Part | Optimiser | Schedule) -> None:
-    """Check a registered part, optimiser or schedule inside a small network.
+def check_part(part: Part | InputStage | Optimiser | Sampler | Schedule) -> None:
+    """Check a registered part, or a choice of `Training`, inside a small network.
 
     For a part that needs particular neighbours, give a spec that has them to `check_learner`.
     """
     kind = interface_of(type(part))
-    if kind is None or not isinstance(part, Part | Optimiser | Schedule):
+    if kind is None or not isinstance(part, Part | InputStage | Optimiser | Sampler | Schedule):
         raise AssertionError(f"{part!r} is no part of a network. Give a value, and not its class.")
-    given = {kind: part} if isinstance(part, Part) else {"options": {kind: part}}
+    given = {kind: part} if isinstance(part, Part) else {"options": {kind.replace("-", "_"): part}}
     with promise("A part is a frozen value"):
         hash(part)
     hosts, errors = [], []

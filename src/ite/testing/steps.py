@@ -94,7 +94,7 @@ def _require_same(found: Terms, expected: Terms, cause: str) -> None:
 
 
 def _require_gradients(spec: Spec, objective: Objective, terms: Terms) -> None:
-    learns = any(True for _ in objective.network.representations.parameters())
+    learns = any(weight.requires_grad for weight in objective.network.representations.parameters())
     for name, part in spec.parts.items():
         own = [terms[name]] if name in terms else []
         own = own or [term for key, term in terms.items() if key.startswith(f"{name}.")]
