@@ -22,6 +22,7 @@ KINDS = (
     "balancer",
     "regularizer",
     "weighting",
+    "sampler",
     "optimiser",
     "schedule",
     "learner",

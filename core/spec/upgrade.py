@@ -33,8 +33,7 @@ def _from_1(data: Any) -> Any:
         data["training"] = _TRAINING_1 | training
     if data.get("type") == "stack" and isinstance(names := data.get("candidates"), dict):
         data.pop("rein", None)
-        # It was `auto` that got a further candidate for noisy outcomes.
-        noisy = {"smooth": names.get("smooth", {"type": "smooth"})}
-        data = {"direct": {}, "formulas": []} | data
-        data |= {"noisy": noisy} if names.keys() - {"smooth"} == _AUTO_1 else {}
+        # Only `auto` got a further candidate for noisy outcomes.
+        noisy = ["smooth"] if names.keys() - {"smooth"} == _AUTO_1 else []
+        data = {"direct": {}, "formulas": [], "noisy": noisy} | data
     return data

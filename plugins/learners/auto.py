@@ -7,7 +7,6 @@ import attrs
 from ite.core.network.parts import Head, Representation
 from ite.core.network.trainer.spec import Spec
 from ite.core.network.training import Training
-from ite.plugins.learners.smooth import Smooth
 from ite.plugins.learners.stack.learner import Stack
 from ite.plugins.learners.terms.learner import Terms
 from ite.plugins.learners.trees import Trees
@@ -63,7 +62,7 @@ AUTO = Stack(
             _EMBEDDING, _OFFSET, 0.0025, 0.033, steps=None, epochs=40, full_batch_below=0
         ),
     },
-    noisy={"smooth": Smooth()},
+    noisy=("smooth",),
 )
 
 QUICK = Stack(candidates={"terms": Terms(rounds=8), "one-score": AUTO.candidates["one-score"]})

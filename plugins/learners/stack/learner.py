@@ -17,6 +17,7 @@ from ite.core.errors import IteError, warn
 from ite.core.learner import Candidate, Fit, Fitted, Learner, State, restore, train
 from ite.core.nuisance.propensity import with_propensity
 from ite.core.options import option
+from ite.core.registry import registry
 from ite.core.run import Run
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners.scikit import as_learner
@@ -41,7 +42,7 @@ class Stack(Learner):
 
     `direct` learners model the effect itself, from what the `candidates` leave. They start with
     little weight if one of the candidates named in `formulas` predicts as well as the blend.
-    Those in `noisy` join the candidates where the question makes outcomes noisy.
+    The learners named in `noisy` join the candidates where the question makes outcomes noisy.
     """
 
     candidates: dict[str, Learner] = attrs.field(converter=_as_learners)
@@ -50,7 +51,7 @@ class Stack(Learner):
         factory=lambda: {"surface": Surface(guided=True)}, converter=_as_learners
     )
     formulas: tuple[str, ...] = ("terms", "one-score", "three-scores")
-    noisy: dict[str, Learner] = attrs.field(factory=dict, converter=_as_learners)
+    noisy: tuple[str, ...] = ()
 
     def check(self) -> None:
         if not self.candidates:
@@ -118,7 +119,8 @@ def for_noisy_outcomes(learner: Learner, *, noisy: bool = True) -> Learner:
     if not isinstance(learner, Stack):
         return learner
     plain = {name: each for name, each in learner.candidates.items() if name not in learner.noisy}
-    return attrs.evolve(learner, candidates=plain | learner.noisy if noisy else plain)
+    more = {k: learner.candidates.get(k) or registry().get("learner", k)() for k in learner.noisy}
+    return attrs.evolve(learner, candidates=plain | more if noisy else plain)
 
 
 def _with_direct(
