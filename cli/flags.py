@@ -55,6 +55,18 @@ Data = Annotated[
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `ite fit -o`.")]
 Treatment = Annotated[str, option("-t", "--treatment", metavar="COL", help="Who got what.")]
 Outcome = Annotated[str, option("-y", "--outcome", metavar="COL", help="A number, or yes/no.")]
+Source = Annotated[
+    str, typer.Argument(metavar="DATASET|FILE", help="A name from `ite list dataset`, or a table.")
+]
+DataDir = Annotated[
+    Path | None,
+    option(
+        "--data-dir",
+        metavar="DIR",
+        envvar="ITE_DATA_DIR",
+        help="Your copies of a data set's files. Default: ITE_DATA_DIR, or else download them.",
+    ),
+]
 Json = Annotated[bool, option("--json", help="Print JSON.")]
 Report = Annotated[Path | None, option("--report", metavar="FILE", help="Write an HTML report.")]
 Title = Annotated[str | None, option("--title", metavar="TEXT", help="The report's heading.")]
@@ -90,6 +102,11 @@ QUESTION = {
     ),
     "drop": _many("--drop", "COL,COL", "Columns to leave out."),
     "categorical": _many("--categorical", "COL,COL", "Columns to read as labels, not as numbers."),
+    "text": _many("--text", "COL,COL", "Covariates of free text. They need --text-model."),
+    "text_model": _flag(
+        "--text-model", "NAME|FOLDER", "A sentence encoder, on Hugging Face or in a folder."
+    ),
+    "encode": _many("--encode", "COL=NAME", "Read a covariate by one of `ite list encoder`."),
     "control": _flag("--control", "LABEL", "The baseline arm."),
     "positive": _flag("--positive", "LABEL", "The outcome or event that counts as yes."),
     "population": _flag(
@@ -138,9 +155,21 @@ CHECKS = {
     "missing": _many("--missing", "[COL=]CODE,...", "Codes for unknown, such as 999, to empty."),
     "accept": _many("--accept", "CHECK,CHECK", "Overrule these, from `ite list check`."),
 }
+MOVED = {
+    "text_model": _flag(
+        "--text-model", "NAME|FOLDER", "The fit's sentence encoder, if it has moved."
+    )
+}
 DIRECTION = {
     "higher": _switch("--higher-is-better", "Aim for the highest outcome."),
     "lower": _switch("--lower-is-better", "Aim for the lowest outcome."),
+}
+OF_A_FILE = {
+    "treatment": _flag("-t --treatment", "COL", "In a file: who got what."),
+    "outcome": _flag("-y --outcome", "COL", "In a file: a number, or yes/no."),
+    **QUESTION,
+    **ROLES,
+    **CHECKS,
 }
 PARTS = {
     "reps": _flag("--reps", "1|3|5", "Compose a network of representations.", int),

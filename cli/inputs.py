@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,6 +41,7 @@ _NEVER_COVARIATES = (
     "treated_at",
     "unit",
     "time",
+    "truth",
 )
 
 
@@ -73,6 +74,7 @@ def direction(flags: Flags) -> bool | None:
 def command_line(ctx: Any) -> str:
     """The command as typed, less the folders of its files, which may name people."""
     paths = [str(value) for name, value in ctx.params.items() if name in _FILES and value]
+    paths += [str(each) for each in [ctx.params.get("text_model")] if each and Path(each).is_dir()]
     words = shlex.split(ctx.obj or "")
     for place, word in enumerate(words):
         flag = re.match(r"(--[a-z-]+=|-[a-z](?=.))?", word)[0]  # type: ignore[index]
@@ -84,6 +86,7 @@ def command_line(ctx: Any) -> str:
 def saved_model(flags: Flags) -> tuple["Result", "Goal"]:
     """The model file, with any codes and overruled checks that the flags add; and the goal."""
     from ite.core.checks.running import check_names
+    from ite.core.model.asking import with_text_model
     from ite.core.result import Result
 
     result = Result.load(flags["model"])[0]
@@ -92,6 +95,8 @@ def saved_model(flags: Flags) -> tuple["Result", "Goal"]:
         missing=(*question.missing, *items(flags.get("missing"))),
         accepted=check_names([*question.accepted, *items(flags.get("accept"))]),
     )
+    if flags.get("text_model"):
+        model = model.asking(encoders=with_text_model(question, flags["text_model"]))
     if (higher := direction(flags)) is not None:
         goal = attrs.evolve(goal, higher_is_better=higher)
     return attrs.evolve(result, model=model).aimed_at(goal), goal
@@ -149,6 +154,15 @@ def read_options(flags: Flags) -> "ReadOptions":
 
 def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
     """The checked table, and the model with those options of --set that the question leaves."""
+    model = chosen_model({**ctx.params, "settings": ()}, default_model)
+    case, options, _ = read_case(ctx)
+    return case, resolve(model, options=options)
+
+
+def read_case(
+    ctx: Any, truth: Sequence[str] = ()
+) -> tuple["Case", dict[str, Any], list["pd.Series"]]:
+    """The checked table; what is left of --set; and the `truth` columns, kept out of it."""
     from ite.core.model.asking import ask
     from ite.core.model.enrolling import enrol
     from ite.core.tables import find_columns, read_table
@@ -156,19 +170,23 @@ def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
     from ite.core.tables.table import Table
 
     flags, typed = ctx.params, ctx.obj or "ite fit ..."
-    model = chosen_model({**flags, "settings": ()}, default_model)
     labels = [
         "" if flags.get("dose") else flags["treatment"],
         flags["cluster"] or "",
         flags["unit"] or "",
     ]
     labels += items([*(flags["categorical"] or ()), *(flags.get("strata") or ())])
-    frame = read_table(flags["data"], read_options(flags), labels=labels)
+    encoders = _encoders(flags["encode"])
+    texts = [*encoders, *(flags["text"] or ()), *items(flags["text"])]
+    frame = read_table(flags["data"], read_options(flags), labels=labels, texts=texts)
 
     def named(flag: str) -> list[str]:
         return find_columns(frame, items(flags[flag], frame.columns))
 
     outcome, roles, taken = role_columns(frame, flags, flags["treatment"], flags["outcome"])
+    for name in (truth := find_columns(frame, truth)):
+        if taken.setdefault(name, "truth") != "truth":
+            raise IteError(f"Column {name!r} cannot be both the {taken[name]} and the truth.")
     free = [name for name in frame.columns if name not in taken]
     if not (flags["covariates"] or flags["drop"]):
         raise _which_covariates(free, typed)
@@ -180,11 +198,17 @@ def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
     if nothing and len(listed) > 1:
         raise IteError("-x none means no covariates. Give it alone, or name the columns.")
     chosen = find_columns(frame, [name for name in listed if name not in everything + nothing])
-    for name in chosen:
+    encoded, dropped = [*named("text"), *find_columns(frame, [*encoders])], named("drop")
+    for name in (*chosen, *encoded):
         if taken.get(name) in _NEVER_COVARIATES:
-            raise IteError(f"Column {name!r} is the {taken[name]}. Take it out of -x.")
-    dropped = named("drop")
-    covariates = [*free * bool(everything or not listed), *chosen]
+            flag = "-x" if name in chosen else "--text or --encode"
+            raise IteError(f"Column {name!r} is the {taken[name]}. Take it out of {flag}.")
+    if encoded and (nothing or set(encoded) & set(dropped)):
+        raise IteError(
+            "--text and --encode make a column a covariate, so it cannot be left out with --drop "
+            "or -x none. To use no other column, name it in -x too."
+        )
+    covariates = [*free * bool(everything or not listed), *chosen, *encoded]
     covariates = [name for name in dict.fromkeys(covariates) if name not in dropped]
     table = Table.of(
         frame[covariates],
@@ -197,11 +221,21 @@ def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
     said = {name: items(flags[name]) for name in ("design", "missing", "accept")} | {
         "categorical": [name for name in named("categorical") if name in covariates],
         "keep": [name for name in chosen if name in covariates],
+        "text": named("text"),
+        "encoders": encoders,
         "options": parse_settings(flags["settings"] or ()),
     }
     question, options = ask(table, {**flags, **said})
-    model = resolve(model, options=options)
-    return enrol(table, question), model
+    return enrol(table, question), options, [frame[name] for name in truth]
+
+
+def _encoders(given: list[str] | None) -> dict[str, str]:
+    """From --encode: each column's encoder."""
+    pieces = [piece for text in given or () for piece in text.split(",", text.count("=") - 1)]
+    pairs = {name.strip(): kind.strip() for name, _, kind in (p.rpartition("=") for p in pieces)}
+    if len(pairs) < len(pieces) or not all((*pairs, *pairs.values())):
+        raise IteError("--encode takes COL=NAME once for each column, as in --encode zip=levels.")
+    return pairs
 
 
 def _which_covariates(free: list[str], typed: str) -> IteError:

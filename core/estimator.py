@@ -12,12 +12,13 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from ite.core.checks.running import check_names
+from ite.core.encoder import Encoder
 from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.files import PathLike
 from ite.core.inference.findings.goal import Goal
 from ite.core.learner import Learner, predict
 from ite.core.model import inside
-from ite.core.model.asking import ask
+from ite.core.model.asking import ask, with_text_model
 from ite.core.model.enrolling import enrol, enrol_for
 from ite.core.model.goals import Budget, goal_of, with_cap, with_cost
 from ite.core.model.labelling import codebook_for, described
@@ -62,6 +63,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     dose: whether the treatment is an amount, such as a dose or a price.
     control, positive: the control arm's label, and the outcome's label that counts as yes.
     categorical, keep: columns to read as labels, and to keep though they look like identifiers.
+    text, text_model: columns of free text, and their sentence encoder's name or folder.
+    encoders: by column, an `ite.Encoder` or a name from `ite list encoder`.
     missing: codes for "unknown", such as 999, as a list or by column. They become empty cells.
     accept: names from `ite list check`, to overrule.
     higher_is_better, cost, budget: what `recommend` aims at; it needs the first. `cost`, in the
@@ -97,6 +100,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         positive: object = None,
         categorical: Iterable[object] = (),
         keep: Iterable[object] = (),
+        text: Iterable[object] = (),
+        text_model: PathLike | None = None,
+        encoders: Mapping[Any, str | Encoder] | None = None,
         missing: Any = None,
         accept: Any = None,
         higher_is_better: bool | None = None,
@@ -127,6 +133,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.positive = positive
         self.categorical = categorical
         self.keep = keep
+        self.text = text
+        self.text_model = text_model
+        self.encoders = encoders
         self.missing = missing
         self.accept = accept
         self.higher_is_better = higher_is_better
@@ -388,12 +397,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self._described().save(path, {} if seed is None else {"seed": int(seed)})
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Read a model file.
+    def load(cls, path: PathLike, *, text_model: PathLike | None = None) -> Self:
+        """Read a model file. `text_model` is where its sentence encoder is now, if that has moved.
 
         Its spec, question, labels and goal become this estimator's arguments.
         """
         result, settings = Result.load(path)
+        if text_model is not None:
+            moved = with_text_model(result.model.question, text_model)
+            result = attrs.evolve(result, model=result.model.asking(encoders=moved))
         model, summary = result.model, result.summary
         schema, question, goal = model.schema, model.question, model.goal
         cost: Any = goal.costs and dict(zip(schema.arms, goal.costs, strict=True))
@@ -408,6 +420,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             positive=schema.positive,
             categorical=question.categorical,
             keep=question.keep,
+            encoders=question.encoders or None,
             missing=question.missing or None,
             accept=question.accepted or None,
             higher_is_better=goal.higher_is_better,

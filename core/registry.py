@@ -30,6 +30,7 @@ KINDS = (
     "treatment",
     "identification",
     "check",
+    "encoder",
     "model",
     "preset",
 )

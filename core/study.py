@@ -29,12 +29,14 @@ class Feature:
     number: the column's own value, in its own units.   date: days since 1970-01-01.
     level: 1 where the column equals `level`.           missing: 1 where the column is empty.
     `other` is what 0 stands for, where one feature tells a column's only two levels apart.
+    encoded: one of the numbers that `encoder` made of the column, which has no meaning alone.
     """
 
     column: str
-    kind: Literal["number", "date", "level", "missing"] = "number"
+    kind: Literal["number", "date", "level", "missing", "encoded"] = "number"
     level: str | None = None
     other: str | None = attrs.field(default=None, eq=False)
+    encoder: str | None = None
 
     @property
     def name(self) -> str:

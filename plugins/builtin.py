@@ -10,6 +10,7 @@ from ite.plugins.checks.defiers import Defiers
 from ite.plugins.checks.empty_cells import EmptyCells
 from ite.plugins.checks.event_coding import EventCoding
 from ite.plugins.checks.filler_time import FillerTime
+from ite.plugins.checks.free_text import FreeText
 from ite.plugins.checks.immortal_time import ImmortalTime
 from ite.plugins.checks.late_entry import LateEntry
 from ite.plugins.checks.leak import Leak
@@ -25,6 +26,8 @@ from ite.plugins.checks.sample_ratio import SampleRatio
 from ite.plugins.checks.spells import Spells
 from ite.plugins.checks.units import OtherUnits
 from ite.plugins.datasets import archives, questions, simulated
+from ite.plugins.encoders.plain import AsLevels, AsNumbers
+from ite.plugins.encoders.text import Text
 from ite.plugins.identifications.instrument.identification import Instrument
 from ite.plugins.identifications.parallel_trends.identification import ParallelTrends
 from ite.plugins.identifications.unconfounded import Unconfounded
@@ -125,6 +128,8 @@ _CLASSES: dict[str, type] = {
     "parallel-trends": ParallelTrends,
 }
 
+_ENCODERS: dict[str, type] = {"numbers": AsNumbers, "levels": AsLevels, "text": Text}
+
 # They run in this order. The first reads the table afresh, which would undo other mends.
 _CHECKS: dict[str, type] = {
     "clusters": Clusters,
@@ -134,6 +139,7 @@ _CHECKS: dict[str, type] = {
     "levels": ConfoundingLevels,
     "control": Control,
     "codes": Codes,
+    "free-text": FreeText,
     "empty-cells": EmptyCells,
     "event-coding": EventCoding,
     "filler-time": FillerTime,
@@ -164,7 +170,7 @@ _TWO_STEP: dict[Method, str] = {
 
 @hookimpl
 def ite_register(registry: Registry) -> None:
-    for name, cls in (*_CLASSES.items(), *_CHECKS.items()):
+    for name, cls in (*_CLASSES.items(), *_ENCODERS.items(), *_CHECKS.items()):
         registry.add(name, cls)
     registry.add("auto", auto.AUTO, "The default: unlike learners, weighted by held-out error.")
     registry.add("auto-quick", auto.QUICK, "auto with its fastest candidates only.")

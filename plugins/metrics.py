@@ -7,7 +7,9 @@ import numpy as np
 
 from ite.core.bench import metrics
 from ite.core.bench.dataset import Split
+from ite.core.bench.predictions import Predictions
 from ite.core.bench.scoring import Metric
+from ite.core.sampling import ALPHA
 from ite.core.study import Floats, Study
 
 
@@ -107,6 +109,40 @@ class OutcomeError(Metric):
         return float(np.sqrt(np.average(squares, weights=study.row_weights)))
 
 
+@attrs.frozen(kw_only=True)
+class Coverage(Metric):
+    """The share of true effects that their 95% intervals hold."""
+
+    higher_is_better: ClassVar[None] = None
+
+    def score_predictions(self, predictions: Predictions, split: Split) -> float | None:
+        if split.effect is None or (limits := predictions.interval()) is None:
+            return None
+        return float(np.mean((limits[0] <= split.effect) & (split.effect <= limits[1])))
+
+
+@attrs.frozen(kw_only=True)
+class Width(Metric):
+    """The mean width of the effects' 95% intervals."""
+
+    higher_is_better: ClassVar[None] = None
+
+    def score_predictions(self, predictions: Predictions, split: Split) -> float | None:
+        limits = predictions.interval()
+        return None if limits is None else float(np.mean(limits[1] - limits[0]))
+
+
+@attrs.frozen(kw_only=True)
+class IntervalScore(Metric):
+    """Winkler's score: a 95% interval's width, plus 40 times any distance to the true effect."""
+
+    def score_predictions(self, predictions: Predictions, split: Split) -> float | None:
+        if split.effect is None or (limits := predictions.interval()) is None:
+            return None
+        missed = np.abs(split.effect - split.effect.clip(*limits))
+        return float(np.mean(limits[1] - limits[0] + 2 / ALPHA * missed))
+
+
 METRICS: dict[str, type[Metric]] = {
     "pehe": PEHE,
     "eps_ate": EpsATE,
@@ -117,6 +153,9 @@ METRICS: dict[str, type[Metric]] = {
     "eps_att": EpsATT,
     "nearest_neighbour_pehe": NearestNeighbourPEHE,
     "outcome_error": OutcomeError,
+    "coverage": Coverage,
+    "width": Width,
+    "interval_score": IntervalScore,
 }
 
 

@@ -22,7 +22,7 @@ Budget = Annotated[
 ]
 
 
-@flags.taking(flags.DIRECTION, flags.CHECKS, flags.FILE)
+@flags.taking(flags.DIRECTION, flags.CHECKS, flags.MOVED, flags.FILE)
 def predict(
     ctx: typer.Context,
     model: flags.ModelFile,
@@ -40,6 +40,9 @@ def predict(
         list[str] | None,
         flags.option("--doses", metavar="A,B,C", help="Add each row's outcome at these doses."),
     ] = None,
+    channels: Annotated[
+        bool, flags.option("--channels", help="Add all that a network's heads give, for each arm.")
+    ] = False,
     budget: Budget = None,
     cost: Cost = None,
     explain: Annotated[
@@ -75,6 +78,7 @@ def predict(
             read_options(ctx.params),
             alpha=alpha,
             prefix=prefix,
+            channels=channels,
             amounts=list(dict.fromkeys(items(doses))),
             cost=costs(cost),
             budget=budget,
@@ -88,7 +92,7 @@ def predict(
     note("\n".join([*remarks, f"Wrote {output} ({count:,} rows)"]))
 
 
-@flags.taking(flags.ROLES, flags.DIRECTION, flags.CHECKS, flags.FILE)
+@flags.taking(flags.ROLES, flags.DIRECTION, flags.CHECKS, flags.MOVED, flags.FILE)
 def evaluate(
     ctx: typer.Context,
     model: flags.ModelFile,

@@ -29,6 +29,7 @@ def write_results(
         describe(o.contest)
         | {"run": o.number, "error": o.record.get("error", "")}
         | o.record.get("scores", {})
+        | {"tuned": o.record.get("tuned", {})}
         for o in outcomes
     ]
     _write_csv(runs, folder / "runs.csv")

@@ -47,6 +47,9 @@ def _scores(rows: Sequence[Row], asked: Sequence[str]) -> str:
         f"Results on {_text(rows[0]['dataset'])}: mean $\\pm$ standard error over runs, on the "
         "training rows (in) and the test rows (out)."
     )
+    if tuned := [_text(results.row_name(row, rows)) for row in rows if row["trials"]]:
+        trials = max(row["trials"] or 0 for row in rows)
+        caption += f" Tuned on each run's training rows, in {trials} trials: {'; '.join(tuned)}."
     if any(r"\mathbf" in cell for line in lines for cell in line):
         caption += " The best mean is bold, whether or not it differs from the others."
     return _table(lines, caption, rows[0]["dataset"])
@@ -74,6 +77,7 @@ def _mean(row: Row, metric: str, rows: Sequence[Row]) -> str:
     rivals = [r for r in rows if r["options"] == row["options"] and r.get(metric) is not None]
     whole = all(not r["failed"] and f"{metric}_runs" not in r for r in rivals)
     best = max(direction(metric) * r[metric] for r in rivals) == direction(metric) * mean
+    best &= direction(metric) != 0
     text = rf"\mathbf{{{mean:.3f}}}" if best and whole and len(rivals) > 1 else f"{mean:.3f}"
     se, runs = row.get(f"{metric}_se"), row.get(f"{metric}_runs")
     return (

@@ -43,6 +43,7 @@ def main_grid(rows: Sequence[Row], asked: Sequence[str] = ()) -> Grid:
     """Means with standard errors in brackets. A column that says nothing is left out."""
     columns = {"Model": [row_name(row, rows) for row in rows]}
     columns["Preset"] = [row["preset"] or "" for row in rows]
+    columns["Trials"] = [str(row["trials"] or "") for row in rows]
     columns["Runs"] = [str(row["runs"]) for row in rows]
     columns["Failed"] = [str(row["failed"] or "") for row in rows]
     columns["Partly failed"] = [str(len(row["faults"]) or "") for row in rows]
@@ -62,8 +63,8 @@ def paired_grid(rows: Sequence[Row]) -> Grid:
     for row in rows:
         if pair := row["paired"]:
             low, high = pair["low"], pair["high"]
-            better = "not shown"
-            if low is not None and (low > 0 or high < 0):
+            better = "not shown" if direction(pair["metric"]) else ""
+            if better and low is not None and (low > 0 or high < 0):
                 ahead = direction(pair["metric"]) * low > 0
                 better = _with(row["model"], row["settings"]) if ahead else base_name(pair)
             grid.append(

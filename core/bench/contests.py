@@ -1,12 +1,14 @@
 """From the models and settings that a user names to the rows of a benchmark."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from ite.core.bench.dataset import Dataset
+from ite.core.bench.store import Store
+from ite.core.bench.tuning import Search, require_optuna, search_space
 from ite.core.errors import IteError, warn
 from ite.core.learner import Learner
 from ite.core.model.resolve import Named, preset_covers, resolve
@@ -21,13 +23,14 @@ from ite.core.spec.overrides import has_option, matching
 class Contest:
     """One model, with its settings applied, on one data set: a row of the table.
 
-    `settings` has its value of each swept option that it has.
+    `settings` has its value of each swept option that it has. With a `search`, it is tuned.
     """
 
     dataset: Dataset
     model: Named
     preset: str | None
     settings: Mapping[str, Any] = attrs.field(factory=dict)
+    search: Search | None = None
 
 
 def enter(
@@ -58,6 +61,16 @@ def enter(
             if contest not in contests:
                 contests.append(contest)
     return contests
+
+
+def tuned(contest: Contest, trials: int, given: Iterable[str], store: Store) -> Contest:
+    """With a search of all its usual options but those `given`, if that leaves any."""
+    require_optuna()
+    learner = contest.model.learner
+    if not (space := search_space(learner, {}, [k for k in given if has_option(learner, k)])):
+        warn(f"{contest.model.name} has no options to search, so it runs as it is.")
+        return contest
+    return attrs.evolve(contest, search=Search(space=space, trials=trials, store=store))
 
 
 def _presets(dataset: Dataset, models: Sequence[Named], asked: str | None) -> list[str | None]:

@@ -7,17 +7,22 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 
+from ite.core.bench.asking import asked_of
 from ite.core.bench.contests import Contest
-from ite.core.bench.dataset import Dataset, Realisation
+from ite.core.bench.dataset import Dataset, Realisation, Split
+from ite.core.bench.predictions import Trained
 from ite.core.bench.scoring import Metric, chosen_metrics, portrait, risk_curve, score
 from ite.core.bench.store import Store, faults, fingerprint, learner_key
+from ite.core.bench.tuning import Search
 from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.learner import Fit, Learner
+from ite.core.nuisance.propensity import with_propensity
 from ite.core.question.question import Question
-from ite.core.question.words import Labels
+from ite.core.question.scores import Scores
 from ite.core.run import Run
-from ite.core.study import Feature, Study
+from ite.core.study import Floats, Study
 
 # Runs share a member axis in fixed blocks, so that results do not depend on the number of jobs.
 # Blocks are large because the last few members to stop train inefficiently.
@@ -52,18 +57,19 @@ def run_contests(
     """
     chosen = chosen_metrics(metrics)
     datasets = dict.fromkeys(contest.dataset for contest in contests)
-    data = {(d, number): _load(d, number, folder) for d in datasets for number in numbers}
+    data = {(d, number): load(d, number, folder) for d in datasets for number in numbers}
     digests = {place: fingerprint(realisation) for place, realisation in data.items()}
     outcomes: dict[tuple[int, int], RunResult] = {}
     blocks: dict[tuple[int, int], list[int]] = defaultdict(list)
     for position, contest in enumerate(contests):
         learner = contest.model.learner
         model_key = learner_key(learner, map(type, chosen.values())), sorted(chosen)
+        how = repr(contest.dataset.question()), contest.search and contest.search.key
         rows = len(data[contest.dataset, numbers[0]].train.study)
         most = min(_MOST_MEMBERS // learner.fold_count(), _MOST_ROWS_TOGETHER // rows)
-        size = max(most, 1) if learner.trains_with(learner) else 1
+        size = max(most, 1) if learner.trains_with(learner) and not contest.search else 1
         for number in numbers:
-            key = fingerprint(model_key, digests[contest.dataset, number], number, run.seed)
+            key = fingerprint(model_key, how, digests[contest.dataset, number], number, run.seed)
             record = store.get(key) or {}
             outcomes[position, number] = RunResult(
                 contest=contest, number=number, key=key, record=record
@@ -78,6 +84,7 @@ def run_contests(
             [(data[contests[position].dataset, n], run.child(n).seed) for n in block],
             chosen,
             contests[position].dataset.question(),
+            contests[position].search,
             portraits and block[0] == numbers[0],
         )
         for (position, _), block in blocks.items()
@@ -91,7 +98,7 @@ def run_contests(
     return list(outcomes.values())
 
 
-def _load(dataset: Dataset, number: int, folder: Path | None) -> Realisation:
+def load(dataset: Dataset, number: int, folder: Path | None) -> Realisation:
     last = dataset.last_run()
     if number < 1 or (last is not None and number > last):
         known = f"1 to {last}" if last else "from 1"
@@ -104,16 +111,21 @@ def _run_block(
     block: list[tuple[Realisation, int]],
     metrics: Mapping[str, Metric],
     question: Question | None,
+    search: Search | None,
     draw_first: bool,
     run: Run,
 ) -> list[dict[str, Any]]:
-    jobs = [(learner, data.train.study, attrs.evolve(run, seed=seed)) for data, seed in block]
-    start = time.perf_counter()
+    """A block that has a `search` is of one run."""
+    jobs = [(data.train.study, attrs.evolve(run, seed=seed)) for data, seed in block]
+    start, tuned = time.perf_counter(), {}
     # A listener of its own hears a warning that an earlier run gave too.
     with gathering_warnings(quiet=True) as heard:
         try:
+            if search is not None:
+                best = search.best(learner, asked_of(jobs[0][0], question), jobs[0][1])
+                learner, tuned = best.learner, {"tuned": dict(best.values)}
             fits = (
-                [_ask(question, *job) for job in jobs] if question else learner.train_together(jobs)
+                [_ask(question, learner, *j) for j in jobs] if question else _train(learner, jobs)
             )
         except Exception as error:
             fits = [error] * len(jobs)
@@ -122,22 +134,48 @@ def _run_block(
     seconds = (time.perf_counter() - start) / len(jobs)
     return [
         _record(fit, data, metrics, seconds, draw=draw_first and position == 0)
-        | {"faults": faults(heard)}
+        | {"faults": faults(heard), **tuned}
         for position, (fit, (data, _)) in enumerate(zip(fits, block, strict=True))
     ]
 
 
-def _ask(question: Question, learner: Learner, study: Study, run: Run) -> Fit | Exception:
-    features = tuple(Feature(column=f"x{index}") for index in range(study.x.shape[1]))
-    labels = Labels("t", "y", tuple(map(str, range(study.arms))), None, features)
+def _train(learner: Learner, jobs: Sequence[tuple[Study, Run]]) -> list[Trained | Exception]:
+    def trained(fit: Fit, study: Study, run: Run) -> Trained:
+        question, _, labels = asked = asked_of(study, None)
+
+        def scores() -> Scores:
+            # The learner was told of no groups. A propensity keeps the scores out of them too.
+            known = with_propensity(study, run.seed, learner.fold_count())
+            plain = attrs.evolve(known, strata=None, levels={})
+            return question.scores(plain, labels, learner, run=run, trainer=lambda *_: fit)[1]
+
+        return Trained(fit=fit, asked=asked, scores=scores, run=run)
+
+    fits = learner.train_together([(learner, *job) for job in jobs])
+    return [
+        fit if isinstance(fit, Exception) else trained(fit, *job)
+        for fit, job in zip(fits, jobs, strict=True)
+    ]
+
+
+def _ask(question: Question, learner: Learner, study: Study, run: Run) -> Trained | Exception:
+    asked = asked_of(study, question)
     try:
-        return question.scores(study, labels, question.adapt(learner), run=run)[0]
+        fit, scores = question.scores(study, asked[2], question.adapt(learner), run=run)
     except Exception as error:
         return error
+    shares = scores.x[:, study.x.shape[1] :].mean(axis=0) if scores.profiles else np.zeros(0)
+    return Trained(fit=fit, asked=asked, scores=lambda: scores, run=run, shares=shares)
+
+
+def _with_shares(split: Split, shares: Floats) -> Split:
+    """Rows as `predict` gives them to a model that compared within groups that it cannot name."""
+    x = np.hstack([split.study.x, np.tile(shares, (len(split.study), 1))], dtype=np.float32)
+    return attrs.evolve(split, study=attrs.evolve(split.study, x=x))
 
 
 def _record(
-    fit: Fit | Exception,
+    trained: Trained | Exception,
     data: Realisation,
     metrics: Mapping[str, Metric],
     seconds: float,
@@ -145,9 +183,13 @@ def _record(
     draw: bool,
 ) -> dict[str, Any]:
     try:
-        if isinstance(fit, Exception):
-            raise fit
-        scores = score(fit.model, data, metrics) | {"seconds": seconds}
+        if isinstance(trained, Exception):
+            raise trained
+        fit = trained.fit
+        if len(trained.shares):
+            train, test = (_with_shares(each, trained.shares) for each in (data.train, data.test))
+            data = Realisation(train=train, test=test)
+        scores = score(trained, data, metrics) | {"seconds": seconds}
         if fit.epochs is not None:
             scores["epochs"] = fit.epochs
         record = {"scores": scores, "risk_curve": risk_curve(fit.model, data.test)}

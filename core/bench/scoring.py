@@ -1,7 +1,6 @@
 """Everything that a benchmark measures on one fit."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from ite.core.bench import metrics
 from ite.core.bench.dataset import Realisation, Split
+from ite.core.bench.predictions import Predictions, Trained
 from ite.core.errors import IteError
 from ite.core.learner import Fitted
 from ite.core.network.fitted import FittedNetwork
@@ -23,18 +23,23 @@ _DRAWN_ROWS = 700
 
 @interface("metric")
 @attrs.frozen(kw_only=True)
-class Metric(ABC):
+class Metric:
     """One number for a model's predictions on some rows.
 
     A benchmark always measures the `usual` ones, and any other when `--metric` names it.
+    `higher_is_better` is None where neither way is, as for coverage.
     """
 
-    higher_is_better: ClassVar[bool] = False
+    higher_is_better: ClassVar[bool | None] = False
     usual: ClassVar[bool] = False
 
-    @abstractmethod
     def score(self, outcomes: Floats, split: Split) -> float | None:
         """`outcomes` is (n, arms), for the rows of `split`. None if it lacks what is needed."""
+        raise IteError(f"{type(self).__name__} has neither `score` nor `score_predictions`.")
+
+    def score_predictions(self, predictions: Predictions, split: Split) -> float | None:
+        """In place of `score`, for a metric of intervals or of a head's channels."""
+        return self.score(predictions.outcomes, split)
 
 
 def chosen_metrics(names: Iterable[str] = ()) -> dict[str, Metric]:
@@ -44,15 +49,13 @@ def chosen_metrics(names: Iterable[str] = ()) -> dict[str, Metric]:
     return {entry.name: entry.value() for entry in entries}
 
 
-def score(model: Fitted, data: Realisation, chosen: Mapping[str, Metric]) -> dict[str, float]:
+def score(trained: Trained, data: Realisation, chosen: Mapping[str, Metric]) -> dict[str, float]:
     """Metrics by name, ending in _in for the rows given to the fit and _out for the test rows."""
     scores: dict[str, float] = {}
     for suffix, split in (("in", data.train), ("out", data.test)):
-        outcomes = model.outcomes(split.study.x)
-        if not np.isfinite(outcomes).all():
-            raise IteError("The model predicted values that are not finite.")
+        predictions = Predictions(trained, split.study.x)
         for name, metric in chosen.items():
-            value = metric.score(outcomes.copy(), split)
+            value = metric.score_predictions(predictions, split)
             if value is not None and math.isfinite(value):
                 scores[f"{name}_{suffix}"] = float(value)
     return scores

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from ite.core.bench.contests import Contest
+from ite.core.bench.own_table import FOLDS, OwnTable
 from ite.core.bench.runner import RunResult
 from ite.core.registry import registry
 
@@ -36,19 +37,25 @@ def summarise(
 
 
 def direction(column: str) -> int:
-    """1 if higher is better in a column such as "pehe_out", and -1 if lower is."""
-    return 1 if registry().get("metric", column.rpartition("_")[0]).higher_is_better else -1
+    """1 if higher is better in a column such as "pehe_out", -1 if lower is, and 0 if neither."""
+    higher = registry().get("metric", column.rpartition("_")[0]).higher_is_better
+    return 0 if higher is None else 1 if higher else -1
 
 
 def describe(contest: Contest) -> Row:
     """The columns that say what was run."""
     dataset, entry = contest.dataset, registry().find(type(contest.dataset))
+    if isinstance(dataset, OwnTable):
+        name, options = dataset.name, {}
+    else:
+        name, options = entry.name if entry else type(dataset).__name__, attrs.asdict(dataset)
     return {
-        "dataset": entry.name if entry else type(dataset).__name__,
-        "options": attrs.asdict(dataset),
+        "dataset": name,
+        "options": options,
         "model": contest.model.name,
         "preset": contest.preset,
         "settings": dict(contest.settings),
+        "trials": contest.search.trials if contest.search else None,
     }
 
 
@@ -61,12 +68,12 @@ def _row(group: list[RunResult]) -> Row:
     for metric in dict.fromkeys([*_ALWAYS, *(name for run in scores for name in run)]):
         values = np.array([run[metric] for run in scores if metric in run])
         row[metric] = float(values.mean()) if len(values) else None
-        row[f"{metric}_se"] = _standard_error(values)
+        row[f"{metric}_se"] = _standard_error(values, contest)
         row[f"{metric}_median"] = float(np.median(values)) if len(values) else None
         if 0 < len(values) < len(scores):
             row[f"{metric}_runs"] = len(values)
     published = contest.dataset.published(contest.model.name, contest.preset)
-    return row | {"published": {} if contest.settings else dict(published)}
+    return row | {"published": {} if contest.settings or contest.search else dict(published)}
 
 
 def _base(
@@ -100,7 +107,7 @@ def _paired(
     for metric in metrics:
         gaps = np.array([a[metric] - b[metric] for a, b in pairs if metric in a and metric in b])
         if len(gaps):
-            mean, se = float(gaps.mean()), _standard_error(gaps)
+            mean, se = float(gaps.mean()), _standard_error(gaps, group[0].contest)
             margin = None if se is None else float(stats.t.ppf(0.975, len(gaps) - 1)) * se
             return {
                 "base": base[0].contest.model.name,
@@ -114,5 +121,9 @@ def _paired(
     return None
 
 
-def _standard_error(values: np.ndarray) -> float | None:
-    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else None
+def _standard_error(values: np.ndarray, contest: Contest) -> float | None:
+    """Runs on one table share their rows, which Nadeau and Bengio's (2003) term allows for."""
+    if len(values) < 2:
+        return None
+    shared = 1 / (FOLDS - 1) if isinstance(contest.dataset, OwnTable) else 0.0
+    return float(values.std(ddof=1) * np.sqrt(1 / len(values) + shared))

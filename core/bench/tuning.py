@@ -3,10 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import util
 from typing import Any
 
 import attrs
 
+from ite.core.bench.asking import Asked
 from ite.core.bench.store import Store, faults, fingerprint, learner_key
 from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.learner import Fit, Learner, train
@@ -14,9 +16,7 @@ from ite.core.network.parts import TreatmentHead
 from ite.core.network.trainer.spec import Spec
 from ite.core.nuisance.mean_outcome import MeanOutcome
 from ite.core.options import PER_MEMBER, SEARCH
-from ite.core.question.question import Question
 from ite.core.question.scores import Scores
-from ite.core.question.words import Labels
 from ite.core.registry import registry
 from ite.core.run import Run
 from ite.core.spec.overrides import Option, matching, options_of, with_options
@@ -26,8 +26,6 @@ from ite.core.study import Floats, Study
 _BATCHES_IN_A_ROUND = 4
 _TRIALS_IN_A_BATCH = 3
 _FOLDS = 3
-
-Asked = tuple[Question, Study, Labels]
 
 
 @attrs.frozen(kw_only=True)
@@ -68,6 +66,36 @@ class Trial:
     error: str | None
 
 
+@attrs.frozen(kw_only=True)
+class Search:
+    """How a benchmark tunes a model before each run. It is given that run's training rows alone."""
+
+    space: Mapping[str, Dimension]
+    trials: int
+    store: Store
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return self.trials, {name: (each.low, each.high) for name, each in self.space.items()}
+
+    def best(self, learner: Learner, asked: Asked, run: Run) -> Trial:
+        return best_of(tune(learner, asked, self.space, self.trials, run, self.store))
+
+
+def best_of(trials: Sequence[Trial]) -> Trial:
+    errors = [trial.error for trial in trials if trial.error]
+    if len(errors) == len(trials):
+        raise IteError(f"Every trial failed. {errors[0]}")
+    if errors:
+        warn(f"{len(errors)} of {len(trials)} trials failed. {errors[0]}")
+    return min(trials, key=lambda trial: trial.loss)
+
+
+def require_optuna() -> None:
+    if util.find_spec("optuna") is None:
+        raise IteError("Tuning needs Optuna. Install the 'tune' extra: pip install '.[tune]'.")
+
+
 def search_space(
     learner: Learner, ranges: Mapping[str, tuple[float, float] | None], fixed: Iterable[str]
 ) -> dict[str, Dimension]:
@@ -90,8 +118,6 @@ def search_space(
         space[key] = Dimension(options=tuple(options), low=span[0], high=span[1])
         for end in span:
             with_options(learner, space[key].settings(end))
-    if not space:
-        raise IteError("This model has no options to search. Name one: --search KEY=LOW:HIGH.")
     return space
 
 
@@ -107,12 +133,9 @@ def tune(
 
     The search is seeded, so with `store`'s losses it retraces an interrupted one and goes on.
     """
-    try:
-        import optuna
-    except ImportError as error:
-        raise IteError(
-            "Tuning needs Optuna. Install the 'tune' extra: pip install '.[tune]'."
-        ) from error
+    require_optuna()
+    import optuna
+
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     search = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=run.seed))
     question, study, labels = asked

@@ -9,6 +9,7 @@ import numpy as np
 
 from ite.core.inference.acting.along import effects_along
 from ite.core.inference.acting.budgets import budget_curve
+from ite.core.inference.columns import encoded_columns
 from ite.core.inference.findings.actions import Budgets
 from ite.core.inference.findings.findings import Advice, Basis, Facts, Findings
 from ite.core.inference.findings.goal import Goal
@@ -147,7 +148,7 @@ def _policy(rows: _Rows, fit: Fit, labels: Labels, goal: Goal) -> Policy:
         return chosen
     if not labels.features:
         return attrs.evolve(chosen, values=policy.value_policies(rows.judged, goal))
-    tree, by_tree = grow_tree(rows.searched, goal, rows.judged, len(labels.features))
+    tree, by_tree = grow_tree(rows.searched, goal, rows.judged, labels.features)
     tree = mark_missing(tree, rows.searched.x, labels.features)
     by_model = policy.choose_out_of_fold(rows.judged, goal)
     values = policy.value_policies(rows.judged, goal, model=by_model, tree=by_tree)
@@ -180,7 +181,7 @@ def _findings(
     else:
         drivers = find_drivers(rows.searched, labels.features)
         inferred = _add_inference(described, rows, facts, drivers, followed)
-        shown = splits or [*map(Breakdown, _telling_columns(drivers, scores.predictive))]
+        shown = splits or [*map(Breakdown, _telling_columns(drivers, scores.predictive, labels))]
         groups, left_out = by_subgroup(rows.averaged, facts, shown, planned=bool(splits))
         for index, label in enumerate(arms):
             arm = attrs.evolve(inferred[index], subgroups=groups[index])
@@ -274,7 +275,7 @@ def _add_inference(
 
 
 def _telling_columns(
-    drivers: list[tuple[Driver, ...]], predictive: Sequence[str]
+    drivers: list[tuple[Driver, ...]], predictive: Sequence[str], labels: Labels
 ) -> tuple[str, ...]:
     """The proven drivers, then the best predictors of the outcome.
 
@@ -282,7 +283,10 @@ def _telling_columns(
     """
     proven = sorted((d for arm in drivers for d in arm if d.p < ALPHA), key=lambda d: d.p)
     columns = [*(driver.column for driver in proven), *predictive]
-    return tuple(dict.fromkeys(columns))[:_DEFAULT_SUBGROUPS]
+    encoded = encoded_columns(labels.features)
+    return tuple(name for name in dict.fromkeys(columns) if name not in encoded)[
+        :_DEFAULT_SUBGROUPS
+    ]
 
 
 def _finite(candidate: Candidate) -> Candidate:

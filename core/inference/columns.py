@@ -29,6 +29,15 @@ def by_column(features: Sequence[Feature]) -> dict[str, list[int]]:
     return columns
 
 
+def encoded_columns(features: Sequence[Feature]) -> dict[str, list[int]]:
+    """Each column that an encoder read, with those of its features that mean nothing alone."""
+    return {
+        column: [index for index in indices if features[index].kind == "encoded"]
+        for column, indices in by_column(features).items()
+        if features[indices[0]].kind == "encoded"
+    }
+
+
 def cut_points(values: Floats, bins: int) -> Floats:
     """Rising round numbers that cut (n,) values into at most `bins` groups, as `value <= cut`."""
     if len(values) > _ROWS_FOR_CUTS:
@@ -55,7 +64,8 @@ def group(
     `at` has rising cut points, to use in place of `bins`.
     """
     codes = np.zeros(len(x), dtype=np.int16)
-    labels = [features[indices[0]].other or "any other"]
+    first = features[indices[0]]
+    labels = ["present" if first.kind == "encoded" else first.other or "any other"]
     for index in indices:
         if features[index].kind in ("number", "date"):
             values = np.ascontiguousarray(x[:, index])

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from ite.core.checks.running import check_names
+from ite.core.encoder import Encoder
 from ite.core.errors import IteError, unknown
 from ite.core.question.question import STAGES, Question
 from ite.core.registry import INTERFACES, interface_of, registry
@@ -49,6 +50,7 @@ def ask(table: Table, said: Mapping[str, Any]) -> tuple[Question, dict[str, Any]
     options = dict(said.get("options") or {})
     own = {key: options.pop(key) for key in list(options) if has_option(stages, key)}
     stages = with_options(stages, own)
+    encoders = _encoders(table, said, options)
     stages["identification"].check(stages["outcome"], stages["treatment"])
     stated: dict[str, Any] = {
         k: None if said.get(k) is None else str(said[k]) for k in ("control", "positive")
@@ -58,6 +60,7 @@ def ask(table: Table, said: Mapping[str, Any]) -> tuple[Question, dict[str, Any]
         **stated,
         categorical=_columns(table, said.get("categorical")),
         keep=_columns(table, said.get("keep")),
+        encoders=encoders,
         missing=_missing(table, said.get("missing")),
         accepted=check_names(said.get("accept")),
         no_covariates=table.named and not table.frame.shape[1],
@@ -98,6 +101,43 @@ def _columns(table: Table, names: Any) -> tuple[str, ...]:
     if not table.named:
         listed = [f"x{name}" if isinstance(name, int | np.integer) else name for name in listed]
     return tuple(find_columns(table.frame, listed))
+
+
+def _encoders(table: Table, said: Mapping[str, Any], options: dict[str, Any]) -> dict[str, Encoder]:
+    """By column. It takes from `options` those that name an encoder or its column."""
+    texts, model, given = (
+        _columns(table, said.get("text")),
+        said.get("text_model"),
+        said.get("encoders"),
+    )
+    if model is not None and not texts:
+        raise IteError("--text-model needs columns to read. Name them with --text (text=).")
+    if not isinstance(given or {}, Mapping):
+        raise IteError(f"encoders must map each column to its encoder, but is {given!r:.80}.")
+    own = {} if model is None else {"model": model}
+    pairs = [(name, registry().get("encoder", "text")(**own)) for name in texts]
+    pairs += [(_columns(table, [k])[0], _stage(v, "encoder")) for k, v in (given or {}).items()]
+    names = [*(name for name, _ in pairs), *_columns(table, said.get("categorical"))]
+    if twice := [name for name, _ in pairs if names.count(name) > 1]:
+        raise IteError(
+            f"Column {twice[0]!r} can be read in only one way. Name it once among --text, --encode "
+            "and --categorical."
+        )
+    encoders = dict(pairs)
+    # A bare name, such as width, is left to the model.
+    keys = [key for key in options if "." in key and has_option(encoders, key)]
+    return with_options(encoders, {key: options.pop(key) for key in keys})
+
+
+def with_text_model(question: Question, model: object) -> dict[str, Encoder]:
+    """Its encoders, with the sentence encoder to be found in another place."""
+    text = registry().get("encoder", "text")
+    if not any(isinstance(each, text) for each in question.encoders.values()):
+        raise IteError("This model reads no text, so it has no use for --text-model.")
+    return {
+        name: attrs.evolve(each, model=model) if isinstance(each, text) else each
+        for name, each in question.encoders.items()
+    }
 
 
 def _missing(table: Table, given: Any) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 from ite.core import limits
 from ite.core.study import Floats
 from ite.core.tables import Schema
-from ite.core.tables.covariates import Levels
+from ite.core.tables.covariates import Levels, Numbers
 from ite.core.tables.profiles import Profile
 
 ROWS = 16
@@ -29,11 +29,11 @@ def typical_row(schema: Schema, profiles: Sequence[Profile]) -> Floats:
     row, start = np.zeros((1, len(schema.features)), dtype=np.float32), 0
     for covariate in schema.covariates:
         width = len(covariate.features)
-        if not isinstance(covariate, Levels):
+        if isinstance(covariate, Numbers):
             row[0, start] = (covariate.fill - covariate.offset) / covariate.unit
-        elif width == 1:
+        elif isinstance(covariate, Levels) and width == 1:
             row[0, start] = covariate.usual
-        else:
+        elif isinstance(covariate, Levels):
             row[0, start + covariate.usual] = 1
         start += width
     shares = [[share for profile in profiles for share in profile.usual[1:]]]
@@ -56,7 +56,9 @@ def background_of(schema: Schema, profiles: Sequence[Profile], x: Floats, weight
     )
     for covariate in schema.covariates:
         own = slice(start, start := start + len(covariate.features))
-        order = rows[np.lexsort(x[rows, own].T)]
+        # Slices of an encoded column part by its first few features, and not by one alone.
+        keys = x[rows, own].T[::-1] > 0 if covariate.kind == "encoded" else x[rows, own].T
+        order = rows[np.lexsort(keys)]
         values, mass = x[order, own], weight[order]
         edges = _edges(mass, count)
         if isinstance(covariate, Levels):

@@ -1,6 +1,9 @@
 """Looking inside a fitted network, for the `Estimator`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ite.core.errors import IteError
 from ite.core.learner import Fitted
@@ -8,6 +11,7 @@ from ite.core.model.resolve import Named
 from ite.core.network.fitted import FittedNetwork
 from ite.core.network.history import as_frame
 from ite.core.network.trainer.spec import Spec
+from ite.core.study import Floats
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +21,16 @@ def network_of(fitted: Fitted) -> FittedNetwork:
     if not isinstance(fitted := fitted.learnt, FittedNetwork):
         raise IteError("Only a network has features and channels. Fit one, such as 'tarnet'.")
     return fitted
+
+
+def channel_columns(fitted: Fitted, x: Floats, arms: Sequence[str]) -> dict[str, Floats]:
+    """Every head's (n,) channels for each arm. They are the first member's, as theirs differ."""
+    network, columns = network_of(fitted), {}
+    for head in network.spec.heads:
+        channels = network.channels(x, head)
+        for place, channel in np.ndindex(channels.shape[1:]):
+            columns[f"channel_{head}_{channel}_{arms[place]}"] = channels[:, place, channel]
+    return columns
 
 
 def history_of(fitted: Fitted) -> "pd.DataFrame | None":

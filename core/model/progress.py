@@ -37,5 +37,5 @@ def showing_progress() -> Iterator[Progress]:
     with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda label, done, total: bar.update(
-            task, description=label, pseudo_outcomes=done, total=total
+            task, description=label, completed=done, total=total
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from ite.core.encoder import Encoder
 from ite.core.learner import Fit, Learner
 from ite.core.question.identification import Identification
 from ite.core.question.outcome import Outcome
@@ -37,6 +38,7 @@ class Question:
 
     control, positive: the labels that the user stated, if any.
     categorical, keep: columns to read as labels, and to keep though they look like serial numbers.
+    encoders: by column, for those that are not read as their cells suggest.
     missing, accepted: the codes for unknown, and the checks that the user overruled.
     no_covariates: the user gave none, so that it is no mistake if none is left.
     """
@@ -49,6 +51,7 @@ class Question:
     positive: str | None = None
     categorical: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    encoders: dict[str, Encoder] = attrs.field(factory=dict, hash=False)
     missing: tuple[str, ...] = ()
     accepted: tuple[str, ...] = ()
     no_covariates: bool = False

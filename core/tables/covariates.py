@@ -16,7 +16,9 @@ from ite.core.tables.cells import Cells
 from ite.core.tables.cells.notes import codes_of
 from ite.core.tables.cells.values import like_dates, measured, why_not_numbers
 from ite.core.tables.frames import named_as_identifier
+from ite.core.tables.prose import FREE_TEXT, is_prose
 from ite.core.tables.rows.support import CovariateSupport, Kind, Oddity
+from ite.core.tables.vectors import Vectors
 
 _FEW_VALUES = 10
 _ROWS_TO_SPOT_IDENTIFIERS = 20
@@ -143,11 +145,11 @@ class Levels:
         return "missing" if self.gaps else repr(self.levels[self.usual])
 
 
-Covariate = Numbers | Levels
+Covariate = Numbers | Levels | Vectors
 
 
 def _oddities(
-    covariate: Covariate, column: pd.Series, odd: dict[Kind, Mask], stand_in: str = ""
+    covariate: Numbers | Levels, column: pd.Series, odd: dict[Kind, Mask], stand_in: str = ""
 ) -> list[Oddity]:
     name, share = covariate.name, covariate.share
     return [
@@ -201,7 +203,19 @@ def choose(column: pd.Series, *, categorical: bool, keep: bool) -> Choice:
                 f"It {fault}. Mend the cell, or confirm this with --categorical.",
                 mended="reading",
             )
+    if is_prose(cells, named=keep):
+        return Choice(None, FREE_TEXT, "it needs an encoder")
     return _levels(column, keep=keep)
+
+
+def as_numbers(column: pd.Series) -> Choice:
+    """Numbers or dates, whatever else the cells suggest."""
+    if not read.has_number_type(column):
+        cells = Cells.of(column)
+        if read.has_date_type(column) or (len(cells.values) and _mostly(cells, like_dates(cells))):
+            return _dates(column)
+    values, unit = measured(column)
+    return _numbers(column, values, keep=True, written_in=unit)
 
 
 def _mostly(cells: Cells, marked: Any) -> bool:
@@ -211,7 +225,7 @@ def _mostly(cells: Cells, marked: Any) -> bool:
 
 def _identifier(column: pd.Series) -> Choice:
     warn(
-        f"Column {column.name!r} looks like an identifier or free text, so it is left out.",
+        f"Column {column.name!r} looks like an identifier, so it is left out.",
         "Use --drop to confirm this, or list it in -x if it is a real covariate.",
         mended="reading",
     )

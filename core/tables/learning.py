@@ -13,9 +13,12 @@ from ite.core.tables.cells.column import keep_only, rows_of
 from ite.core.tables.cells.notes import Notes
 from ite.core.tables.cells.values import numbers
 from ite.core.tables.covariates import Choice, Covariate, Levels, choose
+from ite.core.tables.encoders import by_encoder
 from ite.core.tables.identifiers import may_be_people, names_units
+from ite.core.tables.prose import FREE_TEXT, needs_an_encoder
 from ite.core.tables.schema import Schema
 from ite.core.tables.table import Table
+from ite.core.tables.vectors import Vectors
 
 
 def learn_schema(table: Table, question: Question) -> tuple[Schema, dict[str, Choice]]:
@@ -35,14 +38,11 @@ def learn_schema(table: Table, question: Question) -> tuple[Schema, dict[str, Ch
     }
     question = attrs.evolve(question, columns=tuple(table.remembered()), **settled)
     labels = question.outcome.labels(rows_of(rows.outcome, rows.seen), question.positive)
-    choices = {
-        name: _choice(
-            table, name, categorical=name in question.categorical, keep=name in question.keep
-        )
-        for name in table.frame.columns
-    }
+    choices = {name: _choice(table, name, question) for name in table.frame.columns}
     covariates = tuple(choice.covariate for choice in choices.values() if choice.covariate)
     if not (covariates or question.no_covariates):
+        if prose := [name for name, choice in choices.items() if choice.kind == FREE_TEXT]:
+            raise IteError(" ".join(needs_an_encoder(prose)))
         reasons = ", ".join(f"{name} ({c.kind})" for name, c in list(choices.items())[:10])
         raise IteError(
             f"No covariate is left to tell rows apart: {reasons}. Individual effects need at "
@@ -67,20 +67,25 @@ def learn_schema(table: Table, question: Question) -> tuple[Schema, dict[str, Ch
     return schema, choices
 
 
-def _choice(table: Table, name: str, *, categorical: bool, keep: bool) -> Choice:
+def relearnt(schema: Schema, table: Table) -> Schema:
+    """With its covariates' encodings learnt from the enrolled rows of `table` alone."""
+    with gathering_warnings(quiet=True):
+        choices = [_choice(table, each.name, schema.question) for each in schema.covariates]
+    return attrs.evolve(schema, covariates=tuple(c.covariate for c in choices if c.covariate))
+
+
+def _choice(table: Table, name: str, question: Question) -> Choice:
     column = rows_of(table.frame, table.kept, name)
     for role, other in (("treatment", table.treatment), ("outcome", table.outcome)):
         if name == other.name and column.equals(other):
             warn(f"Column {name!r} is the {role}, so it is no covariate.", mended="reading")
             return Choice(None, role, f"the {role} cannot be a covariate")
-    # Whoever passes a bare array has already chosen its columns.
-    keep = keep or not table.named
-    if "frequency" in table.columns and not keep:
-        once = table.frame[name].iloc[np.unique(table.kept)]
-        with gathering_warnings(quiet=True):
-            identifies = choose(once, categorical=categorical, keep=False).kind == "identifier"
-        column = once if identifies else column
-    choice = choose(column, categorical=categorical, keep=keep)
+    if name in question.encoders:
+        choice = by_encoder(column, question.encoders[name])
+    else:
+        choice = _by_cells(table, column, question)
+    if isinstance(choice.covariate, Vectors):
+        return choice
     if choice.covariate and _identifies(table, column, choice.covariate):
         warn(
             f"Column {name!r} may identify people, so the model holds none of its labels. Where "
@@ -94,6 +99,18 @@ def _choice(table: Table, name: str, *, categorical: bool, keep: bool) -> Choice
         column, *(("cells", "levels") if few else ("numbers", "days") if choice.covariate else ())
     )
     return choice
+
+
+def _by_cells(table: Table, column: pd.Series, question: Question) -> Choice:
+    # Whoever passes a bare array has already chosen its columns.
+    keep = column.name in question.keep or not table.named
+    categorical = column.name in question.categorical
+    if "frequency" in table.columns:
+        once = table.frame[column.name].iloc[np.unique(table.kept)]
+        with gathering_warnings(quiet=True):
+            kind = choose(once, categorical=categorical, keep=keep).kind
+        column = once if kind in ("identifier", FREE_TEXT) else column
+    return choose(column, categorical=categorical, keep=keep)
 
 
 def _identifies(table: Table, column: pd.Series, covariate: Covariate) -> bool:

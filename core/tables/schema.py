@@ -21,6 +21,7 @@ from ite.core.tables.encoded import Encoded
 from ite.core.tables.frames import find_columns, match_column
 from ite.core.tables.missing import emptied
 from ite.core.tables.profiles import Profile
+from ite.core.tables.vectors import Vectors
 
 
 @attrs.frozen(kw_only=True)
@@ -58,6 +59,8 @@ class Schema:
             raise IteError("A column is listed twice.")
         if not {*used, *self.groupings} <= set(self.columns):
             raise IteError("The covariates are not among the columns.")
+        if {c.name for c in self.covariates if c.kind == "encoded"} - {*self.question.encoders}:
+            raise IteError("A column lacks its encoder.")
         if len(self.features) > limits.MAX_FEATURES:
             raise IteError(
                 f"The covariates make {len(self.features):,} features, and the limit is "
@@ -88,12 +91,15 @@ class Schema:
 
     @property
     def spelled_columns(self) -> set[str]:
-        """Folded names of the columns with a level that reading them as numbers would lose."""
+        """Folded names of the columns with a spelling that reading them as numbers would lose."""
         return {
             fold(each.name)
             for each in self.covariates
-            if isinstance(each, Levels)
-            and any(re.fullmatch(r"NA|.*\.[0-9]*0", level) for level in each.levels)
+            if isinstance(each, Vectors)
+            or (
+                isinstance(each, Levels)
+                and any(re.fullmatch(r"NA|.*\.[0-9]*0", level) for level in each.levels)
+            )
         }
 
     def arm_index(self, label: object) -> int:
@@ -117,9 +123,11 @@ class Schema:
         start, offset, oddities = 0, np.broadcast_to(0.0, rows), []
         for covariate in self.covariates:
             column = emptied(rows_of(frame, kept, sources[covariate.name]), self.question.missing)
-            oddities += covariate.encode(
-                column, x[:, start : (start := start + len(covariate.features))]
-            )
+            out = x[:, start : (start := start + len(covariate.features))]
+            if isinstance(covariate, Vectors):
+                oddities += covariate.encode(column, out, self.question.encoders[covariate.name])
+            else:
+                oddities += covariate.encode(column, out)
         for profile in profiles:
             source = sources.get(profile.name)
             found = profile.look_up(None if source is None else rows_of(frame, kept, source), rows)

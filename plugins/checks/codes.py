@@ -15,6 +15,7 @@ from ite.core.study import Feature, Floats, Ints
 from ite.core.tables.cells.column import rows_of
 from ite.core.tables.cells.labels import fold, label_key
 from ite.core.tables.cells.notes import codes_of
+from ite.core.tables.covariates import Numbers
 from ite.core.tables.missing import emptied
 
 _CODE = re.compile(r"9+[5-8]?(\.9+)?|9{2,}[0-4]|8{2,}|7{2,}|6{3,}")
@@ -33,7 +34,7 @@ class Codes(Check):
 
     def before(self, case: Case) -> Iterator[Stop]:
         table, found = case.table.source or case.table, {}
-        numbers = {c.name: c.kind for c in case.schema.covariates if c.kind != "category"}
+        numbers = {c.name: c.kind for c in case.schema.covariates if isinstance(c, Numbers)}
         roles = (table.treatment, rows_of(table.outcome, table.seen))
         columns = [TableColumn(name=str(each.name), cells=each, covariate=False) for each in roles]
         for column in (*columns, *(c for c in case.columns() if c.name in numbers)):

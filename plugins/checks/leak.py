@@ -10,6 +10,7 @@ from scipy import stats
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Stop
+from ite.core.inference.columns import encoded_columns
 from ite.core.nuisance.screening import as_columns
 from ite.core.question.scores import Scores
 from ite.core.report.phrases import listing
@@ -40,9 +41,12 @@ class Leak(Check):
             study.y[rows],
             case.assigned[rows],
         )
-        t = as_columns(t)
+        t, event = as_columns(t), study.extra.get("event")
+        for own in encoded_columns(study.features).values():
+            # The column's own forecast takes the place of its first feature.
+            x[:, own[0]] = _forecast(x[:, own], y if event is None else (event[rows] > 0) * 1.0)
         found: list[int] = []
-        if (event := study.extra.get("event")) is not None:
+        if event is not None:
             # A censored time may well follow the date of enrolment. An event's time does not.
             found, had = _separating(x, (event[rows] > 0) * 1.0), event[rows] > 0
             found = found or _formula(x[had], y[had], t[had], _FOR_A_TIME)
@@ -79,6 +83,14 @@ def _stop(columns: list[str], case: Case) -> Stop:
         "column that was measured after treatment began hides the effect.",
         "Take any such column out of -x, or name it in --drop.",
     )
+
+
+def _forecast(x: Floats, y: Floats) -> Floats:
+    """(m,) each row's y by a ridge regression on the (m, k) x of the other rows."""
+    x, y = x - x.mean(axis=0), y - y.mean()
+    solved = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T).T
+    leverage = np.einsum("ij,ij->i", x, solved)
+    return np.asarray((solved @ (y @ x) - leverage * y) / (1 - leverage))
 
 
 def _formula(x: Floats, y: Floats, t: Floats, alone: float) -> list[int]:

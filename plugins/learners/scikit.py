@@ -59,6 +59,12 @@ class Scikit(Learner):
             weights = {} if rows.weight is None else {_weight_key(model): rows.row_weights}
             with _numpy_seeded(seed):
                 model.fit(rows.x, rows.y, **weights)
+            if hasattr(model, "classes_") and not hasattr(model, "predict_proba"):
+                raise IteError(
+                    f"{type(model).__name__} is a classifier with no predict_proba, and effects "
+                    "are differences of chances, not of labels. Wrap it in CalibratedClassifierCV, "
+                    "or use a regressor."
+                )
             models.append(model)
         return FittedScikit(tuple(models), study.binary, type(self.estimator).__name__)
 

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ite.core.bench.dataset import Dataset, Realisation, Split
+    from ite.core.bench.predictions import Predictions
     from ite.core.bench.scoring import Metric
     from ite.core.checks.case import Case
     from ite.core.checks.check import Check, Mend, Note, Stop
+    from ite.core.encoder import Encoder
     from ite.core.errors import IteError, IteWarning
     from ite.core.estimator import Estimator
     from ite.core.inference.planning import plan
@@ -63,6 +65,7 @@ __all__ = [
     "Dataset",
     "Diagnostics",
     "Distance",
+    "Encoder",
     "Epoch",
     "Estimate",
     "Estimator",
@@ -83,6 +86,7 @@ __all__ = [
     "Outcome",
     "Pass",
     "Phase",
+    "Predictions",
     "Premises",
     "Preset",
     "Realisation",
@@ -123,6 +127,7 @@ __all__ = [
 _HOMES = (
     "core.errors",
     "core.options",
+    "core.encoder",
     "core.run",
     "core.study",
     "core.spec.preset",

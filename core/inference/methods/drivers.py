@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 from scipy import special
 
+from ite.core.inference.columns import encoded_columns
 from ite.core.inference.findings.results import Driver
 from ite.core.inference.methods.shapes import all_shapes, score_test
 from ite.core.inference.methods.variation import PREDICTIONS_SHARE
@@ -28,6 +29,8 @@ def find_drivers(scores: Scores, features: Sequence[Feature]) -> list[tuple[Driv
             pattern = shape.positive if score.z > 0 else shape.negative
             driver = Driver(features[index].column, pattern, abs(score.z), score.p, score.se)
             tests.append((arm, driver))
+    for column in encoded_columns(features):
+        tests = _as_one(tests, column)
     adjusted = holm(np.array([driver.p for _, driver in tests]) / _SHARE_OF_ALPHA)
     level = ALPHA * _SHARE_OF_ALPHA / max(len(tests), 1)
     errors = float(special.ndtri(POWER) - special.ndtri(level / 2))
@@ -38,6 +41,17 @@ def find_drivers(scores: Scores, features: Sequence[Feature]) -> list[tuple[Driv
         driver = attrs.evolve(driver, p=float(adjusted[index]), detectable=size)
         best[arm].setdefault(driver.column, driver)
     return [tuple(drivers.values())[:_KEPT] for drivers in best]
+
+
+def _as_one(tests: list[tuple[int, Driver]], column: str) -> list[tuple[int, Driver]]:
+    """With one test of a column for each arm, by Bonferroni: its width costs the others nothing."""
+    kept = [(arm, driver) for arm, driver in tests if driver.column != column]
+    for arm in dict(tests):
+        if own := [driver for a, driver in tests if a == arm and driver.column == column]:
+            best = min(own, key=lambda driver: driver.p)
+            p = min(best.p * len(own), 1.0)
+            kept.append((arm, attrs.evolve(best, pattern="varies with it", p=p, detectable=None)))
+    return kept
 
 
 def detectable_variation(drivers: Sequence[Driver]) -> float | None:

@@ -21,16 +21,19 @@ _BUDGET_STEPS = 12
 
 
 def grow_tree(
-    scores: Scores, goal: Goal, judged: Scores, features: int
+    scores: Scores, goal: Goal, judged: Scores, features: Sequence[Feature]
 ) -> tuple[tuple[Rule, ...], tuple[Ints, Floats]]:
     """The tree for all of `scores`, and `apply_tree` on `judged` by trees without its fold.
 
-    It asks only about the first `features` columns of x.
+    It asks only about the columns of x that `features` describes, and that a person could look up.
     """
     assert scores.folds is not None and judged.folds is not None
-    x, weight = scores.x[:, :features], scores.sampling.weight
+    x, weight = scores.x[:, : len(features)], scores.sampling.weight
     rewards = net_scores(scores, goal)
-    cuts = [cut_points(x[:, j], _BINS) for j in range(x.shape[1])]
+    cuts = [
+        np.zeros(0) if feature.kind == "encoded" else cut_points(values, _BINS)
+        for feature, values in zip(features, x.T, strict=True)
+    ]
     codes = np.empty(x.shape[::-1], dtype=np.uint8)
     for j, points in enumerate(cuts):
         codes[j] = np.searchsorted(points, x[:, j])

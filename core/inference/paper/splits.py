@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from ite.core.errors import IteError, unknown
-from ite.core.inference.columns import MAX_GROUPS, by_column
+from ite.core.inference.columns import MAX_GROUPS, by_column, encoded_columns
 from ite.core.study import Feature
 
 _EPOCH = date(1970, 1, 1)
@@ -26,6 +26,11 @@ class Breakdown:
     def read(cls, text: str, features: Sequence[Feature]) -> Self:
         """A column's name may hold colons too, so the longest that fits is taken."""
         columns = by_column(features)
+        if text in encoded_columns(features):
+            raise IteError(
+                f"Column {text!r} is read by an encoder, so it has no levels or ranges to group "
+                "by. Add a column that sorts it into a few kinds, and name that."
+            )
         if text in columns:
             return cls(text)
         words = str(text).split(":")

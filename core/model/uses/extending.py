@@ -12,6 +12,7 @@ from ite.core.errors import gathering_warnings, warn
 from ite.core.files import PathLike
 from ite.core.inference.methods.policy import net_benefits
 from ite.core.model.goals import Budget, with_cost
+from ite.core.model.inside import channel_columns
 from ite.core.model.model import Model
 from ite.core.model.uses.explaining import explain
 from ite.core.model.uses.targeting import Targets
@@ -33,6 +34,7 @@ def extend(
     alpha: float = 0.05,
     prefix: str = "",
     amounts: Sequence[str] = (),
+    channels: bool = False,
     cost: Any = None,
     budget: Any = None,
     explaining: Progress | None = None,
@@ -77,6 +79,8 @@ def extend(
             parts = explain(model, rows.x, range(1, len(schema.arms)), progress=explaining)
             for other, suffix in enumerate(model.suffixes):
                 columns |= {f"why_{name}{suffix}": part[:, other] for name, part in parts.items()}
+        if channels:
+            columns |= channel_columns(model.fitted, rows.x, schema.arm_names)
         columns = {name: _typed(values, rows.wild) for name, values in columns.items()}
         if any(tally.notable()):
             columns["unfamiliar"] = tally.flags(len(frame), rows.oddities)

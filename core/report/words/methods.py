@@ -1,5 +1,6 @@
 """The methods, as paragraphs for a paper. Each says only what was done in this analysis."""
 
+from collections import Counter
 from collections.abc import Iterator
 from importlib import metadata
 
@@ -74,6 +75,9 @@ def _study(summary: Findings) -> Iterator[str]:
         columns[_COLUMNS_LISTED:] = [f"{len(columns) - _COLUMNS_LISTED:,} more"]
     if columns:
         yield f"The covariate{'s were' if len(columns) > 1 else ' was'} {listing(columns)}."
+    for feature, count in Counter(each for each in features if each.encoder).items():
+        name = names.column_name(summary, feature.column)
+        yield f"We turned {name} into {count:,} features with the encoder {feature.encoder}."
     if any(feature.kind == "missing" for feature in features):
         yield "Missing covariates were filled in and marked by indicators."
 

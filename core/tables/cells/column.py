@@ -220,6 +220,10 @@ class Cells:
             found = max(found, aliased, key=lambda places: sum(place >= 0 for place in places))
         return np.array(found, dtype=np.int64)
 
+    def written(self) -> list[str]:
+        """(distinct,) the values as trimmed text, with 5.0 from a column of numbers as "5"."""
+        return [str(as_label(value)) for value in self._labels()]
+
     def _labels(self) -> list[Any]:
         """The values; with a decimal comma, 0,5 is the label that 0.5 is in any other file."""
         if Notes.of(self.column).notation.decimal != "," or has_number_type(self.column):

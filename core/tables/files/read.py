@@ -24,13 +24,16 @@ def read_table(
     options: ReadOptions | None = None,
     *,
     labels: Iterable[str] = (),
+    texts: Iterable[str] = (),
     like: Schema | None = None,
 ) -> pd.DataFrame:
     """Read a table of any format. Wholly empty rows are not part of it.
 
-    `labels` names columns in which 1.1 and 1.10 differ. `like` is the model that the rows are for.
+    `labels` names columns in which 1.1 and 1.10 differ, and `texts` those to keep as written.
+    `like` is the model that the rows are for.
     """
-    spelled, labelled = like.spelled_columns if like else set(), set(map(fold, labels))
+    spelled = {*map(fold, texts), *(like.spelled_columns if like else ())}
+    labelled = set(map(fold, labels))
     with opened(path, options or ReadOptions(), like) as table:
         pieces, names, numbers = _read_columns(table, spelled | labelled)
         # A column that turned to text in a late chunk is read again, to keep its early spelling.

@@ -57,8 +57,13 @@ class Sketch:
 
 def _hashes(study: Study) -> Hashes:
     study = study.complete
+    # An encoder's last digits may differ with the machine, and with the rows beside a row.
+    x = (
+        np.rint(values) + 0.0 if feature.kind == "encoded" else values
+        for feature, values in zip(study.features, study.x.T, strict=False)
+    )
     with np.errstate(over="ignore"):
-        columns = (*study.x[:, : len(study.features)].T, study.t, study.y.astype(np.float32))
+        columns = (*x, study.t, study.y.astype(np.float32))
     return combined(columns, len(study))
 
 

@@ -106,7 +106,7 @@ def _traits(scores: Scores, labels: Labels) -> tuple[Trait, ...]:
     for index, feature in enumerate(labels.features):
         values = scores.x[:, index].astype(np.float64)
         if (
-            feature.kind == "date"
+            feature.kind in ("date", "encoded")
             or min((values > values.min()).sum(), (values < values.max()).sum()) < MIN_CELL
         ):
             continue

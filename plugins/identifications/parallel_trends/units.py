@@ -18,7 +18,7 @@ from ite.core.sampling import TINY
 from ite.core.study import Floats, Ints, Label, Mask
 from ite.core.tables import roles
 from ite.core.tables.cells import place, rows_of
-from ite.core.tables.covariates import choose
+from ite.core.tables.covariates import Levels, Numbers, choose
 from ite.core.tables.frames import match_column
 from ite.core.tables.gaps import require_present
 from ite.core.tables.identifiers import constant_within
@@ -78,7 +78,7 @@ def units(table: Table, question: Question, covariates: Sequence[str]) -> Table:
     cells, counts = rows_of(whole.outcome, whole.seen), rows.sums(None)
     y = question.outcome.read(cells, question.outcome.labels(cells, question.positive))
     if sampled := _sampled_afresh(rows, counts):
-        y = y - _composition(rows, y, covariates)
+        y = y - _composition(rows, y, covariates, question)
     outcomes, steps = rows.means(y), np.arange(shape[1])
     untreated = ~np.isnan(outcomes) & (steps < adopted[:, None])
     base = np.where(untreated, steps, -1).max(axis=1)
@@ -188,13 +188,19 @@ def _sampled_afresh(rows: _Rows, counts: Floats) -> bool:
     return bool(repeated.any())
 
 
-def _composition(rows: _Rows, y: Floats, covariates: Sequence[str]) -> Floats:
+def _composition(rows: _Rows, y: Floats, covariates: Sequence[str], question: Question) -> Floats:
     """(m,) what people's own covariates add, by a regression within each group and period."""
+    if question.encoders:
+        raise IteError(
+            "With several rows for each unit in a period, a panel takes no encoder. Leave "
+            f"{min(question.encoders)!r} out, or give it as columns of numbers or labels."
+        )
     blocks = [np.zeros((len(y), 0), dtype=np.float32)]
     with gathering_warnings(quiet=True):
         for name in filter(None, (match_column(c, [*rows.table.frame]) for c in covariates)):
             column = rows_of(rows.table.frame, rows.places, name)
-            if covariate := choose(column, categorical=False, keep=False).covariate:
+            covariate = choose(column, categorical=False, keep=False).covariate
+            if isinstance(covariate, Numbers | Levels):
                 blocks.append(np.zeros((len(y), len(covariate.features)), dtype=np.float32))
                 covariate.encode(column, blocks[-1])
     x = np.hstack(blocks).astype(np.float64)

@@ -22,7 +22,7 @@ def characteristics(
     `sample` is some of x, which shows the features that are common enough to describe.
     """
     sample = sample[:, : len(features)]
-    kept = common_features(sample)[:_MOST_FEATURES]
+    kept = common_features(sample, features)[:_MOST_FEATURES]
     shares = ((sample == 0) | (sample == 1)).all(axis=0)
     origin = np.where(shares, 0, sample[0])[kept].astype(np.float64)
     found = []
@@ -58,10 +58,11 @@ def standardised(differences: Floats, variance: Floats) -> Floats:
     return differences / spread
 
 
-def common_features(x: Floats) -> Ints:
-    """Those columns of x whose means do not describe a few rows."""
+def common_features(x: Floats, features: Sequence[Feature]) -> Ints:
+    """Those columns of x whose means say something alone, and do not describe a few rows."""
     common = np.minimum((x > x.min(axis=0)).sum(axis=0), (x < x.max(axis=0)).sum(axis=0))
-    return np.flatnonzero(common >= MIN_CELL)
+    alone = np.array([feature.kind != "encoded" for feature in features], dtype=bool)
+    return np.flatnonzero((common >= MIN_CELL) & alone)
 
 
 def _moments(rows: float, mean: float, sd: float) -> Moments:

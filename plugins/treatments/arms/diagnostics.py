@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
+from ite.core.inference.columns import encoded_columns
 from ite.core.nuisance.propensity import CLIP
 from ite.core.question.diagnostics import Balance, Confounder, Overlap, Sensitivity, histogram
 from ite.core.question.scores import Scores
@@ -35,7 +36,8 @@ def balance(
 ) -> tuple[Balance, ...]:
     """The least balanced features, before or after weighting by `riesz`, (n,).
 
-    Each of the columns in `groupings` is also judged over all its levels at once.
+    Each of the columns in `groupings` is also judged over all its levels at once, and an encoded
+    column over all its features.
     """
     x = table.study.x[:, : len(features)]
     before, after, variances = [], [], []
@@ -48,15 +50,17 @@ def balance(
         variances.append(np.average((values - before[-1]) ** 2, 0, weight))
     differences = np.stack([before[0] - before[1], after[0] - after[1]])
     raw, weighted = standardised(differences, (variances[0] + variances[1]) / 2)
-    usable = common_features(x)
+    usable = common_features(x, features)
     worst_after = usable[np.argsort(-np.abs(weighted[usable]))][: _BALANCE_KEPT // 3]
     worst_before = usable[np.argsort(-np.abs(raw[usable]))]
     kept = list(dict.fromkeys([*worst_after, *worst_before]))[:_BALANCE_KEPT]
     gaps = [Balance(features[i].name, float(raw[i]), float(weighted[i])) for i in kept]
     sides = [(table.study.t == side) * table.seen * table.sampling.weight for side in (arm, 0)]
+    weighed = [side * (abs(riesz) + TINY) for side in sides]
+    for name, own in encoded_columns(features).items():
+        gaps.append(Balance(name, _widest_gap(x[:, own], *sides), _widest_gap(x[:, own], *weighed)))
     for name in groupings:
         codes = table.study.levels[name]
-        weighed = [side * (abs(riesz) + TINY) for side in sides]
         gaps.append(Balance(f"{name}, all levels", _gap(codes, *sides), _gap(codes, *weighed)))
     return tuple(sorted(gaps, key=lambda gap: -abs(gap.before)))
 
@@ -67,7 +71,23 @@ def _gap(codes: Ints, first: Floats, second: Floats) -> float:
     shares = np.bincount(codes, first + second) / 2 + TINY
     noise = np.bincount(codes, first**2 + second**2) / shares
     distance = (np.bincount(codes, first - second) ** 2 / shares).sum()
-    return float(max(distance - noise.sum() - 3 * np.sqrt(2 * noise @ noise), 0.0) ** 0.5)
+    return _beyond_chance(distance, noise)
+
+
+def _widest_gap(x: Floats, first: Floats, second: Floats) -> float:
+    """Likewise for (n, k) features: the Mahalanobis distance between the two weighted means."""
+    first, second = first / first.sum(), second / second.sum()
+    shares = (first + second) / 2
+    x = x - shares @ x
+    variances, axes = np.linalg.eigh((x.T * shares) @ x)
+    varies = variances > 1e-9 * variances.max()
+    z = x @ axes[:, varies] / np.sqrt(variances[varies])
+    return _beyond_chance(np.sum(((first - second) @ z) ** 2), (first**2 + second**2) @ z**2)
+
+
+def _beyond_chance(squared: float, noise: Floats) -> float:
+    """A distance, less three errors of what terms with these variances add to its square."""
+    return float(max(squared - noise.sum() - 3 * np.sqrt(2 * noise @ noise), 0.0) ** 0.5)
 
 
 def hidden_confounding(
