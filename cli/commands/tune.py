@@ -94,6 +94,8 @@ def _on_file(ctx: typer.Context) -> tuple["Learner", "Asked", list[str]]:
 
     model = inputs.chosen_model({**ctx.params, "settings": ()}, None)
     case, options, _ = inputs.read_case(ctx)
+    if case.further:
+        raise IteError("A model is tuned for one outcome. Name one with -y.")
     learner = resolve(model, options=options).learner
     return learner, (case.question, case.study, case.labels), [*options]
 

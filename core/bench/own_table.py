@@ -34,6 +34,8 @@ class OwnTable(Dataset):
         """`truth` has a column of the table for each treatment, by its label; or one under None."""
         if case.table.source is not None:
             raise IteError("A benchmark needs one row for each unit, so it takes no --unit.")
+        if case.further:
+            raise IteError("A benchmark is of one outcome. Name one with -y.")
         study, arms = case.study.complete, case.schema.arms
         places = [1 if arm is None else case.schema.arm_index(arm) for arm in truth]
         if sorted(places) != list(range(1, len(arms))) or (None in truth and len(arms) > 2):
