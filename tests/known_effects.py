@@ -196,14 +196,14 @@ def effect_interval(model, summary, x, arm=1, baseline=0):
 
 def build_study(X, y, **said):
     """A table's study, schema and reading, with no check run. `said` has roles and options."""
-    options = ("control", "positive", "categorical", "keep", "outcome_type", "design")
+    options = ("control", "positive", "categorical", "keep", "outcome_type", "design", "encoders")
     table = Table.of(X, y, {role: values for role, values in said.items() if role not in options})
     question = ask(table, said)[0]
     case = read_case(units_of(table, question, [*table.frame]), question)
     return (
         case.study.complete,
         case.schema,
-        Reading.of(case.table, case.schema, case.study, case.choices),
+        Reading.of(case.table, case.schema, case.study, case.choices, {}),
     )
 
 

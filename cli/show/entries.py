@@ -27,7 +27,8 @@ def print_model(model: Named) -> None:
 
 
 def print_entry(entry: Entry) -> None:
-    print(f"{entry.name}: a {entry.kind} from {entry.package}\n")
+    article = "an" if entry.kind[0] in "aeiou" else "a"
+    print(f"{entry.name}: {article} {entry.kind} from {entry.package}\n")
     if isinstance(entry.value, Preset):
         print(f"{entry.summary}\n")
         common = entry.value.networks

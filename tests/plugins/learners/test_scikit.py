@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -56,6 +56,13 @@ def test_a_classifier_gives_probabilities_even_for_an_arm_without_events(study):
     outcomes = Scikit(LogisticRegression()).fit(study, Run()).outcomes(study.x)
     assert not outcomes[:, 0].any()
     assert 0 < outcomes[:, 1].min() < 0.2 < 0.8 < outcomes[:, 1].max() < 1
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])
+def test_a_classifier_that_gives_only_labels_is_refused(study, wrap):
+    study = attrs.evolve(study, y=1.0 * (study.y > 0), binary=True)
+    with pytest.raises(IteError, match="classifier with no predict_proba"):
+        Scikit(wrap(RidgeClassifier())).fit(study, Run())
 
 
 def test_it_pickles_but_says_that_it_cannot_be_saved(study):
