@@ -10,7 +10,7 @@ import pytest
 
 import ite
 from ite.core import registry
-from ite.core.bench import tuning
+from ite.core.bench import store, tuning
 
 pytestmark = pytest.mark.filterwarnings("ignore::ite.core.errors.IteWarning")
 
@@ -51,6 +51,8 @@ def sim(trial, tmp_path, monkeypatch):
     for name, value in {"always-two": Twos, "twos": Twos(), "spy": Spy}.items():
         ite.register(name, value)
     SEEN.clear()
+    # With classes from this file, it would parse the whole suite.
+    monkeypatch.setattr(store, "code_digest", lambda classes: "")
     frame = trial.assign(gain=2 + trial.age)
     frame.to_csv(tmp_path / "sim.csv", index=False)
     return frame
@@ -86,7 +88,7 @@ def test_a_spec_equal_to_the_baseline_keeps_its_row(command, sim):
     Path("mine.toml").write_text(command("show twos --toml").out)
     rows = json.loads(command(f"{FILE} -m mine.toml --baseline twos --runs 1-2 --json").out)
     assert [row["model"] for row in rows] == ["twos", "mine.toml"]
-    assert (rows[1]["paired"]["base"], rows[1]["paired"]["high"]) == ("twos", 0)
+    assert (rows[1]["paired"]["base"], rows[1]["paired"]["difference"]) == ("twos", 0)
 
 
 def test_intervals_are_scored_as_predict_gives_them(command, sim):
