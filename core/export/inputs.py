@@ -7,12 +7,12 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from ite.core.errors import gathering_warnings, warn
+from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.study import Floats
 from ite.core.tables import Schema
 from ite.core.tables.cells import Cells, has_date_type, has_number_type
 from ite.core.tables.cells.numerals import MISSING
-from ite.core.tables.covariates import Covariate, Levels, Numbers
+from ite.core.tables.covariates import Levels, Numbers
 from ite.core.tables.missing import codes_for, emptied
 
 Stored = Literal["number", "boolean", "date", "text"]
@@ -66,10 +66,20 @@ class Term:
     gap: bool = False
 
 
+def exportable(schema: Schema) -> list[Numbers | Levels]:
+    """Its covariates, unless one of them needs an encoder's own code."""
+    if encoded := [each.name for each in schema.covariates if each.kind == "encoded"]:
+        raise IteError(
+            f"The model reads {encoded[0]!r} through an encoder, which SQL and ONNX cannot run. "
+            "Score the rows with ite predict, which also has --rule."
+        )
+    return [each for each in schema.covariates if isinstance(each, Numbers | Levels)]
+
+
 def inputs_of(schema: Schema, frame: pd.DataFrame, named: bool) -> list[Input]:
     """One for each covariate, as the columns of `frame` are named and stored."""
     found: list[Input] = []
-    for covariate, source in zip(schema.covariates, schema.sources(frame, named), strict=True):
+    for covariate, source in zip(exportable(schema), schema.sources(frame, named), strict=True):
         column, missing = frame[source], schema.question.missing
         if isinstance(covariate, Levels):
             found.append(_category(covariate, column, missing))
@@ -89,9 +99,9 @@ def terms_of(schema: Schema, x: Floats) -> Iterator[tuple[Term, Floats]]:
             yield Term(place, gap=True), x[:, own.start + 1]
 
 
-def blocks_of(schema: Schema) -> Iterator[tuple[Covariate, slice]]:
+def blocks_of(schema: Schema) -> Iterator[tuple[Numbers | Levels, slice]]:
     start = 0
-    for covariate in schema.covariates:
+    for covariate in exportable(schema):
         yield covariate, slice(start, start := start + len(covariate.features))
 
 

@@ -6,10 +6,9 @@ from typing import Any
 
 from ite.core.errors import IteError
 from ite.core.export.distilling import Agreement, distilled
-from ite.core.export.inputs import inputs_of
+from ite.core.export.inputs import exportable, inputs_of
 from ite.core.export.rule import exact_rule
 from ite.core.files import PathLike, replacing
-from ite.core.inference.columns import encoded_columns
 from ite.core.model.model import Model
 
 _LIBRARIES = {".sql": "sqlglot", ".onnx": "onnx"}
@@ -36,13 +35,8 @@ def export(
     model: Model, X: Any, path: PathLike, *, dialect: str, table: str, rule: bool
 ) -> Agreement | None:
     """`dialect` is from `check_request`. The rule is exact, and so has no agreement to give."""
-    if not model.schema.covariates:
+    if not exportable(model.schema):
         raise IteError("This model has no covariates, so every row's effect is the average.")
-    if encoded := encoded_columns(model.schema.features):
-        raise IteError(
-            f"The model reads {min(encoded)!r} through an encoder, which SQL and ONNX cannot run. "
-            "Score the rows with ite predict, which also has --rule."
-        )
     if model.goal.way and model.needs_a_cap:
         raise IteError("An export needs the cost and the budget of the fit. Fit it with these.")
     rows = model.checked(X)
