@@ -82,7 +82,7 @@ def test_the_tree_finds_an_interaction_that_no_first_split_reveals():
     x = np.array(list(itertools.product([0, 1], repeat=3)) * 51, dtype=np.float32)
     helped = x[:, 0] != x[:, 2]
     evidence = noiseless(x, np.where(helped, 1.0, -1.0))
-    tree, held_out = grow_tree(evidence, Goal(True), evidence, 3)
+    tree, held_out = grow_tree(evidence, Goal(True), evidence, [Feature(column="x")] * 3)
 
     assert (apply_tree(tree, x)[0] == helped).all()
     assert (held_out[0] == helped).all()
@@ -91,7 +91,7 @@ def test_the_tree_finds_an_interaction_that_no_first_split_reveals():
 def test_the_tree_keeps_to_a_budget():
     x = np.repeat(np.arange(10, dtype=np.float32), 60)[:, None]
     evidence = noiseless(x, 1.0 + x[:, 0])
-    tree, _ = grow_tree(evidence, Goal(True, budget=0.35), evidence, 1)
+    tree, _ = grow_tree(evidence, Goal(True, budget=0.35), evidence, [Feature(column="x")])
 
     treated = np.multiply(*apply_tree(tree, x))
 
