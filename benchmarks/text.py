@@ -109,7 +109,7 @@ def carried(pool: pd.DataFrame) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--studies", type=int, default=10)
+    parser.add_argument("--studies", type=int, default=5)
     given = parser.parse_args()
     warnings.simplefilter("ignore", ite.IteWarning)
     for name, read in CORPORA.items():
