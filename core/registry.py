@@ -32,6 +32,7 @@ KINDS = (
     "treatment",
     "identification",
     "check",
+    "encoder",
     "model",
     "preset",
 )

@@ -11,6 +11,18 @@ from ite.core.network.trainer.objective import Objective
 from ite.core.network.training import make_plan
 from ite.core.spec.overrides import options_of
 
+PLAIN = {
+    "input_stage": "plain",
+    "constant_start": False,
+    "effect_stage": False,
+    "validate_on_folds": False,
+    "optimiser": "adam",
+    "learning_rate": 0.001,
+    "averaging": 0,
+    "smallest_batch": 128,
+    "patience": 20,
+}
+
 
 def narrow(model, width=6, **training):
     """The model with every hidden layer at one small width."""
@@ -46,3 +58,8 @@ def batch_of(*arms, weights=None):
         arm_share=torch.stack([w.sum(1) for w in weight.split(sizes, 1)], dim=1),
         epoch=torch.tensor(1.0),
     )
+
+
+def bare(model, width=6, **training):
+    """`narrow`, with the papers' plain training: one stage of Adam on the covariates as they are."""
+    return narrow(model, width, **PLAIN | training)

@@ -1,17 +1,19 @@
 """From the models and settings that a user names to the rows of a benchmark."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from ite.core.bench.dataset import Dataset
+from ite.core.bench.store import Store
+from ite.core.bench.tuning import Search, require_optuna, search_space
 from ite.core.errors import IteError, warn
 from ite.core.learner import Learner
+from ite.core.model.presets import extended, networks_in, trains_as_usual
 from ite.core.model.resolve import Named, preset_covers, resolve
 from ite.core.network.trainer.spec import Spec
-from ite.core.network.training import Training
 from ite.core.registry import registry
 from ite.core.spec.codec import encode
 from ite.core.spec.overrides import has_option, matching
@@ -21,13 +23,14 @@ from ite.core.spec.overrides import has_option, matching
 class Contest:
     """One model, with its settings applied, on one data set: a row of the table.
 
-    `settings` has its value of each swept option that it has.
+    `settings` has its value of each swept option that it has. With a `search`, it is tuned.
     """
 
     dataset: Dataset
     model: Named
     preset: str | None
     settings: Mapping[str, Any] = attrs.field(factory=dict)
+    search: Search | None = None
 
 
 def enter(
@@ -60,16 +63,25 @@ def enter(
     return contests
 
 
+def tuned(contest: Contest, trials: int, given: Iterable[str], store: Store) -> Contest:
+    """With a search of all its usual options but those `given`, if that leaves any."""
+    require_optuna()
+    learner = contest.model.learner
+    if not (space := search_space(learner, {}, [k for k in given if has_option(learner, k)])):
+        warn(f"{contest.model.name} has no options to search, so it runs as it is.")
+        return contest
+    return attrs.evolve(contest, search=Search(space=space, trials=trials, store=store))
+
+
 def _presets(dataset: Dataset, models: Sequence[Named], asked: str | None) -> list[str | None]:
     preset = asked or dataset.preset()
     if not preset or preset.lower() == "none":
         return [None] * len(models)
-    networks = [isinstance(model.learner, Spec) for model in models]
+    networks = [bool(networks_in(model.learner)) for model in models]
     if asked:
         wanted = networks if any(networks) else [True] * len(models)
     else:
-        pairs = zip(models, networks, strict=True)
-        wanted = [network and registry().find(m.learner) is not None for m, network in pairs]
+        wanted = [_is_named(model.learner, preset) for model in models]
         if any(wanted):
             wanted = [w or _follows(m, preset) for m, w in zip(models, wanted, strict=True)]
     return [
@@ -78,12 +90,20 @@ def _presets(dataset: Dataset, models: Sequence[Named], asked: str | None) -> li
     ]
 
 
-def _follows(model: Named, preset: str) -> bool:
-    """Whether a network with no name takes the preset of those beside it, having no wish itself."""
-    if not isinstance(spec := model.learner, Spec):
+def _is_named(learner: Learner, preset: str) -> bool:
+    """Whether it is a named network, or one of the preset's with other parts."""
+    if not isinstance(learner, Spec):
         return False
-    keys = [key.removeprefix("training.") for key in registry().get("preset", preset).networks]
-    if all(getattr(spec.training, key, None) == getattr(Training(), key, None) for key in keys):
+    settings = registry().get("preset", preset)
+    alike = extended(learner, settings) and trains_as_usual(learner, settings)
+    return bool(alike or registry().find(learner))
+
+
+def _follows(model: Named, preset: str) -> bool:
+    """Whether its networks take the preset of those beside it, having no wish themselves."""
+    if not (networks := networks_in(model.learner)):
+        return False
+    if all(trains_as_usual(network, registry().get("preset", preset)) for _, network in networks):
         return True
     warn(
         f"{model.name} keeps its own training options, while the networks beside it run with the "

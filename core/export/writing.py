@@ -6,7 +6,7 @@ from typing import Any
 
 from ite.core.errors import IteError
 from ite.core.export.distilling import Agreement, distilled
-from ite.core.export.inputs import inputs_of
+from ite.core.export.inputs import exportable, inputs_of
 from ite.core.export.rule import exact_rule
 from ite.core.files import PathLike, replacing
 from ite.core.model.model import Model
@@ -35,7 +35,7 @@ def export(
     model: Model, X: Any, path: PathLike, *, dialect: str, table: str, rule: bool
 ) -> Agreement | None:
     """`dialect` is from `check_request`. The rule is exact, and so has no agreement to give."""
-    if not model.schema.covariates:
+    if not exportable(model.schema):
         raise IteError("This model has no covariates, so every row's effect is the average.")
     if model.goal.way and model.needs_a_cap:
         raise IteError("An export needs the cost and the budget of the fit. Fit it with these.")

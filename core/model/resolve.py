@@ -10,10 +10,9 @@ import attrs
 from ite.core.errors import IteError, unknown
 from ite.core.files import PathLike
 from ite.core.learner import Learner
-from ite.core.network.trainer.spec import Spec
+from ite.core.model.presets import networks_in, with_preset
 from ite.core.registry import registry
 from ite.core.spec.overrides import with_options
-from ite.core.spec.preset import Preset
 from ite.core.spec.toml import read_spec
 
 EFFORTS = ("quick", "normal", "thorough")
@@ -38,7 +37,12 @@ def resolve(
     named = _at_effort(_find(model), effort)
     learner = named.learner
     if preset is not None:
-        learner = with_options(learner, _preset_options(preset, named))
+        if not (networks_in(learner) or preset_covers(preset, learner)):
+            raise IteError(
+                f"The preset {preset!r} has no settings for {named.name!r}, which is not a "
+                "network. Leave the preset out."
+            )
+        learner = with_preset(learner, registry().get("preset", preset))
     learner = with_options(learner, options or {})
     learner.check()
     return Named(named.name, learner)
@@ -85,16 +89,3 @@ def _at_effort(named: Named, effort: str) -> Named:
             "change its options instead."
         )
     return _find(f"{named.name}-{effort}")
-
-
-def _preset_options(name: str, named: Named) -> Mapping[str, Any]:
-    preset: Preset = registry().get("preset", name)
-    entry = registry().find(named.learner)
-    if entry is not None and entry.name in preset.models:
-        return {**preset.swapped(named.learner), **preset.models[entry.name]}
-    if not isinstance(named.learner, Spec):
-        raise IteError(
-            f"The preset {name!r} has no settings for {named.name!r}, which is not a network. "
-            "Leave the preset out."
-        )
-    return {**preset.swapped(named.learner), **preset.networks}

@@ -1,13 +1,13 @@
 """A network that had an effect stage."""
 
-from typing import Any, Self
+from typing import Self
 
 import attrs
 import numpy as np
 
 from ite.core.blending.arms import effects_of, with_effects
 from ite.core.blending.blended import Blended
-from ite.core.learner import State
+from ite.core.learner import Fitted, State
 from ite.core.network.fitted import FittedNetwork
 from ite.core.network.wiring import Wiring
 from ite.core.study import Floats
@@ -29,6 +29,20 @@ class BlendedNetwork(Blended):
     def state(self) -> State:
         return {"first": self.first.state(), "second": self.second.weights, **super().state()}
 
+    @property
+    def spec(self) -> Wiring:
+        return self.first.spec
+
+    def features(self, x: Floats, name: str | None = None, member: int = 0) -> Floats:
+        return self.first.features(x, name, member)
+
+    def channels(self, x: Floats, name: str | None = None, member: int = 0) -> Floats:
+        """Those of `first`, but for the predicting head's outcome, which is the blend's."""
+        channels = self.first.channels(x, name, member)
+        if name in (None, self.spec.outcome_head):
+            channels[..., 0] = self.members(x)[member]
+        return channels
+
     def candidates(self, x: Floats, fold: int | None = None) -> Floats:
         first = self.first.members(x)
         second = self.second.members(x) if self.blend.used[1] or fold is not None else first
@@ -40,7 +54,7 @@ def both(first: Floats, second: Floats, shares: Floats, *, binary: bool) -> Floa
     return np.stack([first, with_effects(first, effects_of(second), shares, binary=binary)])
 
 
-def network_in(model: Any) -> FittedNetwork | None:
+def network_in(model: Fitted) -> FittedNetwork | None:
     """The network of a fitted model, as its last stage on the outcome left it."""
     model = model.first if isinstance(model, BlendedNetwork) else model
     return model if isinstance(model, FittedNetwork) else None

@@ -89,8 +89,8 @@ class Head(Part, ABC):
         return functional.mse_loss(_first(output), batch.y, reduction="none")
 
     @property
-    def unbounded(self) -> bool:
-        """Whether `loss` takes any real number in every channel, as `constant_start` needs."""
+    def can_depart(self) -> bool:
+        """Whether `constant_start` applies. `loss` must then take any number in every channel."""
         return type(self).loss is Head.loss
 
     def expected_outcome(self, output: Tensor, *, binary: bool) -> Tensor:

@@ -58,7 +58,7 @@ class Wiring:
 
     @property
     def starts_constant(self) -> bool:
-        allowed = self.heads[self.outcome_head].unbounded and not self._arms_apart
+        allowed = self.heads[self.outcome_head].can_depart and not self._arms_apart
         return self.training.constant_start and allowed
 
     @property

@@ -90,7 +90,7 @@ def with_options(value: Value, options: Mapping[str, Any]) -> Value:
             else:
                 new = decode(data, option.annotation, option.words)
             try:
-                value = _replace(value, option.steps, new)
+                value = replaced(value, option.steps, new)
             except (ValueError, TypeError) as error:
                 raise IteError(f"At {option.key}: {error.args[0]}") from error
     return value
@@ -139,12 +139,12 @@ def _scalar(text: str) -> Any:
     return text
 
 
-def _replace(value: Any, steps: tuple[str | int, ...], new: Any) -> Any:
+def replaced(value: Any, steps: tuple[str | int, ...], new: Any) -> Any:
     if not steps:
         return new
     step, rest = steps[0], steps[1:]
     if isinstance(step, int):
-        return (*value[:step], _replace(value[step], rest, new), *value[step + 1 :])
+        return (*value[:step], replaced(value[step], rest, new), *value[step + 1 :])
     if isinstance(value, Mapping):
-        return {**value, step: _replace(value[step], rest, new)}
-    return attrs.evolve(value, **{step: _replace(getattr(value, step), rest, new)})
+        return {**value, step: replaced(value[step], rest, new)}
+    return attrs.evolve(value, **{step: replaced(getattr(value, step), rest, new)})

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import attrs
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 from torch import Tensor, nn
 
 import ite
@@ -22,6 +21,8 @@ class Pairs(ite.Sampler):
 
     def prepare(self, rows: ite.TrainingRows) -> np.ndarray:
         """(arms, n, neighbours): each row's partners. In its own arm that is the row itself."""
+        from sklearn.neighbors import NearestNeighbors
+
         x = rows.study.x / (rows.study.x.std(axis=0) + 1e-9)
         partners = np.full((len(rows.arms), len(x), self.neighbours), -1)
         for arm, own in enumerate(rows.arms):

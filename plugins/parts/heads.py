@@ -45,6 +45,11 @@ class Joint(Head):
     widths: tuple[int, ...] = layer_widths(100, 100)
     activation: Activation = "elu"
 
+    @property
+    def can_depart(self) -> bool:
+        """Its arms share every weight, so its effect starts nearly constant as it is."""
+        return False
+
     def build(self, inputs: int, builder: Builder) -> nn.Module:
         layers = builder.mlp(inputs + builder.arms - 1, self.widths, self.activation, outputs=1)
         return _Joint(layers, builder.arms)

@@ -59,7 +59,7 @@ class Gaussian(Head):
         return _surprise(batch.y, output[..., 0], output[..., 1])
 
     @property
-    def unbounded(self) -> bool:
+    def can_depart(self) -> bool:
         return True
 
     def extra_channels(self, output: Tensor, centre: float, scale: float) -> Tensor:

@@ -2,7 +2,7 @@ import attrs
 import numpy as np
 import pytest
 from known_effects import simulate, true_effects
-from small_networks import narrow, objective_and_batch
+from small_networks import bare, narrow, objective_and_batch
 
 import ite
 from ite.core.model.resolve import resolve
@@ -59,13 +59,15 @@ def test_every_model_finds_a_known_effect(name):
 )
 def test_the_papers_sizes(name, weights):
     study = simulate(rows=40)
-    objective, _ = objective_and_batch(MODELS[name][0], attrs.evolve(study, x=np.ones((40, 25))))
+    objective, _ = objective_and_batch(
+        resolve(name, preset="paper").learner, attrs.evolve(study, x=np.ones((40, 25)))
+    )
     assert sum(p.numel() for p in objective.parameters()) == weights
 
 
 def test_zeroing_the_residual_gives_no_effect():
     study = simulate(rows=100)
-    model = narrow("rcn", epochs=3).fit(study, ite.Run())
+    model = bare("rcn", epochs=3).fit(study, ite.Run())
     zeroed = {k: v * ("residuals.0.2." not in k) for k, v in model.weights.items()}
     assert np.abs(np.diff(model.outcomes(study.x))).min() > 0
     assert not np.diff(attrs.evolve(model, weights=zeroed).outcomes(study.x)).any()

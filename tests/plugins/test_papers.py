@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from known_effects import simulate, true_effects
-from small_networks import batch_of, narrow, objective_and_batch
+from small_networks import bare, batch_of, narrow, objective_and_batch
 
 import ite
 from ite.core.network.history import as_frame
@@ -70,7 +70,7 @@ def test_der_cfr_finds_each_factor_and_balances_the_confounder_by_weights():
     confounder, instrument, adjuster = (x := rng.standard_normal((3, 500), dtype=np.float32))
     t = (confounder + 2 * instrument + rng.logistic(size=500) > 0).astype(int)
     study = ite.Study(x=x.T, t=t, y=(confounder + 2 * adjuster + t).astype(float))
-    spec = narrow("der-cfr", learning_rate=0.02).with_options(
+    spec = bare("der-cfr", learning_rate=0.02, optimiser=ite.parts.Adam(beta1=0.5)).with_options(
         {"balancers.0.mmd.weight": 5, "adjustment-outcome.weight": 1, "orthogonality.weight": 1}
     )
     lines = dict.fromkeys(spec.representations, Projection())
@@ -93,7 +93,7 @@ def test_abceis_critic_measures_the_wasserstein_distance():
     x = np.random.default_rng(0).standard_normal((400, 1), dtype=np.float32) + 1.5 * t[:, None]
     spec = ite.compose(representation="identity", balancer=Critic(weight=1, smoothness=50))
     study = ite.Study(x=x.astype(np.float32), t=t, y=0.0 * t)
-    objective, batch = stepped(narrow(spec, 8, learning_rate=0.01), study, 100)
+    objective, batch = stepped(bare(spec, 8, learning_rate=0.01), study, 100)
     distance = np.abs(np.sort(x[t == 1, 0]) - np.sort(x[t == 0, 0])).mean()
     assert abs(objective(batch).terms["critic.gap"].item()) == pytest.approx(distance, rel=0.1)
 
@@ -116,7 +116,7 @@ def test_abceis_critic_makes_the_arms_alike():
 def test_abceis_bound_finds_the_information_in_a_four_valued_covariate():
     study = attrs.evolve(simulate(rows=200), x=np.eye(4, dtype=np.float32)[np.arange(200) % 4])
     spec = ite.compose(representation="identity", regularizer="mutual-information")
-    spec = narrow(spec, 8, learning_rate=0.02).with_options({"mutual-information.weight": 1})
+    spec = bare(spec, 8, learning_rate=0.02).with_options({"mutual-information.weight": 1})
     objective, batch = stepped(spec, study, 100)
     assert -objective(batch).terms["mutual-information"].item() == pytest.approx(
         np.log(4), abs=0.02
@@ -136,7 +136,7 @@ def test_a_critic_goes_on_learning_after_a_member_stops():
 
 
 def test_transtee_reads_tokens_in_any_order_and_its_arms_differ_only_in_their_query():
-    objective, batch = objective_and_batch(narrow("transtee"), simulate(rows=60, arms=3))
+    objective, batch = objective_and_batch(bare("transtee"), simulate(rows=60, arms=3))
     forward, head = objective.network(batch), objective.network.head("outcome")
     tokens = forward.features["tokens"]
     shuffled = tokens.unflatten(2, (4, 16))[:, :, [2, 0, 3, 1]].flatten(2)

@@ -62,7 +62,7 @@ class Hazard(PerArm):
         return -logs.sum(dim=-1)
 
     @property
-    def unbounded(self) -> bool:
+    def can_depart(self) -> bool:
         return True
 
     def expected_outcome(self, output: Tensor, *, binary: bool) -> Tensor:

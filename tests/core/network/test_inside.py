@@ -4,7 +4,7 @@ import pytest
 import torch
 from known_effects import simulate
 from matplotlib import pyplot
-from small_networks import narrow, objective_and_batch
+from small_networks import bare, objective_and_batch
 from tiny_models import shrunk, trial
 
 import ite
@@ -27,7 +27,7 @@ def test_the_callback_hears_all_that_the_history_holds(watched):
     heard = [
         (e.member, e.number, term, e.training[term], e.validation[term])
         for e in epochs
-        for term in ("outcome", "mmd")
+        for term in ("outcome", "mmd", "input-stage")
     ]
     columns = ["member", "epoch", "term", "training", "validation"]
     assert sorted(heard) == sorted(model.history_[columns].itertuples(index=False, name=None))
@@ -36,7 +36,7 @@ def test_the_callback_hears_all_that_the_history_holds(watched):
 @pytest.mark.parametrize("validation", [0, 0.3])
 def test_the_history_is_the_mean_squared_error_of_a_network_that_stands_still(validation):
     study = simulate(rows=200)
-    spec = narrow("tarnet", epochs=12, learning_rate=1e-12, scale_outcome=False, batch_size=40)
+    spec = bare("tarnet", epochs=12, learning_rate=1e-12, scale_outcome=False, batch_size=40)
     model = spec.with_options(validation=validation).fit(study, ite.Run())
     ((curves,),) = model.curves
     error = np.mean((model.outcomes(study.x)[np.arange(200), study.t] - study.y) ** 2)
@@ -52,8 +52,8 @@ def test_channels_give_the_noise_in_the_outcomes_units(watched):
     assert np.median(members[..., 1]) == pytest.approx(50, rel=0.35)
 
 
-def test_features_are_the_layer_worked_by_hand(watched):
-    model, _ = watched
+def test_features_are_the_layer_worked_by_hand():
+    model = ite.Estimator(bare("tarnet", epochs=2, folds=2)).fit(X, Y, treatment=T)
     fitted = model._model().fitted
     x = (X.to_numpy() - fitted.scaling.x_centre[1]) * fitted.scaling.x_gain[1]
     z = x @ fitted.weights["representations.0.0.weight"][1]
@@ -70,7 +70,7 @@ def test_features_are_the_layer_worked_by_hand(watched):
 def test_the_plot_draws_each_members_curves(watched):
     history = watched[0].history_
     figure = ite.plots.losses(history)
-    assert [ax.get_ylabel() for ax in figure.axes] == ["outcome", "mmd"]
+    assert [ax.get_ylabel() for ax in figure.axes] == ["outcome", "mmd", "input-stage"]
     expected = history.query("member == 0 and term == 'mmd'").training
     np.testing.assert_array_equal(figure.axes[1].lines[0].get_ydata(), expected)
     pyplot.close(figure)
@@ -91,7 +91,7 @@ def test_the_builder_knows_the_columns_in_training_and_after_loading(tmp_path):
     model = ite.Estimator(shrunk("transtee"), device="cpu").fit(table, Y, treatment=T)
     model.save(tmp_path / "model.ite")
     loaded = ite.Estimator.load(tmp_path / "model.ite")
-    columns = loaded._model().fitted.shape.columns
+    columns = loaded._model().fitted.first.shape.columns
     assert [(c.name, c.category, len(c.positions)) for c in columns] == [
         ("site", True, 4),
         ("age", False, 2),

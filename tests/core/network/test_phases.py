@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 from known_effects import simulate
-from small_networks import narrow, objective_and_batch
+from small_networks import bare, narrow, objective_and_batch
 
 import ite
 from ite import Phase
@@ -13,7 +13,7 @@ from ite.core.spec.overrides import parse_settings
 from ite.parts import SGD, Adam, RMSprop
 
 STUDY = simulate(rows=300)
-DRAGON = narrow("dragonnet", epochs=5, folds=1, learning_rate=0.01)
+DRAGON = bare("dragonnet", epochs=5, folds=1, learning_rate=0.01)
 PRETRAINED = {
     "first": Phase(stage=1, moves=["shared", "propensity"], lowers=["propensity"], epochs=8),
     "second": Phase(stage=2, moves=["outcome"], lowers=["outcome"]),
@@ -175,7 +175,7 @@ class OwnOptimiser(ite.Regularizer):
 
 
 def test_a_critic_with_an_optimiser_of_its_own_goes_on_after_a_member_stops():
-    spec = narrow("tarnet", epochs=30, patience=1, learning_rate=0.03, folds=3, weight_decay=0)
+    spec = bare("tarnet", epochs=30, patience=1, learning_rate=0.03, folds=3, weight_decay=0)
     curves = [stages[0] for stages in fit(spec, regularizers=[OwnOptimiser()]).curves]
     assert len({len(each.training) for each in curves}) > 1
     for each in curves:

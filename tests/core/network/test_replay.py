@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from known_effects import simulate
-from small_networks import batch_of, narrow
+from small_networks import bare, batch_of, narrow
 
 import ite
 from ite.core.learner import train
@@ -152,7 +152,7 @@ class Plain(ite.Representation):
 
 @pytest.mark.parametrize("folds", [1, 2])
 def test_a_plugins_plain_module_is_replayed_to_the_digit(computed, folds):
-    spec = narrow(ite.compose(representation=Plain()), **SHORT | {"folds": folds, "epochs": 12})
+    spec = bare(ite.compose(representation=Plain()), **SHORT | {"folds": folds, "epochs": 12})
     replayed = outcomes(spec)
     assert len(computed) == 10
     np.testing.assert_array_equal(replayed, outcomes(spec.with_options(replay=False)))

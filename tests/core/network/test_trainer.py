@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from known_effects import simulate
-from small_networks import narrow, objective_and_batch
+from small_networks import bare, narrow, objective_and_batch
 
 import ite
 from ite.core.folds import make_folds
@@ -49,7 +49,7 @@ def test_members_may_differ_in_their_options():
 
 
 def test_a_step_is_torchs_own_adam_with_clipping():
-    objective, batch = objective_and_batch(narrow("snet+", clip=0.1, weight_decay=0.05), STUDY)
+    objective, batch = objective_and_batch(bare("snet+", clip=0.1, weight_decay=0.05), STUDY)
     twin = objective_and_batch(objective.network.spec, STUDY)[0]
     stepper, adam = (
         Stepper(objective, *objective.network.spec.stages),
@@ -87,7 +87,7 @@ def test_the_best_epoch_is_restored():
 
 
 def test_a_held_out_row_does_not_steer_its_own_prediction():
-    spec, folds = narrow("tarnet", epochs=10, patience=2), make_folds(STUDY, 3, 0)
+    spec, folds = bare("tarnet", epochs=10, patience=2), make_folds(STUDY, 3, 0)
     changed = attrs.evolve(STUDY, y=np.where(folds == 0, 50.0, STUDY.y))
     before, after = (spec.cross_fit(study, folds, ite.Run()).held_out for study in (STUDY, changed))
     np.testing.assert_allclose(before[folds == 0], after[folds == 0], atol=1e-5)

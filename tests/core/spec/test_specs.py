@@ -64,7 +64,7 @@ def test_a_bad_setting_is_explained(setting, message):
 
 def test_a_newer_format_and_a_missing_plugin_are_named():
     with pytest.raises(ite.IteError, match="format 9, newer"):
-        ite.Spec.from_toml(SNET.to_toml().replace("format = 1", "format = 9"))
+        ite.Spec.from_toml(SNET.to_toml().replace("format = 2", "format = 9"))
     foreign = SNET.to_toml().replace('"grl"', '"theirs"') + '\n[plugins]\nite-theirs = "1.0"\n'
     with pytest.raises(ite.IteError, match="needs the plugin ite-theirs"):
         ite.Spec.from_toml(foreign)

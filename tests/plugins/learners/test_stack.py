@@ -102,7 +102,7 @@ def test_repeated_rows_of_one_cluster_are_no_more_evidence(simulate):
 
 def test_the_stack_finds_the_right_candidate_and_reports_on_all(simulate, pehe):
     study, truth = simulate(lambda x: 1 + x[:, 2], n=1500, arms=3)
-    fit = train(Stack(candidates=PLAIN), study, Run())
+    fit = train(Stack(candidates=PLAIN, direct={}), study, Run())
     line, mean, _ = fit.candidates
     assert (line.name, line.error) == ("line", pytest.approx(0.5, abs=0.03))
     assert min(line.weight, line.effect_weight) > 0.9 > 0.05 > mean.weight
@@ -129,7 +129,7 @@ def test_a_row_does_not_steer_its_own_weights(simulate):
             return np.outer(x[:, self.column], [1, 2]).astype(float)
 
     study, _ = simulate(lambda x: x[:, 0], n=200)
-    stack = Stack(candidates={"first": Fixed(0), "second": Fixed(1)})
+    stack = Stack(candidates={"first": Fixed(0), "second": Fixed(1)}, direct={})
     before = train(stack, study, Run())
     own = before.folds == 0
     after = train(stack, attrs.evolve(study, y=np.where(own, study.x[:, 1], study.y)), Run())
@@ -141,7 +141,7 @@ def test_a_row_does_not_steer_its_own_weights(simulate):
 @pytest.mark.parametrize(("raises", "cause"), [(True, "out of order"), (False, "not finite")])
 def test_a_failed_candidate_is_a_warning(simulate, raises, cause):
     study, _ = simulate(lambda x: x[:, 2], n=100)
-    stack = Stack(candidates={"bad": Broken(raises), "line": LinearRegression()})
+    stack = Stack(candidates={"bad": Broken(raises), "line": LinearRegression()}, direct={})
     with pytest.warns(IteWarning, match=f"'bad' failed.*{cause}"):
         bad, line = train(stack, study, Run()).candidates
     assert (bad.error, bad.weight, line.weight) == (None, 0, pytest.approx(1))
@@ -161,9 +161,7 @@ def test_an_odd_row_is_reined_in_only_where_variation_is_in_doubt(simulate, slop
     study, truth = simulate(lambda x: 1 + slope * x[:, 0], n=2000)
     held_out = (truth + np.outer(0.02 * study.x[:, 3], [0, 1]))[None]
     folds, odd = make_folds(study, 5, 0), np.array([[[0.0, 21.0]]])
-    free, held = (
-        np.diff(choose_blend(study, Entrants(held_out=held_out, rein=rein), folds)(odd)).item()
-        for rein in (False, True)
-    )
+    blend = choose_blend(study, Entrants(held_out=held_out), folds)
+    free, held = (np.diff(b(odd)).item() for b in (attrs.evolve(blend, reins=np.zeros(1)), blend))
     assert free > 5
     assert held == (pytest.approx(1, abs=0.2) if reined else pytest.approx(free, rel=0.01))

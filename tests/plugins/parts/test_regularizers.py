@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 from known_effects import simulate
-from small_networks import narrow, objective_and_batch
+from small_networks import bare, narrow, objective_and_batch
 from torch.distributions import Bernoulli, Normal, kl_divergence
 
 import ite
@@ -28,7 +28,7 @@ def penalty_and_pass(spec, study, position=0):
 )
 def test_orthogonality_by_hand(form, expected):
     spec = ite.compose(3, regularizer=Orthogonality(weight=0.5, form=form))
-    spec = spec.with_options({"mlp.widths": [2, 1]})
+    spec = spec.with_options({"mlp.widths": [2, 1], "input_stage": "plain"})
     study = simulate(rows=40)
     objective, batch = objective_and_batch(spec, attrs.evolve(study, x=study.x[:, :2]))
     (layers,) = objective.network.representations
@@ -49,7 +49,7 @@ def test_l2_reaches_the_weights_that_it_names():
 
 
 def test_l2_on_one_of_two_equal_representations_shrinks_that_one():
-    spec = narrow(ite.compose(3, regularizer=["none", L2(weight=50, on=("instruments",))]))
+    spec = bare(ite.compose(3, regularizer=["none", L2(weight=50, on=("instruments",))]))
     study = simulate(rows=200)
     model = spec.with_options(epochs=40, validation=0, learning_rate=0.02).fit(study, ite.Run())
     spread = {k: model.features(study.x, k).std(axis=0).max() for k in spec.representations}

@@ -5,6 +5,7 @@ import types
 import numpy as np
 import pytest
 import torch
+from small_networks import PLAIN
 
 from ite.core.errors import IteError
 from ite.core.network.assembly import Network, Shape
@@ -31,7 +32,11 @@ def spec(shared, head, *regularizers):
         heads={"outcome": head},
         regularizers=regularizers,
         training=Training(
-            learning_rate=0.05, schedule="one-cycle", steps=200, validation=0, batch_size=300
+            **PLAIN | {"learning_rate": 0.05},
+            schedule="one-cycle",
+            steps=200,
+            validation=0,
+            batch_size=300,
         ),
     )
 
