@@ -25,7 +25,7 @@ _TRAINING = {
 }
 _PAPER_WIDTHS = {1: (200,), 3: (150, 50, 50), 5: (100, 100, 50, 50, 50)}
 # A network with sizes, an optimiser or a strength of its own keeps them.
-_SWAPS = (
+_SWAPS: tuple[tuple[dict[str, Any], dict[str, Any]], ...] = (
     ({"training.optimiser": "adamw"}, {"training.optimiser": "adam"}),
     ({"orthogonality.weight": Orthogonality().weight}, {"orthogonality.weight": 0.01}),
     ({"outcome.per-arm.widths": OUTCOME_WIDTHS}, {"outcome.per-arm.widths": (100, 100)}),

@@ -61,5 +61,5 @@ def batch_of(*arms, weights=None):
 
 
 def bare(model, width=6, **training):
-    """`narrow`, with the papers' plain training: one stage of Adam on the covariates as they are."""
+    """`narrow`, with plain training: one stage of Adam on the covariates as they are."""
     return narrow(model, width, **PLAIN | training)

@@ -91,11 +91,11 @@ def _presets(dataset: Dataset, models: Sequence[Named], asked: str | None) -> li
 
 
 def _is_named(learner: Learner, preset: str) -> bool:
-    """Whether it is a named network, or one of the preset's with other parts."""
+    """Whether it is a named network, or one with further or edited parts."""
     if not isinstance(learner, Spec):
         return False
     settings = registry().get("preset", preset)
-    alike = extended(learner, settings) and trains_as_usual(learner, settings)
+    alike = extended(learner) and trains_as_usual(learner, settings)
     return bool(alike or registry().find(learner))
 
 

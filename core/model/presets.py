@@ -1,6 +1,6 @@
 """Applying a preset so that models which are compared train alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -20,7 +20,7 @@ def with_preset(learner: Learner, preset: Preset) -> Learner:
         return with_options(learner, preset.models[entry.name])
     for steps, network in networks_in(learner):
         changed = _with(network, preset, preset.networks)
-        if name := extended(network, preset):
+        if name := extended(network, preset.models):
             base = registry().get("model", name)
             common, tuned = (_with(base, preset, o) for o in (preset.networks, preset.models[name]))
             changed = _merged(changed, common, tuned)
@@ -39,23 +39,23 @@ def networks_in(learner: Learner) -> list[tuple[tuple[str | int, ...], Spec]]:
 
 def trains_as_usual(network: Spec, preset: Preset) -> bool:
     """Whether it has no wish of its own for any option that the preset gives to all networks."""
-    name = extended(network, preset)
+    name = extended(network)
     usual = registry().get("model", name).training if name else Training()
     keys = [key.removeprefix("training.") for key in preset.networks]
     return all(getattr(network.training, k, None) == getattr(usual, k, None) for k in keys)
 
 
-def extended(network: Spec, preset: Preset) -> str | None:
-    """The preset's model with the same wiring that it takes the fewest changes to become it."""
+def extended(network: Spec, among: Container[str] | None = None) -> str | None:
+    """The named model of the same wiring that becomes `network` with the fewest changes."""
     changes = {}
     for entry in registry().entries("model"):
         base = entry.value
-        if entry.name in preset.models and isinstance(base, Spec):
+        if (among is None or entry.name in among) and isinstance(base, Spec):
             ours, theirs = network.parts, base.parts
             wired = _wires(network) == _wires(base)
             if wired and theirs.keys() <= ours.keys():
                 own = sum(ours[name] != theirs.get(name) for name in ours)
-                changes[entry.name] = own + (network.training != base.training), len(theirs)
+                changes[entry.name] = own + (network.training != base.training), -len(theirs)
     return min(changes, key=changes.__getitem__, default=None)
 
 

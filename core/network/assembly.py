@@ -44,7 +44,7 @@ class Shape:
     binary: bool
     columns: tuple[Column, ...] = ()
     direct: int = 0
-    continuous: tuple[int, ...] = attrs.field(default=(), converter=tuple)
+    continuous: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -141,9 +141,9 @@ class Network(nn.Module):
         # With a dose the arms are its intervals, and departures between those would be jumps.
         if spec.starts_constant and shape.arms > 1 and not shape.direct:
             name = spec.outcome_head
-            inputs = torch.zeros(len(seeds), 2, self._inputs(name, spec.heads[name]))
+            probe = torch.zeros(len(seeds), 2, self._inputs(name, spec.heads[name]))
             with torch.no_grad():
-                channels = self.head(name).eval()(inputs, 0).shape[-1]
+                channels = self.head(name).eval()(probe, 0).shape[-1]
             self.departures = Departures(len(seeds), shape.arms, channels)
 
     def builder(self, seeds: Sequence[int], *names: str) -> Builder:

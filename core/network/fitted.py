@@ -52,7 +52,8 @@ class FittedNetwork(Fitted):
         scaling = Scaling(**state["scaling"])
         saved = state["shape"].get("columns", ())
         columns = tuple(Column(**c | {"positions": tuple(c["positions"])}) for c in saved)
-        shape = Shape(**state["shape"] | {"columns": columns})
+        continuous = tuple(state["shape"].get("continuous", ()))
+        shape = Shape(**state["shape"] | {"columns": columns, "continuous": continuous})
         members = len(scaling.y_scale)
         expected = [(members, 1, shape.inputs + shape.direct)] * 2 + [(members, 1)] * 2
         sizes_agree = [value.shape for value in attrs.astuple(scaling)] == expected

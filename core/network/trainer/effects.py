@@ -5,7 +5,7 @@ y - mean outcome(x) = sum over arms of (had the arm - propensity(x)) * outcome(x
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -54,6 +54,7 @@ class EffectStage:
         """With the residuals that `r_loss` reads, scaled so that having no effect costs about 1."""
         study, unit = self.study, np.mean([member.scaling.y_scale for member in team])
         treatment = np.eye(study.arms)[study.t] - Propensity.of(study).chances
+        assert self.first.held_out is not None
         outcome = self.errors.left + (treatment * self.first.held_out).sum(axis=1)
         scale = outcome.std() or 1.0
         extra = dict(zip(RESIDUALS, (outcome / scale, treatment * unit / scale), strict=True))
@@ -67,7 +68,8 @@ class EffectStage:
         assert not (first.held_out is None or second.held_out is None or first.folds is None)
         held_out = both(first.held_out, second.held_out, arm_shares(study), binary=study.binary)
         entrants = Entrants(held_out=held_out, direct=1, tamed=self.errors)
-        make = partial(BlendedNetwork, first=first.model, second=second.model)
+        models: dict[str, Any] = {"first": first.model, "second": second.model}
+        make = partial(BlendedNetwork, **models)
         return attrs.evolve(blended_fit(study, entrants, first.folds, make), epochs=second.epochs)
 
 

@@ -163,7 +163,7 @@ class _Loop:
             finished |= self._stopping.out_of_patience
         else:
             sound = log.read(self._active, {})
-        leaving = finished | ~sound
+        leaving: NDArray[np.bool_] = finished | ~sound
         for position in np.flatnonzero(leaving).tolist():
             number = self._active[position]
             self._results[number] = (

@@ -94,12 +94,14 @@ def _require_same(found: Terms, expected: Terms, cause: str) -> None:
 
 
 def _require_gradients(spec: Spec, objective: Objective, terms: Terms) -> None:
-    learns = any(weight.requires_grad for weight in objective.network.representations.parameters())
+    learning = [weight.requires_grad for weight in objective.network.representations.parameters()]
+    if learning and not any(learning):
+        return  # Frozen on purpose.
     for name, part in spec.parts.items():
         own = [terms[name]] if name in terms else []
         own = own or [term for key, term in terms.items() if key.startswith(f"{name}.")]
         idle = own and all(gradient is None for _, gradient in own)
-        if idle and (learns or not isinstance(part, Balancer)):
+        if idle and (learning or not isinstance(part, Balancer)):
             raise ValueError(f"No weight can change the cost of {name!r}. Look for a detach().")
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from known_effects import simulate
 from matplotlib import pyplot
-from small_networks import bare, objective_and_batch
+from small_networks import bare, narrow, objective_and_batch
 from tiny_models import shrunk, trial
 
 import ite
@@ -70,8 +70,8 @@ def test_features_are_the_layer_worked_by_hand():
 def test_the_plot_draws_each_members_curves(watched):
     history = watched[0].history_
     figure = ite.plots.losses(history)
-    assert [ax.get_ylabel() for ax in figure.axes] == ["outcome", "mmd", "input-stage"]
-    expected = history.query("member == 0 and term == 'mmd'").training
+    assert [ax.get_ylabel() for ax in figure.axes] == ["outcome", "mmd", "input-stage"] * 2
+    expected = history.query("member == 0 and stage == 1 and term == 'mmd'").training
     np.testing.assert_array_equal(figure.axes[1].lines[0].get_ydata(), expected)
     pyplot.close(figure)
 
