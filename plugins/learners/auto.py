@@ -7,6 +7,7 @@ import attrs
 from ite.core.network.parts import Head, Representation
 from ite.core.network.trainer.spec import Spec
 from ite.core.network.training import Training
+from ite.plugins.compose import compose
 from ite.plugins.learners.stack.learner import Stack
 from ite.plugins.learners.terms.learner import Terms
 from ite.plugins.learners.trees import Trees
@@ -48,7 +49,6 @@ def _network(shared: Representation, head: Head, l2: float, lasso: float, **trai
 
 
 _OFFSET = Offset(activation="silu", scale=0.6)
-_EMBEDDING = Embedding(units=2, width=16)
 _SOFTPLUS = MLP(widths=(16,), activation="softplus")
 
 
@@ -57,9 +57,9 @@ AUTO = Stack(
         "terms": Terms(),
         "trees": Trees(start=Terms(rounds=5)),
         "one-score": _network(Projection(), Link(), 0.0016, 0.016),
-        "three-scores": _network(Projection(width=3), Link(), 0.0016, 0.025),
-        "embedded": _network(
-            _EMBEDDING, _OFFSET, 0.0025, 0.033, steps=None, epochs=40, full_batch_below=0
+        # The stack has a model of the effect already, so this needs no stage for it.
+        "network": attrs.evolve(
+            compose(representation=MLP(widths=(32,))), training=Training(effect_stage=False)
         ),
     },
     noisy=("smooth",),

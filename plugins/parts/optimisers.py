@@ -1,7 +1,7 @@
 """Optimisers, and schedules for their learning rates."""
 
 import math
-from itertools import compress
+from collections import defaultdict
 from typing import ClassVar
 
 import attrs
@@ -10,6 +10,9 @@ from torch import Tensor
 from ite.core.network.kernels.private import fused_adam
 from ite.core.network.training import Optimiser, Schedule
 from ite.core.options import option
+
+# One step moves a layer's output in proportion to its width. At the full rate, 500 diverges.
+_WIDEST_AT_FULL_RATE = 100
 
 
 @attrs.frozen(kw_only=True)
@@ -61,7 +64,8 @@ class AdamW(Optimiser):
     """Adam with Loshchilov and Hutter's decay, and a higher rate for biases and gates.
 
     Each step takes `shrink` times the rate off every matrix. Other weights keep their size, and
-    move at `vector_rate` times the rate. An L2 weight still joins the gradient, as in Adam.
+    move at `vector_rate` times the rate. Layers over 100 wide move more slowly in proportion. An L2
+    weight still joins the gradient, as in Adam.
     """
 
     slots: ClassVar[int] = 2
@@ -84,14 +88,18 @@ class AdamW(Optimiser):
         if decay:
             gradients = [g.add(w, alpha=decay) for g, w in zip(gradients, weights, strict=True)]
         adam = Adam(beta1=self.beta1, beta2=self.beta2, decoupled=True)
-        matrices = [weight.ndim > 2 and weight.shape[1] > 1 for weight in weights]
-        vectors = [not matrix for matrix in matrices]
-        for chosen, factor, shrink in ((matrices, 1, self.shrink), (vectors, self.vector_rate, 0)):
-            own, slopes, *slots = (
-                list(compress(each, chosen)) for each in (weights, gradients, *state)
-            )
-            if own:
-                adam.update(own, slopes, slots, step=step, rate=rate * factor, decay=shrink)
+        groups = defaultdict(list)
+        for weight, *rest in zip(weights, gradients, *state, strict=True):
+            groups[self._factors(weight)].append((weight, *rest))
+        for (factor, shrink), group in groups.items():
+            own, slopes, *slots = map(list, zip(*group, strict=True))
+            adam.update(own, slopes, slots, step=step, rate=rate * factor, decay=shrink)
+
+    def _factors(self, weight: Tensor) -> tuple[float, float]:
+        """Of the rate, and the decay."""
+        if weight.ndim < 3 or weight.shape[1] == 1:
+            return self.vector_rate, 0.0
+        return min(_WIDEST_AT_FULL_RATE / max(min(weight.shape[-2:]), 1), 1.0), self.shrink
 
 
 @attrs.frozen(kw_only=True)
