@@ -17,6 +17,8 @@ from benchmarks.support.measure import print_header, print_row
 
 KINDS = ("number", "yes/no", "rare yes/no", "amount")
 LIFT = 0.1
+# A fair coin sets this check off once in a thousand studies.
+FAIR = ["sample-ratio"]
 
 
 def outcome(kind: str, lift: Any, risk: Any, rng: np.random.Generator) -> tuple[Any, float]:
@@ -47,7 +49,7 @@ def readout(seeds: range) -> None:
             for seed in seeds:
                 rng, X, t = draw(seed, 4000)
                 y, mean = outcome(kind, LIFT * t, X["a"], rng)
-                model = ite.Estimator(_few_trees(), at_most={"y": LIFT * mean})
+                model = ite.Estimator(_few_trees(), at_most={"y": LIFT * mean}, accept=FAIR)
                 model.fit(
                     X if adjusted else None, pd.Series(y, name="y"), treatment=t, propensity=0.5
                 )
@@ -92,7 +94,9 @@ def policies(seeds: range) -> None:
             rng, X, t = draw(seed, 4000)
             noise = rng.standard_normal((2, len(t)))
             y = {"gain": X["c"] + t * (1 + X["a"] / 2) + noise[0], "harm": t * harm(X) + noise[1]}
-            model = ite.Estimator(_few_trees(), higher_is_better=True, at_most={"harm": limit})
+            model = ite.Estimator(
+                _few_trees(), higher_is_better=True, at_most={"harm": limit}, accept=FAIR
+            )
             model.fit(X, pd.DataFrame(y), treatment=t, propensity=0.5)
             value = next(each for each in model.summary().policies if each.kind == "model")
             treated, judged = model.recommend(new), value.harms[0].effect

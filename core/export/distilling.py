@@ -25,12 +25,13 @@ from ite.core.tables.encoded import Encoded
 KEPT = 0.98
 """The least share of the model's gain that an export may keep."""
 
-# Trees, and leaves in each. The first size that keeps _AMPLE is taken. These, and the share of
-# cells that a resampled row borrows, were chosen on `benchmarks/export.py --tables choosing`.
+# Trees, and leaves in each. The first size that keeps _AMPLE is taken. `benchmarks/export.py`
+# measures what these keep, with this share of cells borrowed by a resampled row.
 _SIZES = ((100, 16), (200, 24), (400, 32))
 _AMPLE, _BORROWED = 0.99, 0.3
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 40, 80_000, 20_000_000
-# An export that leaves more of the model's budget unspent is charged for all that it forgoes.
+# An export that leaves more of the model's budget unspent, and by two standard errors, is charged
+# for all that it forgoes.
 _CHANCE_SHORTFALL = 0.1
 _COPIES, _UNSEEN, _ODD, _BINS, _TOP = 30, 0.25, 0.01, 128, 0.2
 
@@ -316,8 +317,9 @@ def _agreement(
     )
     ideal, picked = net[np.arange(count), theirs] @ chance, net[np.arange(count), arms].sum()
     spend = np.broadcast_to(unseen.terms.spend, count)
-    more = spend @ ((arms > 0) - chance)
-    if model.policy and more > -_CHANCE_SHORTFALL * (spend @ chance):
+    extra = spend * ((arms > 0) - chance)
+    by_chance = max(_CHANCE_SHORTFALL * (spend @ chance), 2 * np.linalg.norm(extra))
+    if model.policy and (more := extra.sum()) > -by_chance:
         # A threshold spends a little more or less on any sample, and the rows at it are worth it.
         picked -= model.policy.cutoff.benefit * more
     same = np.where(arms == 0, 1 - chance, chance * (arms == theirs))

@@ -96,7 +96,7 @@ def test_outcomes_share_one_fit_file_and_table(command, monkeypatch):
     out = pd.read_csv("out.csv")
     assert out["spend_effect"].equals(out["effect"])
     assert np.abs(out["complaints_effect"] - shop.harm(out)).mean() < 0.15
-    assert out["bought_effect"].mean() == pytest.approx(0.2, abs=0.1)
+    assert found["outcomes"]["bought"]["arms"]["1"]["ate"] == pytest.approx(0.2, abs=0.05)
     model = ite.Estimator.load("m.ite")
     assert model.effect(out, outcome="bought") == pytest.approx(out["bought_effect"].to_numpy())
     assert model.summary().to_dict() == found

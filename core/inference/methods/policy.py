@@ -64,7 +64,8 @@ def choose(
         chance[tied & (surplus > 0)] = 1
         if cutoff.chance:
             chance[tied & (np.abs(surplus) <= cutoff.tolerance)] = cutoff.chance
-    return net.argmax(axis=1), chance
+    # A free row that gains nothing ties with any cutoff, but its best arm is the control.
+    return (best := net.argmax(axis=1)), chance * (best > 0)
 
 
 def find_cutoff(outcomes: Floats, weight: Floats, goal: Goal, terms: Terms = NO_TERMS) -> Cutoff:
