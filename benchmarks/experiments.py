@@ -1,9 +1,12 @@
 """Simulated A/B tests: lifts, guardrails, false claims, and the time that several outcomes take.
 
-python -m benchmarks.experiments readout|policies|time [--runs 200] [--first-seed 0]
+python -m benchmarks.experiments readout|policies [--runs 200] [--first-seed 0]
+python -m benchmarks.experiments time --runs 2
 """
 
 import argparse
+import sys
+import tempfile
 import time
 import warnings
 from typing import Any
@@ -13,7 +16,7 @@ import pandas as pd
 from scipy.special import expit
 
 import ite
-from benchmarks.support.measure import print_header, print_row
+from benchmarks.support.measure import measure, print_header, print_row
 
 KINDS = ("number", "yes/no", "rare yes/no", "amount")
 LIFT = 0.1
@@ -107,21 +110,31 @@ def policies(seeds: range) -> None:
 
 
 def times(seeds: range) -> None:
-    print_header("Rows", "Model", "One outcome (s)", "Three (s)", "Ratio")
-    for rows, adjusted in ((100_000, False), (2000, True), (20_000, True)):
+    """CPU seconds: the median of interleaved runs."""
+    print_header("Rows", "Covariates", "Through", "One outcome (s)", "Three (s)", "Ratio")
+    for rows, covariates in ((64_000, "none"), (2000, "a,b,c,d"), (10_000, "a,b,c,d")):
         rng, X, t = draw(0, rows)
-        y = pd.DataFrame(
-            {k: outcome(k, LIFT * t, X["a"], rng)[0] for k in KINDS if "rare" not in k}
-        )
-        found = np.empty((3, 2))
-        for run, place in np.ndindex(found.shape):
-            start = time.process_time()
-            model = ite.Estimator(higher_is_better=True)
-            model.fit(X if adjusted else None, y.iloc[:, : 1 + 2 * place], treatment=t)
-            found[run, place] = time.process_time() - start
-        one, three = np.median(found, axis=0)
-        name = "auto" if adjusted else "no covariates"
-        print_row(f"{rows:,}", name, f"{one:.2f}", f"{three:.2f}", f"{three / one:.1f}")
+        y = pd.DataFrame({f"y{i}": outcome(KINDS[i], LIFT * t, X["a"], rng)[0] for i in (0, 1, 3)})
+        for name, timed in (("Python", _in_python), ("the command", _by_command)):
+            runs = [[timed(X, y.iloc[:, :n], t, covariates) for n in (1, 3)] for _ in seeds]
+            one, three = np.median(runs, axis=0)
+            cells = f"{one:.1f}", f"{three:.1f}", f"{three / one:.1f}"
+            print_row(f"{rows:,}", covariates, name, *cells)
+
+
+def _in_python(X: pd.DataFrame, y: pd.DataFrame, t: Any, covariates: str) -> float:
+    # So that no import is timed.
+    ite.Estimator(_few_trees()).fit(X[:200], y.iloc[:200, 0], treatment=t[:200])
+    start = time.process_time()
+    ite.Estimator(higher_is_better=True).fit(None if covariates == "none" else X, y, treatment=t)
+    return time.process_time() - start
+
+
+def _by_command(X: pd.DataFrame, y: pd.DataFrame, t: Any, covariates: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        X.join(y).assign(t=t).round(3).to_csv(path := f"{folder}/trial.csv", index=False)
+        line = ["fit", path, "-t", "t", "-y", ",".join(y), "-x", covariates, "--higher-is-better"]
+        return measure([sys.executable, "-m", "ite", *line]).cpu_seconds
 
 
 def _few_trees() -> ite.Learner:

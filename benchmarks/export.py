@@ -5,7 +5,6 @@ python -m benchmarks.export speed [--rows 10000000] [--effort normal]
 """
 
 import argparse
-import os
 import sys
 import tempfile
 import time
@@ -95,7 +94,7 @@ def speed(rows: int, effort: str, folder: Path) -> None:
         ["-m", "ite", "predict", saved, data, "-o", outputs[0]],
         ["-c", _IN_DUCKDB, query, data, outputs[1]],
     )
-    ours, theirs = (_cpu_seconds([sys.executable, *command]) for command in commands)
+    ours, theirs = (measure([sys.executable, *command]).cpu_seconds for command in commands)
     print_row(f"{rows:,} rows, DuckDB", f"{ours:.0f} s", f"{theirs:.0f} s", f"{ours / theirs:.1f}")
     first, second = (pd.read_parquet(path, columns=["recommended"]) for path in outputs)
     print(f"\nThey recommend the same in {np.mean(first == second):.1%} of those rows.")
@@ -121,13 +120,6 @@ def _each_call(call: Callable[[], object]) -> float:
     for _ in range(_CALLS):
         call()
     return (time.process_time() - start) / _CALLS
-
-
-def _cpu_seconds(command: list[Any]) -> float:
-    before = os.times()
-    measure(command)
-    after = os.times()
-    return sum(after[2:4]) - sum(before[2:4])
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ class Cost:
     seconds: float
     gigabytes: float
     output: str
+    cpu_seconds: float
 
 
 def measure(command: Sequence[object]) -> Cost:
@@ -28,7 +29,8 @@ def measure(command: Sequence[object]) -> Cost:
     if status:
         raise SystemExit(f"Failed: {' '.join(map(str, command))}")
     unit = 1 if sys.platform == "darwin" else 1024
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * unit / 1e9, output)
+    cpu = usage.ru_utime + usage.ru_stime
+    return Cost(time.perf_counter() - start, usage.ru_maxrss * unit / 1e9, output, cpu)
 
 
 def print_row(*cells: object) -> None:
