@@ -66,7 +66,8 @@ DIALECTS = {
         boolean="CAST(:c AS DOUBLE)",
         days="UNIX_DATE(CAST(:c AS DATE)) "
         "+ (HOUR(:c) * 3600 + MINUTE(:c) * 60 + SECOND(:c)) / 86400",
-        shape="lateral",
+        # From Spark 4. It copies a lateral subquery into every split, and runs out of memory.
+        shape="except",
     ),
 }
 
@@ -179,7 +180,7 @@ class _Steps:
         query = exp.select(*layers[0], copy=False)
         for depth, layer in enumerate([*layers[1:], final]):
             # Or else the engine would copy each expression into every place that reads it.
-            query = query if self.dialect == "spark" else query.offset(0, copy=False)
+            query = query.offset(0, copy=False)
             query = exp.select(*layer, copy=False).from_(
                 query.subquery(f"s{depth}", copy=False), copy=False
             )
