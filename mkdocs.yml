@@ -18,6 +18,7 @@ nav:
       - checks.md
       - designs.md
       - targeting.md
+      - launch.md
       - explaining.md
       - auditing.md
       - paper.md

@@ -78,6 +78,12 @@ def test_a_budget_goes_by_gain_for_each_unit_of_cost():
     assert np.multiply(*choose(outcomes, goal, cutoff, terms)).tolist() == [0, 1, 1, 1, 0]
 
 
+def test_a_free_row_that_gains_nothing_has_no_chance_of_treatment():
+    outcomes, terms = np.array([[0.0, 5], [0, 3], [-9, -10]]), Terms(cost=np.array([1.0, 1, 0]))
+    cutoff = find_cutoff(outcomes, np.ones(3), goal := Goal(True, budget=0.5), terms)
+    assert choose(outcomes, goal, cutoff, terms)[1].tolist() == [1, 0, 0]
+
+
 def test_a_sum_of_money_is_kept_to_and_well_spent(model):
     listed = aimed(model).target(LATER, 500.5, cost="postage")
     treated, net = listed["recommended"] == 1, shop.effect(LATER) - LATER["postage"]
