@@ -92,7 +92,7 @@ def test_a_single_split_says_what_is_missing(command, trial):
         (f"{FIT} --weight score", "both the weight and the outcome"),
         (f"{FIT} -x age,score", "Take it out of -x"),
         (f"{FIT} --by height", "Unknown covariate"),
-        (f"{FIT} --cost lots", "must be a number"),
+        (f"{FIT} --cost lots", "or a column of them"),
         (f"{FIT} -o trial.csv", "would overwrite"),
         (f"{FIT} -o same --report same", "would overwrite"),
         (f"{FIT} -o absent/model.ite", "does not exist"),
