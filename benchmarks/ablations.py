@@ -29,7 +29,7 @@ _SPECS = {
 
 def error(part: str, name: str, seed: int) -> float:
     if name in _CONFOUNDED:
-        problem = families.draw(name, 1000 + seed)
+        problem = families.draw(name, 2000 + seed)
         model = ite.train(_SPECS[part], problem.study, ite.Run(seed=seed)).model
         effects = np.diff(model.outcomes(problem.test_x))
         return float(np.sqrt(np.mean((effects - problem.test_effects) ** 2)))

@@ -16,12 +16,12 @@ from ite.core.errors import IteError, unknown, warn
 OWN_PACKAGE = "itekit"
 
 KINDS = (
-    "input-stage",
     "representation",
     "head",
     "balancer",
     "regularizer",
     "weighting",
+    "input-stage",
     "sampler",
     "optimiser",
     "schedule",

@@ -5,6 +5,7 @@ from typing import Any
 from ite.core.spec.preset import Preset
 from ite.plugins.compose import OUTCOME_WIDTHS, PROPENSITY_WIDTHS, WIDTHS
 from ite.plugins.models import MODELS
+from ite.plugins.parts.balancers import GradientReversal, LinearMMD
 from ite.plugins.parts.regularizers import Orthogonality
 
 _TRAINING = {
@@ -28,6 +29,8 @@ _PAPER_WIDTHS = {1: (200,), 3: (150, 50, 50), 5: (100, 100, 50, 50, 50)}
 _SWAPS: tuple[tuple[dict[str, Any], dict[str, Any]], ...] = (
     ({"training.optimiser": "adamw"}, {"training.optimiser": "adam"}),
     ({"orthogonality.weight": Orthogonality().weight}, {"orthogonality.weight": 0.01}),
+    ({"grl.lambda_0": GradientReversal().lambda_0}, {"grl.lambda_0": 1.0}),
+    ({"mmd.weight": LinearMMD().weight}, {"mmd.weight": 0.01}),
     ({"outcome.per-arm.widths": OUTCOME_WIDTHS}, {"outcome.per-arm.widths": (100, 100)}),
     ({"propensity.widths": PROPENSITY_WIDTHS}, {"propensity.widths": (100, 100)}),
     *(

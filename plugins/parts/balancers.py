@@ -24,7 +24,8 @@ class GradientReversal(Balancer):
     gamma = 0 lambda is the constant lambda_0: then 0 stops the gradient and -1 changes nothing.
     """
 
-    lambda_0: float = option(1.0, low=-1, search=(1e-3, 25.0), per_member=True)
+    # The paper's 1 adds error where confounding is strong, in `benchmarks/ablations.py`.
+    lambda_0: float = option(0.15, low=-1, search=(1e-3, 25.0), per_member=True)
     gamma: float = option(300.0, search=(1.0, 700.0), per_member=True)
 
     def strength(self, epoch: Tensor) -> Tensor:
@@ -58,6 +59,8 @@ class LinearMMD(Distance):
     With `scaled` each feature is first divided by its standard deviation in the batch.
     """
 
+    # At 0.01 it adds error where confounding is strong, in `benchmarks/ablations.py`.
+    weight: float = option(0.0015, search=(1e-4, 10.0), per_member=True)
     scaled: bool = True
 
     def distance(self, treated: Sample, control: Sample) -> Tensor:
