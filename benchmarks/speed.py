@@ -60,20 +60,25 @@ def networks(folder: Path, epochs: int, repeats: int) -> None:
 
 
 def same_error(folder: Path, epochs: int) -> None:
-    """How long `ite` takes, from two starts, to reach the error that JAX has at `epochs`."""
+    """How long SNet's default training takes to reach the error that CATENets has at `epochs`."""
     path, python = _saved("synthetic", 1, folder), _catenets_python()
-    for model in ("snet", "tarnet"):
-        print_header(model, "Epochs", "Seconds", "x JAX", "PEHE")
-        peer = _fit(python, "jax", model, path, epochs)
-        print_row("CATENets, JAX", epochs, f"{peer['seconds']:.1f}", 1, f"{peer['pehe']:.2f}")
-        for init in ("glorot", "uniform"):
-            for count in (round(epochs * factor) for factor in (1, 1.25, 1.5, 2, 2.5, 3, 5)):
-                run = _fit(sys.executable, "ite", f"{model}:{init}", path, count)
-                figures = peer["seconds"] / run["seconds"], run["pehe"]
-                seconds = f"{run['seconds']:.1f}"
-                print_row(f"ite, init={init}", count, seconds, *(f"{v:.2f}" for v in figures))
-                if run["pehe"] <= peer["pehe"]:
-                    break
+    peers = {library: _fit(python, library, "snet", path, epochs) for library in ("torch", "jax")}
+    seconds, error = (min(run[key] for run in peers.values()) for key in ("seconds", "pehe"))
+
+    def show(name: str, count: object, run: dict[str, Any]) -> None:
+        figures = run["seconds"], seconds / run["seconds"], run["pehe"]
+        print_row(name, count, *(f"{value:.2f}" for value in figures))
+
+    print_header("SNet", "Most epochs", "Seconds", "x the faster peer", "PEHE")
+    for library, run in peers.items():
+        show(f"CATENets, {library}", epochs, run)
+    for folds in (1, 5):
+        for count in (2, 4, 6, 8, 12, 16, 24, 32, 64):
+            run = _fit(sys.executable, "ite", "snet:default", path, count, folds)
+            if run["pehe"] <= error:
+                break
+        show(f"ite, {folds} folds", count, run)
+    show("ite, to its own stop", 300, _fit(sys.executable, "ite", "snet:default", path, 300, 5))
 
 
 def auto(folder: Path, repeats: int) -> None:

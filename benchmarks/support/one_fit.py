@@ -50,17 +50,22 @@ def catenets_jax(model: str, data: Data, epochs: int) -> Predict:
 def ite_network(model: str, data: Data, epochs: int, members: int, device: str) -> Predict:
     """Each member is a whole fit on the same rows, from its own seed. The first one predicts.
 
-    The model is a name, with any ":INIT" after it; or "copy" or "plain-copy", a plugin's TARNet.
+    The model is a name, or "copy" or "plain-copy", a plugin's TARNet. It trains as in its paper.
+    With ":default" after it, it has the default training, and `members` are its folds.
     """
     import ite
     from benchmarks.support.plugin_copy import tarnet
     from ite.core.model.resolve import resolve
 
     options = {"epochs": epochs, "patience": _NEVER, "cuda_graph": device == "cuda-graph"}
-    name, _, init = model.partition(":")
-    chosen = tarnet(plain=name == "plain-copy") if name.endswith("copy") else name
-    spec = resolve(chosen, preset="paper", options=options | {"init": init or "uniform"}).learner
+    name, _, default = model.partition(":")
     study, device = ite.Study(x=data["x"], t=data["t"], y=data["y"]), device.partition("-")[0]
+    if default:
+        spec = resolve(name, options={"epochs": epochs, "folds": members}).learner
+        fitted = ite.train(spec, study, ite.Run(device=device)).model
+        return lambda x: np.diff(fitted.outcomes(x))
+    chosen = tarnet(plain=name == "plain-copy") if name.endswith("copy") else name
+    spec = resolve(chosen, preset="paper", options=options).learner
     jobs = [(spec, study, ite.Run(seed=seed, device=device)) for seed in range(members)]
     first = spec.train_together(jobs)[0]
     if isinstance(first, Exception):

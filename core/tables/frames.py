@@ -37,7 +37,8 @@ def as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
                 f"X must be a table with one row for each person, but its shape is {cells.shape}. "
                 "Reshape your data: X.reshape(-1, 1) is one column, X.reshape(1, -1) is one row."
             )
-        table = pd.DataFrame(cells, copy=False).infer_objects()
+        table = pd.DataFrame(cells, copy=False)
+        table = table.infer_objects() if cells.dtype == object else table  # It would copy.
     names = list(table.columns)
     check_width(len(names), "X")
     for name, count in Counter(str(name).strip() for name in names).items():

@@ -29,7 +29,13 @@ class Panel(Check):
         if study.propensity is not None or study.extra or not case.adjusts:
             return
         treated, periods = study.t > 0, []
-        rows = np.sort(np.random.default_rng(0).permutation(len(study))[:_SAMPLED])
+        # A row that stands for several people is one piece of evidence about the order.
+        rows = (
+            np.arange(len(study))
+            if study.rows is None
+            else np.flatnonzero(np.diff(study.rows, prepend=-1))
+        )
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLED])
         for column in case.columns():
             column = attrs.evolve(column, cells=column.cells.iloc[rows])
             if (order := _order(column)) is not None:

@@ -90,6 +90,7 @@ def test_a_composed_network_trains_on_hazards(people, fit, tmp_path):
         "epochs": 25,
         "folds": 2,
         "learning_rate": 0.01,
+        "batch_size": 64,
         "mlp.widths": [8],
         "per-arm.widths": [8],
     }
