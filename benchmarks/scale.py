@@ -23,6 +23,7 @@ from ite.core.files import replacing
 
 _FOLDER = Path("results/scale")
 _CHUNK = 100_000
+_ROLES = ("-t", "t", "-y", "y", "--device", "cpu")
 
 
 def auto() -> None:
@@ -40,32 +41,30 @@ def network() -> None:
         _print(f"predict, {rows:,} rows of {suffix}", cost, "")
 
 
-def beside(other: Path) -> None:
-    """Whole commands. Each checkout predicts with the model that it made."""
+def beside(other: Path, models: list[str]) -> None:
+    """Whole commands, in processor seconds."""
     print_header("Work", "The other, seconds", "This", "Speed over the other")
     sources = {"other": other.resolve() / "src", "this": Path(ite.__file__).parents[1]}
 
     def both(work: str, repeats: int, *words: object) -> None:
         def seconds(side: str) -> float:
             own = [str(word).replace("SIDE", side) for word in words]
-            return _ite(*own, before=("env", f"PYTHONPATH={sources[side]}")).seconds
+            return _ite(*own, before=("env", f"PYTHONPATH={sources[side]}")).cpu_seconds
 
         old, new = np.median([[seconds(side) for side in sources] for _ in range(repeats)], axis=0)
         print_row(work, f"{old:.1f}", f"{new:.1f}", f"{old / new:.2f}")
 
-    for model, rows, columns in [("auto", 2000, 20), ("tarnet", 2000, 20), ("auto", 100_000, 50)]:
-        saved, table = _FOLDER / f"SIDE-{model}-{rows}.ite", _table(rows, columns, ".parquet")
-        given = (table, "-t", "t", "-y", "y", "--model", model, "-o", saved, "--device", "cpu")
-        both(f"fit {model}, {rows:,} x {columns}", 5 if rows < _CHUNK else 1, "fit", *given)
-        given = (saved, _table(1_000_000, columns, ".parquet"), "-o", _FOLDER / "SIDE.parquet")
-        both("predict 1,000,000 rows with it", 1, "predict", *given)
+    columns = ",".join(f"x{index}" for index in range(20))  # Every release takes names.
+    for model in models:
+        for rows in (3000, 100_000):
+            saved, table = _FOLDER / f"SIDE-{model}-{rows}.ite", _table(rows, 20, ".parquet")
+            given = (table, *_ROLES, "-x", columns, "--model", model, "-o", saved)
+            both(f"fit {model}, {rows:,} x 20", 3 if rows < _CHUNK else 1, "fit", *given)
 
 
 def _fit(model: str, rows: int, columns: int) -> Cost:
     saved, table = _FOLDER / f"{model}.ite", _table(rows, columns, ".parquet")
-    cost = _ite(
-        "fit", table, "-t", "t", "-y", "y", "--model", model, "-o", saved, "--device", "cpu"
-    )
+    cost = _ite("fit", table, *_ROLES, "-x", "all", "--model", model, "-o", saved)
     new, effect = _simulate(20_000, columns, seed=10**6)
     error = ite.metrics.pehe(ite.Estimator.load(saved).effect(new.to_pandas()), effect)
     _print(f"fit {model}, {rows:,} x {columns}", cost, f"{error:.3f}")
@@ -107,13 +106,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="auto or network; default: both")
     parser.add_argument("--beside", type=Path, help="another checkout, to time in turn with this")
+    parser.add_argument("--models", default="auto,snet+", help="to time beside it")
     given = parser.parse_args()
     chosen = given.parts or list(parts)
     if unknown := set(chosen) - set(parts):
         parser.error(f"unknown parts {sorted(unknown)}; choose from {list(parts)}")
     _FOLDER.mkdir(parents=True, exist_ok=True)
     if given.beside:
-        beside(given.beside)
+        beside(given.beside, given.models.split(","))
         return
     print_header("Work", "Seconds", "Peak GB", "PEHE")
     for part in chosen:
