@@ -11,6 +11,8 @@ from ite.core.blending.arms import effects_of, with_effects
 from ite.core.learner import State
 from ite.core.study import Floats
 
+UNBOUNDED = np.array([-1e300, 1e300])
+
 
 @attrs.frozen(kw_only=True, eq=False)
 class Blend:
@@ -19,7 +21,8 @@ class Blend:
         effect(arm) = constants[arm] + sum over c of effect_weights[c, arm] * effect_c(arm)
 
     except that the sum is `reined` to stay within 1 / `reins` of `centres`. The arms' mean outcome,
-    under `shares`, is that of the candidates under `weights`.
+    under `shares`, is that of the candidates under `weights`. Each is first kept within `bounds`,
+    (2,).
     Shapes: weights (c,), summing to 1; effect_weights (c, arms - 1), summing to at most 1 for each
     arm; constants, centres and reins (arms - 1,); shares (arms,).
     """
@@ -30,10 +33,12 @@ class Blend:
     centres: Floats
     reins: Floats
     shares: Floats
+    bounds: Floats
     binary: bool
 
     def __call__(self, outcomes: Floats) -> Floats:
         """The candidates' (c, ..., arms) outcomes to the stack's (..., arms)."""
+        outcomes = outcomes.clip(*self.bounds)
         effects = np.einsum("ck,c...k->...k", self.effect_weights, effects_of(outcomes))
         return self.with_effects(
             outcomes, self.constants + reined(effects, self.centres, self.reins)
@@ -64,6 +69,7 @@ class Blend:
             centres=saved.array(state.get("centres", np.zeros(others)), others),
             reins=saved.array(state.get("reins", np.zeros(others)), others),
             shares=shares,
+            bounds=saved.array(state.get("bounds", UNBOUNDED), 2),
             binary=saved.flag(state["binary"]),
         )
 

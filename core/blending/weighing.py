@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ite.core.blending.arms import arm_shares, effects_of
-from ite.core.blending.blend import Blend, reined
+from ite.core.blending.blend import UNBOUNDED, Blend, reined
 from ite.core.nuisance.propensity import Propensity
 from ite.core.study import Floats, Ints, Study
 
@@ -119,8 +119,20 @@ def choose_blend(study: Study, entrants: Entrants, folds: Ints) -> Blend:
         centres=centres,
         reins=reins,
         shares=arm_shares(study),
+        bounds=_bounds(study.y),
         binary=study.binary,
     )
+
+
+def _bounds(y: Floats) -> Floats:
+    """As far again beyond the outcomes as they range, and rounded so as to be no row's value.
+
+    A curve fitted to few rows can run wild on a new one, though its held-out errors were small.
+    """
+    if not (width := float(np.ptp(y))):
+        return UNBOUNDED
+    step = 10.0 ** math.floor(math.log10(width))
+    return step * np.array([np.floor((y.min() - width) / step), np.ceil((y.max() + width) / step)])
 
 
 def outcome_weights(errors: Floats, row_weights: Floats) -> Floats:
