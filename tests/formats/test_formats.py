@@ -55,8 +55,9 @@ def test_a_saved_model_gives_the_answers_that_it_gave_when_saved(path, tmp_path)
     np.testing.assert_allclose(numbers, expected["numbers"], rtol=1e-4, atol=1e-4)
     assert recommended == expected["recommended"]
     assert holds(model.summary().to_dict()["arms"], summary["arms"])
-    ite.write_report(model.summary(), tmp_path / "report.html")
-    assert "placebo" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    if path.stem in ("auto", "trees"):  # A number and a yes/no outcome. The rest add no section.
+        ite.write_report(model.summary(), tmp_path / "report.html")
+        assert "placebo" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("path", SAVED, ids=named)

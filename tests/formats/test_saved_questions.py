@@ -26,12 +26,15 @@ EVENT = "-t t -y years --event died --horizon 2"
 # The model, then the flags of `fit`.
 QUESTIONS = {
     "surface": ("auto", "-t t -y y --budget 0.3 --cost 0.1"),
-    "groups": ("trees", "-t t -y y --strata block --weight w -x branch"),
+    "groups": ("trees", "-t t -y y --strata block --weight w"),
     "event": ("auto", f"{EVENT} --measure survival"),
     "event-network": ("tarnet", EVENT),
     "instrument": ("terms", "-t taken -y y --instrument t --population overlap"),
     "dose": ("terms", "-t dose -y y --dose --cost 0.1"),
     "dose-network": ("vcnet", "-t dose -y y --dose --strata block"),
+    "outcomes": ("terms", "-t t -y y,dose --at-most dose=2"),
+    "risk": ("terms", f"{EVENT} --measure risk"),
+    "panel": ("terms", "-t adopted -y y --unit branch --time block"),
 }
 SAVED = sorted(HERE.glob("*/questions/*.ite"))
 
@@ -56,7 +59,7 @@ def table(seed, rows=400):
             "years": np.minimum(death, seen).round(2),
             "died": (death <= seen) * 1,
         }
-    )
+    ).assign(adopted=lambda rows: (rows["block"] > 1 + branch % 5).astype(int))
 
 
 def named(path):
@@ -103,8 +106,9 @@ def write_samples(folder):
         table(1, 6)[["age", "site", "branch"]].to_csv("rows.csv", index=False)
         for name, (model, flags) in QUESTIONS.items():
             Path("spec.toml").write_text(shrunk(model).to_toml())
+            columns = "age,site,branch" if name == "groups" else "age,site"
             for line in (
-                f"fit data.csv -x age,site {flags} -m spec.toml --lower-is-better -o {name}.ite",
+                f"fit data.csv -x {columns} {flags} -m spec.toml --lower-is-better -o {name}.ite",
                 f"predict {name}.ite rows.csv -o {name}.csv --explain",
             ):
                 with pytest.raises(SystemExit, match="0"):
