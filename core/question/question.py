@@ -111,7 +111,7 @@ class Question:
         )
         more = self.outcome.assumptions(labels)
         claims = "; and that ".join(a.claim[0].lower() + a.claim[1:].rstrip(".") for a in more)
-        also = f" They also assume that {claims}." * bool(more)
+        also = f" The answer also assumes that {claims}." * bool(more)
         return attrs.evolve(
             own,
             sentence=own.sentence + also,
