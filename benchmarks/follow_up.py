@@ -43,7 +43,7 @@ def events(name: str, x: Any, t: Any, rng: np.random.Generator) -> tuple[Any, An
         rates = [
             -1.5 + 0.8 * (x[0] > 0) - t * (x[3] > 0),
             -2.5 + 0.3 * x[1] * x[2] + 0 * t,
-            -2.5 + 0.3 * t,
+            -2.5 + 0.3 * t + 0 * x[0],
         ]
         shapes = (1.0, 1.3, 0.8)
     elif name == "rare":
