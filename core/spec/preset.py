@@ -14,7 +14,8 @@ from ite.core.spec.overrides import options_of
 class Preset:
     """Options as `--set` takes them: for models by name, and `networks` for other networks.
 
-    `swaps` has pairs of them: a network that has all the first gets the second.
+    `swaps` has pairs of them: a network that has all the first gets the second. Where a pair
+    names one option, each part is judged alone.
     """
 
     models: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
@@ -22,10 +23,13 @@ class Preset:
     swaps: Sequence[tuple[Mapping[str, Any], Mapping[str, Any]]] = ()
 
     def swapped(self, network: object) -> dict[str, Any]:
-        options = list(options_of(network))
-        return {
-            key: value
-            for found, wanted in self.swaps
-            if all([o.value for o in options if o.matches(k)] == [v] for k, v in found.items())
-            for key, value in wanted.items()
-        }
+        options, changes = list(options_of(network)), dict[str, Any]()
+        for found, wanted in self.swaps:
+            if len(found) == 1 and found.keys() == wanted.keys():
+                ((key, old),) = found.items()
+                changes |= {
+                    o.key: wanted[key] for o in options if o.matches(key) and o.value == old
+                }
+            elif all([o.value for o in options if o.matches(k)] == [v] for k, v in found.items()):
+                changes |= wanted
+        return changes
