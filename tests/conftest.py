@@ -1,6 +1,8 @@
+import gc
 import os
 from pathlib import Path
 from types import SimpleNamespace
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -8,11 +10,20 @@ import pytest
 
 # Test processes run side by side, and the tables are too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+gc.set_threshold(100_000)  # As the command does.
+
+
+def pytest_collection_finish():
+    """The imports' millions of objects stay, so the collector need not search them again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    # `mktemp` would list thousands of folders for each test.
+    monkeypatch.setenv(
+        "XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "caches" / uuid4().hex)
+    )
 
 
 @pytest.fixture
