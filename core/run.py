@@ -4,7 +4,8 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from contextlib import AbstractContextManager
+from functools import cache, partial
 from typing import Any, Self, TypeVar
 
 import attrs
@@ -84,6 +85,21 @@ class Run:
         for done, result in enumerate(results, start=1):
             self.report(label, done, len(calls))
             yield result
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Within it, NumPy's and SciPy's matrix routines keep to one thread."""
+    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _thread_pools() -> Any:
+    """Searching the loaded libraries takes as long as a small fit, so it is done once."""
+    import scipy.linalg  # noqa: F401  It brings a BLAS of its own.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def cluster() -> Any:

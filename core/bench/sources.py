@@ -61,16 +61,21 @@ def _files(package: str) -> list[Path]:
 
 def _imported(path: Path) -> Iterator[str]:
     """The packages that a file imports anywhere, but for `ite` and installed ones."""
-    try:
-        nodes = list(ast.walk(ast.parse(_read(path))))
-    except (SyntaxError, ValueError):
-        return
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [n.module or "" for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
-    for package in {name.partition(".")[0] for name in names} - {"ite", *sys.stdlib_module_names}:
+    for package in _packages_in(_read(path)) - {"ite", *sys.stdlib_module_names}:
         origin = getattr(sys.modules.get(package), "__file__", None)
         if origin is None or not _installed(Path(origin)):
             yield package
+
+
+@cache
+def _packages_in(source: bytes) -> frozenset[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return frozenset()
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [n.module or "" for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
+    return frozenset(name.partition(".")[0] for name in names)
 
 
 def _installed(path: Path) -> bool:

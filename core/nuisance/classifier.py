@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from ite.core.rows import chunks
+from ite.core.run import one_blas_thread
 from ite.core.study import Floats, Ints, Study
 
 _MAX_ROWS = 60_000
@@ -32,8 +33,6 @@ def cross_fit_propensity(study: Study, folds: Ints, seed: int, among: Ints | Non
         seen = study if among is None else study.take(among)
         shares = np.bincount(seen.t, seen.row_weights, study.arms) / len(seen)
         return np.tile(np.maximum(shares, NEARLY_ZERO), (len(study), 1))
-    from threadpoolctl import threadpool_limits
-
     chunk = max(_MAX_CELLS // max(study.x.shape[1], 1), 2_000)
     sample, rows = _sample(
         study if among is None else study.take(among), min(_MAX_ROWS, chunk), seed
@@ -44,7 +43,7 @@ def cross_fit_propensity(study: Study, folds: Ints, seed: int, among: Ints | Non
     inside = [folds[rows] == fold for fold in range(int(folds.max()) + 1)]
     trees = len(sample) >= _MIN_ROWS_FOR_TREES
     # These products are too small to repay a second thread.
-    with threadpool_limits(limits=1, user_api="blas"):
+    with one_blas_thread():
         models = [list(_fit_members(sample.take(~held), shares, trees, seed)) for held in inside]
         held_out = np.empty((len(models[0]), len(sample), study.arms))
         for held, members in zip(inside, models, strict=True):

@@ -3,6 +3,7 @@
 import types
 import typing
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, Literal
 
 import attrs
@@ -16,7 +17,8 @@ from ite.core.registry import INTERFACES, Entry, interface_of, registry
 _SCALARS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
-def field_types(cls: type) -> dict[str, Any]:
+@cache
+def field_types(cls: type) -> Mapping[str, Any]:
     hints = typing.get_type_hints(cls)
     return {field.name: hints.get(field.name, Any) for field in attrs.fields(cls) if field.init}
 

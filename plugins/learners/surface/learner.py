@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ite.core.learner import Fit, Fitted, Learner, State
 from ite.core.options import option
-from ite.core.run import Run
+from ite.core.run import Run, one_blas_thread
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners.surface.basis import Bumps, Curves
 from ite.plugins.learners.surface.model import FittedSurface, Sheet, after_arm
@@ -54,8 +54,6 @@ class Surface(Learner):
 
     def _fit(self, study: Study, folds: Ints | None, run: Run) -> FittedSurface:
         """A sheet without each of the `folds`, or one for all rows."""
-        from threadpoolctl import threadpool_limits
-
         width = min(9 * study.x.shape[1], 400) + self.bumps
         rows = np.random.default_rng(run.seed).permutation(np.flatnonzero(study.row_weights))
         rows = rows[: _MOST_CELLS // max(width, 1)]
@@ -68,7 +66,7 @@ class Surface(Learner):
         scale = float(np.average((study.y - centre) ** 2, weights=weight) ** 0.5) or 1.0
         scaled = attrs.evolve(study, y=(study.y - centre) / scale)
         # The matrices are small: a second thread costs more than it gives.
-        with threadpool_limits(limits=1, user_api="blas"):
+        with one_blas_thread():
             columns = _columns(x, x[:, -1] if self.guided else study.y, study.arms)
             curves = Curves.of(x[: 10 * _SAMPLED], columns)
             sheets = self._sheets(scaled, curves, x, trained)

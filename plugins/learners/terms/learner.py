@@ -7,7 +7,7 @@ import numpy as np
 
 from ite.core.learner import Fitted, Learner, State
 from ite.core.options import option
-from ite.core.run import Run
+from ite.core.run import Run, one_blas_thread
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.learners.terms.basis import EVERY_ARM, Term
 from ite.plugins.learners.terms.chain import Posterior, average_subsets
@@ -49,14 +49,12 @@ class Terms(Learner):
     degree: int = option(3, low=1, high=4)
 
     def fit(self, study: Study, run: Run) -> Fitted:
-        from threadpoolctl import threadpool_limits
-
         if study.weight is not None and not study.weight.all():
             study = study.take(study.weight > 0)
         centre, scale = (0.0, 1.0) if study.binary else (study.y.mean(), study.y.std() or 1.0)
         scaled = attrs.evolve(study, y=(study.y - centre) / scale)
         # The matrices are small: a second thread costs more than it gives.
-        with threadpool_limits(limits=1, user_api="blas"):
+        with one_blas_thread():
             model = self._fit(scaled, np.random.default_rng(run.seed))
         is_level = np.array([term == _LEVEL for term in model.terms])
         return attrs.evolve(model, slopes=scale * model.slopes + centre * is_level)

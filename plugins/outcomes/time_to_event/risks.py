@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ite.core.rows import chunks
+from ite.core.run import one_blas_thread
 from ite.core.study import Floats, Ints, Study
 from ite.plugins.outcomes.time_to_event.clock import Exits
 
@@ -26,8 +27,6 @@ def cross_fit_risks(study: Study, exits: Exits, folds: Ints, seed: int) -> Float
     Two Poisson regressions and boosted trees each give a direction. A Cox model on their
     out-of-fold scores says how far to go along each, in each period.
     """
-    from threadpoolctl import threadpool_limits
-
     shape = (len(study), study.arms, len(exits.periods))
     if np.count_nonzero(exits.left) < _FEWEST or not study.x.shape[1]:
         return np.ones(shape, dtype=np.float32)
@@ -43,7 +42,7 @@ def cross_fit_risks(study: Study, exits: Exits, folds: Ints, seed: int) -> Float
         np.random.default_rng(seed).permutation(len(study)),
         np.zeros((_MEMBERS, *shape), np.float32),
     )
-    with threadpool_limits(limits=1, user_api="blas"):
+    with one_blas_thread():
         for fold in np.unique(folds):
             seen, held = order[folds[order] != fold][:size], np.flatnonzero(folds == fold)
             if not exits.left[seen].any():
