@@ -73,7 +73,8 @@ class _GatedCurves(nn.Module):
     def settle(self, member: int, x: Tensor) -> None:
         """A yes/no column gets a range of 2: its standard deviation would inflate a rare one."""
         spread = (x.amax(dim=0) - x.amin(dim=0)) / 2
-        spread[self.continuous] = x[:, self.continuous].std(dim=0, correction=0)
+        if len(self.continuous):  # torch warns of the spread of no columns.
+            spread[self.continuous] = x[:, self.continuous].std(dim=0, correction=0)
         self.centre[member], self.gain[member] = x.mean(dim=0), 1 / spread.where(spread > 1e-6, 3)
         ordered = ((x - self.centre[member]) * self.gain[member])[:, self.continuous].sort(0).values
         size = min(max(len(x) // _KNOTS, _FEWEST_AT_A_KNOT), len(x))
