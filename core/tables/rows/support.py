@@ -50,6 +50,8 @@ class CovariateSupport:
     def compare(self, values: Floats, median: float, *, dated: bool) -> dict["Kind", Mask]:
         """(n,) masks of the odd values. Those past its reach are brought back to it, in place."""
         lowest, low, high, highest = attrs.astuple(self)
+        # A column of a long table is slow to read, and it is read a dozen times.
+        column, values = values, np.ascontiguousarray(values)
         far, reach = (values < lowest) | (values > highest), self.reach(median)
         if dated or _YEARS[0] < low < high < _YEARS[1]:
             (first, last), reach = self.known(median, dated=dated), (lowest, highest)
@@ -64,7 +66,7 @@ class CovariateSupport:
             found["tiny"] &= ((values > 0) & (values < median / 10)).sum() > _MOST * (
                 values > 0
             ).sum()
-        values.clip(*reach, out=values)
+        values.clip(*reach, out=column)
         return found
 
     def known(self, median: float, *, dated: bool) -> tuple[float, float]:
