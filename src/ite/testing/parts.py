@@ -95,7 +95,7 @@ def _check_network(spec: Spec) -> None:
     if check_steps(spec, study):
         with promise("A member trained beside others equals that member trained alone"):
             # The companion has other arm sizes, so the batches are padded differently.
-            other = attrs.evolve(study, t=np.minimum(np.arange(len(study)) % 5, 2))
+            other = _by_lot(attrs.evolve(study, t=np.minimum(np.arange(len(study)) % 5, 2)))
             fits = Spec.train_together([(spec, other, Run(seed=2)), (spec, study, Run(seed=1))])
             if not isinstance(beside := fits[1], Fit):
                 raise beside
@@ -115,7 +115,8 @@ def _check_network(spec: Spec) -> None:
             ):
                 _check_likelihood(head)
     with promise("Training stays finite when a batch lacks an arm"):
-        rare = attrs.evolve(study, t=(np.arange(len(study)) < 4).astype(np.int64), arms=2)
+        t = (np.arange(len(study)) < 4).astype(np.int64)
+        rare = _by_lot(attrs.evolve(study, t=t, arms=2, propensity=None))
         tiny = attrs.evolve(spec, training=attrs.evolve(spec.training, batch_size=12, epochs=1))
         fit = tiny.cross_fit(rare, make_folds(rare, 2, 0), Run())
         require(np.isfinite(fit.model.outcomes(study.x)).all())
@@ -156,13 +157,21 @@ def _narrow(part: Part, tested: object) -> Part:
 
 def _with_needs(study: Study, learner: Learner) -> Study:
     """With a column from 0 to 1 for each that its heads need. A dose is the last covariate."""
-    heads = learner.heads.values() if isinstance(learner, Spec) else ()
+    if not isinstance(learner, Spec):
+        return study
+    # The arms were drawn by lot. Fitting their chances would check no part.
+    study, heads = _by_lot(study), learner.heads.values()
     rng, needs = np.random.default_rng(0), sorted({name for head in heads for name in head.needs})
     extra = {name: rng.uniform(size=len(study)) for name in needs}
     if "dose" in extra:
         x = np.column_stack([study.x, extra["dose"]]).astype(np.float32)
         study = attrs.evolve(study, x=x, direct=1)
     return attrs.evolve(study, extra=extra)
+
+
+def _by_lot(study: Study) -> Study:
+    shares = np.bincount(study.t) / len(study)
+    return attrs.evolve(study, propensity=np.tile(shares, (len(study), 1)))
 
 
 def _study(arms: int, *, binary: bool) -> Study:
