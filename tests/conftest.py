@@ -1,5 +1,6 @@
 import gc
 import os
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from uuid import uuid4
@@ -7,10 +8,13 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 import pytest
+import typer.main
 
 # Test processes run side by side, and the tables are too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 gc.set_threshold(100_000)  # As the command does.
+# Typer would build its parser anew for each of a thousand commands.
+typer.main.get_command = cache(typer.main.get_command)
 
 
 def pytest_collection_finish():
@@ -24,6 +28,27 @@ def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv(
         "XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "caches" / uuid4().hex)
     )
+
+
+def with_folds(count):
+    """Learners with no option for their folds, such as `terms` and `trees`, get so many."""
+    from ite.core.learner import Learner
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Learner, "fold_count", lambda self: count)
+        yield
+
+
+@pytest.fixture(scope="module")
+def two_folds():
+    """For a file about what goes in and comes out."""
+    yield from with_folds(2)
+
+
+@pytest.fixture(scope="module")
+def three_folds():
+    """For a file whose known effects do not need five."""
+    yield from with_folds(3)
 
 
 @pytest.fixture

@@ -10,7 +10,10 @@ from ite.core.network.trainer.member import make_member
 from ite.core.network.trainer.objective import Objective
 from ite.core.network.training import make_plan
 from ite.core.spec.overrides import options_of
+from ite.plugins.models import MODELS
 
+# A '+' model is its base and one more part, so what holds of every part of it holds of the base.
+FULLEST = [name for name in MODELS if f"{name}+" not in MODELS]
 PLAIN = {
     "input_stage": "plain",
     "constant_start": False,

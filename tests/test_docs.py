@@ -14,6 +14,9 @@ A comment on a line of its own, before a block, changes that:
 With `<!-- needs rhc.csv -->` anywhere, a page starts with that file from `ITE_DATA_DIR`, and is
 skipped without it. A page that does not run `ite demo` starts with `ite-demo.csv`, which that
 command leaves.
+
+To save time, `auto` has all its candidates but trains them briefly, and on three folds, as do the
+learners that have no option for their folds.
 """
 
 import contextlib
@@ -31,7 +34,9 @@ import pytest
 
 from ite.cli.app import main
 from ite.core import limits, registry
+from ite.plugins.learners import auto
 
+BRIEF = {"folds": 3, "steps": 30, "trees.rounds": 20, "terms.rounds": 4}
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(
@@ -79,7 +84,7 @@ def test_marks_decide_what_runs():
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if examples(page.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_examples_run(page, tmp_path, monkeypatch, request):
+def test_examples_run(page, tmp_path, monkeypatch, request, three_folds):
     steps = examples(text := page.read_text("utf-8"))
     for name in re.findall(r"<!-- needs (\S+) -->", text):
         if not (source := request.getfixturevalue("benchmark_files") / name).is_file():
@@ -90,6 +95,7 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
         shutil.copy(ROOT / "plugins/datasets/nhefs/nhefs.csv", "ite-demo.csv")
     # What a page registers must not reach other tests.
     monkeypatch.setattr(registry, "_shared", None)
+    monkeypatch.setattr(auto, "AUTO", auto.AUTO.with_options(BRIEF))
     module = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, module.__name__, module)
 

@@ -9,6 +9,7 @@ from flawed_studies import clinic
 
 import ite
 
+pytestmark = pytest.mark.usefixtures("two_folds")
 FIT = "fit trial.csv -t arm -y score -x all -m terms --set rounds=4"
 
 

@@ -120,6 +120,7 @@ def test_a_doses_band_holds_at_the_steep_end_of_a_confounded_power_law(power):
     X = rng.normal(size=(1500, 2))
     dose, base = np.exp(0.35 * X[:, 0] + rng.normal(0, 0.3, 1500)), np.exp(-power / 3 * X[:, 0])
     y = base * dose**power * rng.gamma(25, 1 / 25, 1500)
-    curve = ite.Estimator("terms", dose=True).fit(X, y, treatment=dose).dose_response()
+    model = ite.Estimator("terms", dose=True, options={"rounds": 8})
+    curve = model.fit(X, y, treatment=dose).dose_response()
     end = curve.iloc[0 if power < 0 else -1]
     assert end["low"] < base.mean() * end["dose"] ** power < end["high"]

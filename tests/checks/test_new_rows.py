@@ -9,7 +9,10 @@ from flawed_studies import clinic, cohort, dates
 
 import ite
 
-pytestmark = pytest.mark.filterwarnings("ignore::ite.IteWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::ite.IteWarning"),
+    pytest.mark.usefixtures("two_folds"),
+]
 
 
 def people(seed):

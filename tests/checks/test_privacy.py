@@ -10,6 +10,8 @@ import safetensors.numpy
 from flawed_studies import clinic
 from tiny_models import shrunk
 
+pytestmark = pytest.mark.usefixtures("three_folds")
+
 
 def contents(folder):
     with zipfile.ZipFile(folder / "m.ite") as archive:

@@ -8,6 +8,7 @@ from flawed_studies import clinic, cohort, dates
 
 import ite
 
+pytestmark = pytest.mark.usefixtures("two_folds")
 PLAIN = "-t t -y y -x age,risk"
 EVENT = f"{PLAIN} --event d --horizon 30"
 

@@ -13,7 +13,7 @@ from ite.core import registry
 from ite.core.bench import runner, tuning
 from ite.core.bench.store import learner_key
 
-SMALL = "--set epochs=2 --set mlp.widths=8 --jobs 1"
+SMALL = "--set epochs=2 --set mlp.widths=8 --set outcome.widths=8 --jobs 1"
 TUNE = "tune trial.csv -t arm -y score -x all --set mlp.widths=8 --set per-arm.widths=8 --jobs 1"
 
 
@@ -140,7 +140,8 @@ def test_a_bad_benchmark_is_refused(command, words, message):
 
 
 def test_tuning_mends_a_bad_option(command, trial):
-    stuck = "--model tarnet --set epochs=20 --set folds=2 --set learning_rate=1e-6"
+    stuck = "--model tarnet --set epochs=20 --set folds=2 --set effect_stage=false"
+    stuck += " --set learning_rate=1e-6"
     command(f"{TUNE} {stuck} --search learning_rate=1e-6:0.1 --trials 8 -o best.toml")
     assert ite.Spec.from_toml(Path("best.toml").read_text()).training.learning_rate > 1e-3
 
@@ -250,7 +251,7 @@ def test_a_run_in_which_a_candidate_failed_is_tried_again(command, guesses, monk
 
 
 def test_a_search_tries_failures_again_and_can_start_afresh(command, trial, monkeypatch):
-    line = f"{TUNE} --model tarnet --set epochs=1 --trials 2"
+    line = f"{TUNE} --model tarnet --set epochs=1 --set folds=2 --trials 2"
     with monkeypatch.context() as patch:
         patch.setattr(ite.Spec, "train_together", lambda self, jobs: [MemoryError("full")])
         assert "Every trial failed" in command(line, 2).err

@@ -14,6 +14,7 @@ import ite
 from ite.cli.app import main
 from ite.core.report import page
 
+pytestmark = pytest.mark.usefixtures("two_folds")
 FIT = "fit trial.csv -t arm -y score -x all --model trees --set rounds=2"
 SAVED = Path(__file__).parents[1] / "formats/1/trees.ite"
 WRITERS = {

@@ -13,6 +13,7 @@ from ite.core.result import Result
 from ite.core.tables import read_table, write_table
 from ite.core.tables.files import write
 
+pytestmark = pytest.mark.usefixtures("two_folds")
 SAVED = Path(__file__).parents[1] / "formats/1"
 PREDICT = f"predict {SAVED}/trees.ite {SAVED}/rows.csv -o"
 FIT = "-t arm -y score -x age --model trees --set rounds=2"

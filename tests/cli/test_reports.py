@@ -9,6 +9,7 @@ import pytest
 
 import ite
 
+pytestmark = pytest.mark.usefixtures("two_folds")
 FIT = "fit trial.csv -t arm -y score -x all --model trees --set rounds=20"
 CODEBOOK = (
     "column,label,unit,values\n"

@@ -1,6 +1,8 @@
 import json
+import multiprocessing
 import threading
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -9,13 +11,25 @@ import torch
 
 distributed = pytest.importorskip("distributed")
 
-NETWORK = "--set epochs=25 --set mlp.widths=16"
+NETWORK = "--set epochs=10 --set mlp.widths=8 --set per-arm.widths=8"
+
+
+@contextmanager
+def one_import_for_all_workers():
+    import dask
+
+    method = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
+    with dask.config.set({"distributed.worker.multiprocessing-method": method}):
+        modules = ["distributed", "ite.plugins.builtin", "sklearn.ensemble", "scipy.stats"]
+        distributed.utils.get_mp_context().set_forkserver_preload(modules)
+        yield
 
 
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     with (
+        one_import_for_all_workers(),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as started,
         distributed.Client(started, set_as_default=False) as client,
     ):

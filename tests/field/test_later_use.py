@@ -9,6 +9,8 @@ from known_effects import first_arm, people
 
 import ite
 
+pytestmark = pytest.mark.usefixtures("three_folds")
+
 
 @pytest.fixture(scope="module")
 def tiers():

@@ -10,6 +10,8 @@ import pytest
 
 import ite
 
+pytestmark = pytest.mark.usefixtures("three_folds")
+
 
 def mixture(seed):
     """A table in which each arm adds 1 to a number, or nothing to a chance; with its roles."""

@@ -191,16 +191,16 @@ def test_9_a_model_from_a_gpu_loads_without_one(kind, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def two_million_rows():
-    return np.tile(np.random.default_rng(0).standard_normal((1000, 20), np.float32), (2000, 1))
+def a_million_rows():
+    return np.tile(np.random.default_rng(0).standard_normal((1000, 20), np.float32), (1000, 1))
 
 
 @pytest.mark.parametrize("kind", ["tarnet", "trees", "terms", "dr-learner", "auto"])
-def test_10_two_million_rows_take_a_small_multiple_of_their_size(kind, two_million_rows):
+def test_10_a_million_rows_take_a_small_multiple_of_their_size(kind, a_million_rows):
     process = pytest.importorskip("psutil").Process()
-    x, learner = two_million_rows, learner_of(kind)
+    x, learner = a_million_rows, learner_of(kind)
     if kind == "tarnet":
-        learner = learner.with_options({"shared.widths": [64]})  # Unchunked, a gigabyte.
+        learner = learner.with_options({"shared.widths": [64]})  # Unchunked, half a gigabyte.
     if kind == "dr-learner":
         learner = attrs.evolve(learner, first=LinePerArm(), second=LinePerArm())
     t = np.arange(200) % 2

@@ -2,7 +2,7 @@ import attrs
 import numpy as np
 import pytest
 from known_effects import simulate, true_effects
-from small_networks import bare, narrow, objective_and_batch
+from small_networks import FULLEST, bare, narrow, objective_and_batch
 
 import ite
 from ite.core.model.resolve import resolve
@@ -11,25 +11,39 @@ from ite.metrics import pehe
 from ite.plugins.models import MODELS
 from ite.testing import check_learner, check_part
 
-NEEDS_NEIGHBOURS = {"stream-orthogonality": "flextenet", "elbo": "tedvae"}
-PARTS = [
+IN_MODELS = {type(part) for name in FULLEST for part in MODELS[name][0].parts.values()}
+OTHER_PARTS = [
     entry
     for kind in ("representation", "head", "balancer", "regularizer")
     for entry in registry().entries(kind)
     if entry.package == "itekit"
-    and entry.name not in NEEDS_NEIGHBOURS
+    and entry.value not in IN_MODELS
     # The later papers' parts are checked within their models.
     and ".papers." not in entry.value.__module__
 ]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", FULLEST)
 def test_every_model_meets_the_contract(name):
     check_learner(narrow(name))
 
 
-@pytest.mark.parametrize("entry", PARTS, ids=lambda entry: entry.name)
-def test_every_part_meets_the_contract(entry):
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"head": "residual", "balancer": ["wasserstein", "discrepancy"], "regularizer": "l2"},
+        {"head": "joint", "balancer": ["mmd", "mmd-rbf"], "regularizer": "targeted"},
+        {"head": "gaussian", "representation": "variational"},
+        {"head": "shared-private", "representation": "identity"},
+    ],
+    ids=lambda parts: parts["head"],
+)
+def test_the_models_parts_meet_the_contract_with_three_representations(parts):
+    check_learner(narrow(ite.compose(3, **parts)))
+
+
+@pytest.mark.parametrize("entry", OTHER_PARTS, ids=lambda entry: entry.name)
+def test_every_other_part_meets_the_contract(entry):
     part = entry.value()
     check_part(attrs.evolve(part, widths=(5,)) if hasattr(part, "widths") else part)
 

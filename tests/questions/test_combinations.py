@@ -8,7 +8,10 @@ import pytest
 
 import ite
 
-pytestmark = pytest.mark.filterwarnings("ignore::ite.IteWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::ite.IteWarning"),
+    pytest.mark.usefixtures("three_folds"),
+]
 QUICK = {"model": "terms", "options": {"rounds": 3}}
 
 

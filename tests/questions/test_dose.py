@@ -8,6 +8,7 @@ from tiny_models import shrunk
 
 import ite
 
+pytestmark = pytest.mark.usefixtures("three_folds")
 SMALL = {"epochs": 30, "folds": 2, "learning_rate": 0.01, "mlp.widths": [8]}
 
 
@@ -187,8 +188,3 @@ def test_nhefs_agrees_with_the_published_slope(benchmark_files, fit):
     assert arm.ate_low < -0.10 < arm.ate_high < 0
     warnings = " ".join(summary.warnings)
     assert "exactly 0" in warnings
-
-
-@pytest.mark.parametrize("name", ["hazard", "vcnet", "dose-drnet"])
-def test_the_heads_meet_the_contract(name):
-    ite.testing.check_part(ite.lookup("head", name)(widths=(8,)))

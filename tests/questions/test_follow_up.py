@@ -13,7 +13,10 @@ import ite
 from ite.core.sampling import Sampling
 from ite.plugins.outcomes.time_to_event.hazard_ratio import hazard_ratio
 
-pytestmark = pytest.mark.filterwarnings("ignore::ite.IteWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::ite.IteWarning"),
+    pytest.mark.usefixtures("three_folds"),
+]
 QUICK = "-m terms --set rounds=3 --json"
 
 

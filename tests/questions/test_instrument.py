@@ -8,6 +8,8 @@ from scipy.special import expit
 
 import ite
 
+pytestmark = pytest.mark.usefixtures("three_folds")
+
 
 @pytest.fixture
 def offers(people):

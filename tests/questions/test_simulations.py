@@ -4,6 +4,8 @@ import pytest
 
 import ite
 
+pytestmark = pytest.mark.usefixtures("three_folds")
+
 
 @pytest.mark.parametrize(
     ("name", "family"), [("survival", "hazards"), ("instrument", "lottery"), ("dose", "straight")]

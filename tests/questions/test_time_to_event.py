@@ -12,6 +12,8 @@ from ite.plugins.outcomes.time_to_event.events import event_labels, unnamed_even
 from ite.plugins.outcomes.time_to_event.head import Hazard
 from ite.plugins.outcomes.time_to_event.ipcw import IPCW, with_risks
 
+pytestmark = pytest.mark.usefixtures("three_folds")
+
 
 def pseudo_outcomes(time, event, horizon):
     """Two arms that are copies of one another, and too small for any model of risk."""

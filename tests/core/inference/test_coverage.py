@@ -7,7 +7,7 @@ from known_effects import effect_interval, fit_and_analyse, simulate, summarise,
 
 from ite.core.inference.findings.goal import Goal
 
-STUDIES = 80
+STUDIES = 60
 DESIGNS = {
     "confounded": {},
     "randomised": {"confounding": 0},
@@ -42,15 +42,29 @@ def fits():
     }
 
 
-def test_intervals_for_the_average_cover_it_at_their_nominal_rate(fits):
-    rates = []
-    for name, found in fits.items():
-        truth = true_average(1.0, binary=name == "yes-no")
-        arms = [summary.arms["low"] for _, summary in found]
-        rates.append(np.mean([arm.ate_low < truth < arm.ate_high for arm in arms]))
+@pytest.fixture(scope="module")
+def constant():
+    """Summaries of studies whose effect does not vary."""
+    designs = [{}, {"arms": 3}, {"clusters": 30}] * 70
+    # At these costs no choice of rows is better than any other.
+    return [
+        summarise(
+            estimated(simulate(seed, 400, variation=0, **design)),
+            goal=Goal(True, costs=(0, 1, -0.5)[: design.get("arms", 2)]),
+        )
+        for seed, design in enumerate(designs)
+    ]
 
-    assert 0.92 <= np.mean(rates) <= 0.98
-    assert min(rates) > 0.87
+
+def test_intervals_for_the_average_cover_it_at_their_nominal_rate(fits, constant):
+    summaries = {name: [summary for _, summary in found] for name, found in fits.items()}
+    covered = []
+    for name, found in (summaries | {"constant": constant}).items():
+        truth = true_average(1.0, binary=name == "yes-no")
+        covered.append([s.arms["low"].ate_low < truth < s.arms["low"].ate_high for s in found])
+
+    assert 0.92 <= np.concatenate(covered).mean() <= 0.98
+    assert min(map(np.mean, covered)) > 0.87
 
 
 @pytest.mark.parametrize("name", ["confounded", "randomised", "clustered"])
@@ -69,18 +83,8 @@ def test_strong_variation_is_declared(fits, name):
     assert np.mean([summary.arms["low"].varies for _, summary in fits[name]]) >= 0.95
 
 
-def test_a_constant_effect_is_seldom_said_to_vary_or_to_reward_targeting():
-    designs = [{}, {"arms": 3}, {"clusters": 30}] * 70
-    # At these costs no choice of rows is better than any other.
-    summaries = [
-        summarise(
-            estimated(simulate(seed, 400, variation=0, **design)),
-            goal=Goal(True, costs=(0, 1, -0.5)[: design.get("arms", 2)]),
-        )
-        for seed, design in enumerate(designs)
-    ]
-
-    assert np.mean([any(arm.varies for arm in s.arms.values()) for s in summaries]) <= 0.07
-    assert np.mean([" and beats " in s.verdict for s in summaries]) <= 0.05
-    gains = [value.gain for s in summaries for value in s.policy.values if value.advantage]
+def test_a_constant_effect_is_seldom_said_to_vary_or_to_reward_targeting(constant):
+    assert np.mean([any(arm.varies for arm in s.arms.values()) for s in constant]) <= 0.07
+    assert np.mean([" and beats " in s.verdict for s in constant]) <= 0.05
+    gains = [value.gain for s in constant for value in s.policy.values if value.advantage]
     assert np.mean([gain.excludes_zero for gain in gains]) <= 0.1

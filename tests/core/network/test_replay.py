@@ -10,20 +10,19 @@ import numpy as np
 import pytest
 import torch
 from known_effects import simulate
-from small_networks import bare, batch_of, narrow
+from small_networks import FULLEST, bare, batch_of, narrow
 
 import ite
 from ite.core.learner import train
 from ite.core.network.kernels import recording
 from ite.core.network.trainer import replay, stepper
 from ite.plugins.learners.auto import THOROUGH
-from ite.plugins.models import MODELS
 
 STUDY = simulate(rows=200, arms=3)
 YES_NO = attrs.evolve(STUDY, y=(STUDY.y > np.median(STUDY.y)).astype(float), binary=True)
 SHORT = {"epochs": 4, "steps": None, "batch_size": 32, "folds": 2, "learning_rate": 0.01}
 SPECS = {
-    **{name: narrow(name, **SHORT) for name in MODELS},
+    **{name: narrow(name, **SHORT) for name in FULLEST},
     **{
         name: narrow(THOROUGH.candidates[name], full_batch_below=0, **SHORT)
         for name in ("three-scores", "embedded", "smooth")
@@ -49,9 +48,16 @@ def outcomes(spec, study=STUDY):
     return train(spec, study, ite.Run(device="cpu")).model.outcomes(study.x)
 
 
-@pytest.mark.parametrize("study", [STUDY, YES_NO], ids=["number", "yes-no"])
-@pytest.mark.parametrize("name", SPECS)
-def test_a_replay_changes_no_digit(name, study, computed):
+# A yes/no outcome changes only the losses: the usual one, and those of two parts.
+@pytest.mark.parametrize(
+    ("name", "binary"),
+    [
+        *((name, False) for name in SPECS),
+        *((name, True) for name in ("rcn", "three-scores", "dragonnet-tr+", "tedvae")),
+    ],
+)
+def test_a_replay_changes_no_digit(name, binary, computed):
+    study = YES_NO if binary else STUDY
     replayed, steps = outcomes(SPECS[name], study), len(computed)
     np.testing.assert_array_equal(replayed, outcomes(SPECS[name].with_options(replay=False), study))
     assert steps < len(computed) - steps

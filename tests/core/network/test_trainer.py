@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import attrs
 import numpy as np
 import pytest
@@ -148,19 +145,11 @@ def test_the_faster_products_keep_full_precision():
     assert (product - a.double().bmm(b.double().mT)).abs().max() < 1e-3
 
 
-def test_a_seed_gives_the_same_result_in_another_process():
-    script = (
-        "import ite, numpy as np\n"
-        "x = np.random.default_rng(0).standard_normal((90, 3)).astype('float32')\n"
-        "study = ite.Study(x=x, t=np.arange(90) % 2, y=x[:, 0].astype(float))\n"
-        "spec = ite.compose(5, balancer='grl', options={'epochs': 3})\n"
-        "answers = [spec.fit(study, ite.Run(seed=s)).outcomes(x[:3]).tolist() for s in (7, 8)]\n"
-    )
-    here = {}
-    exec(script, here)
-    there = subprocess.check_output([sys.executable, "-c", f"{script}print(answers)"], text=True)
-    assert there.strip() == str(here["answers"])
-    assert here["answers"][0] != here["answers"][1]
+def test_the_seed_decides_the_result():
+    """`tests/neighbours/test_faults.py` repeats a fit in another process."""
+    spec, study = narrow("snet+", epochs=3), simulate(rows=90)
+    first, again, other = (spec.fit(study, ite.Run(seed=s)).outcomes(study.x) for s in (7, 7, 8))
+    assert first.tolist() == again.tolist() != other.tolist()
 
 
 def test_work_stops_growing_with_the_rows():

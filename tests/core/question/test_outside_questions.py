@@ -11,6 +11,8 @@ import pytest
 import ite
 from ite.core import registry
 
+pytestmark = pytest.mark.usefixtures("three_folds")
+
 
 @attrs.frozen(kw_only=True)
 class Clock(ite.Outcome):

@@ -104,14 +104,13 @@ def test_a_table_with_nothing_to_learn_still_fits(simulate, name, flaw):
 
 
 @each_model
-@pytest.mark.parametrize(("origin", "unit"), [(1e9, 1.0), (0.0, 1e-12), (0.0, 1e12)])
-def test_the_outcomes_origin_and_unit_do_not_matter(simulate, name, origin, unit):
+def test_the_outcomes_origin_and_unit_do_not_matter(simulate, name):
     study, _ = simulate(lambda x: x[:, 2], n=200)
-    plain, moved = (
-        train(brief(name), attrs.evolve(study, y=y), Run()).model.outcomes(study.x)
-        for y in (study.y, origin + unit * study.y)
-    )
-    assert (moved - origin) / unit == pytest.approx(plain, abs=0.05)
+    plain = train(brief(name), study, Run()).model.outcomes(study.x)
+    for origin, unit in [(1e9, 1.0), (0.0, 1e-12), (0.0, 1e12)]:
+        moved = train(brief(name), attrs.evolve(study, y=origin + unit * study.y), Run())
+        found = (moved.model.outcomes(study.x) - origin) / unit
+        assert found == pytest.approx(plain, abs=0.05), (origin, unit)
 
 
 def test_auto_can_be_a_second_step(simulate):

@@ -13,6 +13,7 @@ from saved_tables import write_packed, write_workbook
 
 from ite.core.tables import read_table
 
+pytestmark = pytest.mark.usefixtures("two_folds")
 FIT = "-t arm -y score --model trees --set rounds=2 --drop note --higher-is-better -o m.ite --json"
 ARMS, REGIONS = {0: "placebo", 1: "drug"}, {1: "APAC", 2: "EU", 3: "NA"}
 ROWS = 80
