@@ -33,6 +33,8 @@ def cross_fit_propensity(study: Study, folds: Ints, seed: int, among: Ints | Non
         seen = study if among is None else study.take(among)
         shares = np.bincount(seen.t, seen.row_weights, study.arms) / len(seen)
         return np.tile(np.maximum(shares, NEARLY_ZERO), (len(study), 1))
+    from sklearn import config_context
+
     chunk = max(_MAX_CELLS // max(study.x.shape[1], 1), 2_000)
     sample, rows = _sample(
         study if among is None else study.take(among), min(_MAX_ROWS, chunk), seed
@@ -42,8 +44,8 @@ def cross_fit_propensity(study: Study, folds: Ints, seed: int, among: Ints | Non
     shares = np.maximum(shares, NEARLY_ZERO)
     inside = [folds[rows] == fold for fold in range(int(folds.max()) + 1)]
     trees = len(sample) >= _MIN_ROWS_FOR_TREES
-    # These products are too small to repay a second thread.
-    with one_blas_thread():
+    # These fits are too small to repay a second thread, or another check of what is known.
+    with one_blas_thread(), config_context(assume_finite=True, skip_parameter_validation=True):
         models = [list(_fit_members(sample.take(~held), shares, trees, seed)) for held in inside]
         held_out = np.empty((len(models[0]), len(sample), study.arms))
         for held, members in zip(inside, models, strict=True):
@@ -98,13 +100,14 @@ def _fit_members(study: Study, shares: Floats, trees: bool, seed: int) -> Iterat
         return np.hstack([z, (z[:, curved] ** 2 - 1) / 2])
 
     def fitted(model: LogisticRegression, expand: _Member) -> _Member:
-        if len(np.unique(study.t)) < study.arms or not np.isfinite(spread).any():
+        if not learnable:
             return constant
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             model.fit(expand(study.x), study.t, sample_weight=weight)
         return lambda x: model.predict_proba(expand(x))
 
+    learnable = len(np.unique(study.t)) == study.arms and np.isfinite(spread).any()
     weight = None if study.weight is None else study.row_weights
     yield constant
     for strength, expand in ((0.5, lines), (0.01, lines), (0.05, squares)):

@@ -102,7 +102,8 @@ def split_units(text: Any) -> tuple[Any, Any]:
     sign, before, digits, after = pc.extract_regex(text.cast(pa.string()), _MEASURE).flatten()
     units = pc.binary_join_element_wise(before, after, "")
     units = pc.replace_substring_regex(units, rf"{_SPACE}|\.$", "")
-    units = pc.replace_substring_regex(units, r"(\pL\pL)s$", r"\1")
+    if pc.any(pc.ends_with(units, "s")).as_py():  # A pattern of all letters is slow to compile.
+        units = pc.replace_substring_regex(units, r"(\pL\pL)s$", r"\1")
     return pc.binary_join_element_wise(sign, digits, ""), units.fill_null("")
 
 
