@@ -1,5 +1,6 @@
 import gc
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -49,6 +50,16 @@ def two_folds():
 def three_folds():
     """For a file whose known effects do not need five."""
     yield from with_folds(3)
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Saves the second that it takes to start pyreadstat in a process of its own."""
+    from joblib.externals import loky
+
+    monkeypatch.setattr(
+        loky, "ProcessPoolExecutor", lambda workers, env: ThreadPoolExecutor(workers)
+    )
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ def test_rows_with_their_own_identifiers_are_not_copies(fitted, own):
     assert holds(fitted(table, "-t t -y y -x age,risk")[0], 2 + 8 * 60 / 300)
 
 
-def test_a_label_outranks_the_code_zero(command):
+def test_a_label_outranks_the_code_zero(command, in_process):
     _, table = clinic()
     pyreadstat.write_dta(table, "a.dta", variable_value_labels={"t": {0: "Drug", 1: "Placebo"}})
     table.to_csv("b.csv", index=False)

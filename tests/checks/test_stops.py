@@ -230,7 +230,7 @@ def test_missing_empties_a_code_and_the_model_remembers(fitted, command):
 
 
 @pytest.mark.parametrize(("code", "label"), [(6, "Refused"), (98, "Kieltäytyi")])
-def test_a_code_that_the_file_labels_stops_the_fit(command, code, label):
+def test_a_code_that_the_file_labels_stops_the_fit(command, in_process, code, label):
     rng, table = clinic()
     table["y"] = coded(rng, rng.integers(1, 6, 600), code, 0.1)
     pyreadstat.write_sav(table, "data.sav", variable_value_labels={"y": {code: label}})

@@ -10,10 +10,10 @@ from scipy import stats
 
 import ite
 from ite.core import registry
-from ite.core.bench import runner, tuning
+from ite.core.bench import runner, store, tuning
 from ite.core.bench.store import learner_key
 
-SMALL = "--set epochs=2 --set mlp.widths=8 --set outcome.widths=8 --jobs 1"
+SMALL = "--set epochs=2 --set mlp.widths=8 --jobs 1"
 TUNE = "tune trial.csv -t arm -y score -x all --set mlp.widths=8 --set per-arm.widths=8 --jobs 1"
 
 
@@ -43,6 +43,8 @@ class Guess(ite.Learner):
 @pytest.fixture
 def guesses(monkeypatch):
     monkeypatch.setattr(registry, "_shared", None)
+    # With classes from this file, it would read the whole suite.
+    monkeypatch.setattr(store, "code_digest", lambda classes: "")
     ite.register("guess", Guess)
     ite.register("five_a", Guess())
     ite.register("fussy", Guess(fussy=True))
@@ -222,7 +224,8 @@ def test_a_plugins_metric_is_measured_and_decides_which_is_better(command, guess
     assert "mean-effect" not in command(line).out
 
 
-def test_editing_layers_in_another_module_makes_a_result_stale(tmp_path, monkeypatch, guesses):
+def test_editing_layers_in_another_module_makes_a_result_stale(tmp_path, monkeypatch):
+    monkeypatch.setattr(registry, "_shared", None)
     (tmp_path / "my_layers.py").write_text("DEPTH = 1")
     (tmp_path / "my_part.py").write_text(
         "import attrs, ite\n@attrs.frozen\nclass Lazy(ite.parts.MLP):\n"

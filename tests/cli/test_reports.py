@@ -55,7 +55,7 @@ def test_a_saved_model_can_be_renamed_alike_in_both_interfaces(command, trial):
 
 
 @pytest.mark.parametrize("name", ["trial.dta", "trial.sav"])
-def test_a_files_own_labels_are_used_unasked(command, trial, name):
+def test_a_files_own_labels_are_used_unasked(command, trial, in_process, name):
     coded = trial.assign(arm=(trial.arm == "drug").astype(int))
     titles = {"arm": "Took the pill", "score": "grip strength (kg)", "age": "age at entry"}
     values = {"arm": {0: "usual care", 1: "the pill"}}

@@ -12,6 +12,8 @@ import pytest
 
 from ite.cli.app import main
 
+pytestmark = pytest.mark.usefixtures("three_folds")
+
 
 def shared(name):
     path = Path(os.environ.get("ITE_DATA_DIR", "absent")) / name

@@ -52,6 +52,9 @@ def test_every_other_part_meets_the_contract(entry):
 def test_every_model_finds_a_known_effect(name):
     study = simulate(rows=1000, variation=2)
     spec = narrow(name, 16, folds=1, epochs=30, learning_rate=0.01)
+    if name in ("slearner", "flextenet", "bnn", "cfr", "cfr-wasserstein"):
+        # Their arms share most weights, so an effect that varies takes more steps to appear.
+        spec = spec.with_options(batch_size=80, patience=30)
     effect = np.diff(spec.fit(study, ite.Run()).outcomes(study.x))
     # The best constant scores 2.
     assert pehe(effect, true_effects(study.x, 2)) < 0.8
@@ -96,9 +99,9 @@ def test_composing_gives_the_named_models():
 
 @pytest.mark.parametrize("preset", [entry.name for entry in registry().entries("preset")])
 def test_under_every_preset_reversal_is_the_only_difference(preset):
-    specs = {name: resolve(name, preset=preset).learner for name in MODELS}
-    for name in [name for name in specs if name.endswith("+")]:
-        assert attrs.evolve(specs[name], balancers=()) == specs[name[:-1]]
+    for name in [name for name in MODELS if name.endswith("+")]:
+        plus, base = (resolve(each, preset=preset).learner for each in (name, name[:-1]))
+        assert attrs.evolve(plus, balancers=()) == base
 
 
 def test_table_4():

@@ -33,7 +33,8 @@ def test_hillstroms_emails_raise_visits_and_the_womens_only_for_some():
     data = read("hillstrom.csv")
     x = data[["recency", "history", "mens", "womens", "newbie"]]
     model = ite.Estimator(LinePerArm(), control="No E-Mail")
-    arms = model.fit(x, data.visit, treatment=data.segment).summary().arms
+    thirds = {"Mens E-Mail": 1 / 3, "Womens E-Mail": 1 / 3}
+    arms = model.fit(x, data.visit, treatment=data.segment, propensity=thirds).summary().arms
 
     assert {label: 100 * arm.ate for label, arm in arms.items()} == pytest.approx(
         {"Mens E-Mail": 7.66, "Womens E-Mail": 4.52}, abs=0.3

@@ -21,8 +21,10 @@ from ite.plugins.learners.auto import THOROUGH
 STUDY = simulate(rows=200, arms=3)
 YES_NO = attrs.evolve(STUDY, y=(STUDY.y > np.median(STUDY.y)).astype(float), binary=True)
 SHORT = {"epochs": 4, "steps": None, "batch_size": 32, "folds": 2, "learning_rate": 0.01}
+# The effect stage changes only the outcome head's loss, and these share that head with others.
+ALIKE = ("cfrnet", "dragonnet+", "bnn", "cfr-wasserstein", "rcn-wasserstein")
 SPECS = {
-    **{name: narrow(name, **SHORT) for name in FULLEST},
+    **{name: narrow(name, effect_stage=name not in ALIKE, **SHORT) for name in FULLEST},
     **{
         name: narrow(THOROUGH.candidates[name], full_batch_below=0, **SHORT)
         for name in ("three-scores", "embedded", "smooth")
