@@ -13,7 +13,6 @@ import sqlglot
 
 from ite.core.export import distilling, writing
 
-pytestmark = pytest.mark.usefixtures("three_folds")
 ENGINES = {"duckdb.sql": "duckdb", "sqlite.sql": "sqlite", "onnx": None}
 TABLE = 'the "rows"'
 WILD = [6, 7]

@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 from ite.cli.app import main
-
-pytestmark = pytest.mark.usefixtures("three_folds")
+from ite.core.learner import Learner
 
 
 def shared(name):
@@ -47,7 +46,8 @@ def test_nhefs_agrees_with_the_textbook(fit):
     assert summary["arms"]["1"]["ate"] == pytest.approx(3.44, abs=0.35)
 
 
-def test_hillstrom_has_three_arms_with_text_labels(fit):
+def test_hillstrom_has_three_arms_with_text_labels(fit, monkeypatch):
+    monkeypatch.setattr(Learner, "fold_count", lambda self: 2)  # The table is long.
     summary = fit(shared("hillstrom.csv"), "-t segment -y visit --drop conversion,spend")
     assert summary["control"] == "No E-Mail"
     averages = {label: arm["ate"] for label, arm in summary["arms"].items()}

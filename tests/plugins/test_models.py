@@ -53,8 +53,8 @@ def test_every_model_finds_a_known_effect(name):
     study = simulate(rows=1000, variation=2)
     spec = narrow(name, 16, folds=1, epochs=30, learning_rate=0.01)
     if name in ("slearner", "flextenet", "bnn", "cfr", "cfr-wasserstein"):
-        # Their arms share most weights, so an effect that varies takes more steps to appear.
-        spec = spec.with_options(batch_size=80, patience=30)
+        # Narrowed and at that rate, weight decay flattens their effects. They run as they come.
+        spec = ite.lookup("model", name).with_options(folds=1)
     effect = np.diff(spec.fit(study, ite.Run()).outcomes(study.x))
     # The best constant scores 2.
     assert pehe(effect, true_effects(study.x, 2)) < 0.8
