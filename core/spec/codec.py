@@ -38,7 +38,8 @@ def encode(value: Any, used: list[Entry] | None = None) -> Any:
             f"This model holds a {type(value).__name__}, which cannot be saved without pickle, "
             "and spec and model files hold none. Use registered learners in every stage."
         )
-    options = {name: getattr(value, name) for name in field_types(type(value))}
+    cls: type = type(value)
+    options = {name: getattr(value, name) for name in field_types(cls)}
     data = {name: encode(item, used) for name, item in options.items() if item is not None}
     if used is not None:
         used += _named_by(value)
