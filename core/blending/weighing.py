@@ -132,7 +132,8 @@ def _bounds(y: Floats) -> Floats:
     if not (width := float(np.ptp(y))):
         return UNBOUNDED
     step = 10.0 ** math.floor(math.log10(width))
-    return step * np.array([np.floor((y.min() - width) / step), np.ceil((y.max() + width) / step)])
+    low, high = math.floor((y.min() - width) / step), math.ceil((y.max() + width) / step)
+    return np.array([low * step, high * step])
 
 
 def outcome_weights(errors: Floats, row_weights: Floats) -> Floats:

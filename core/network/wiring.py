@@ -64,7 +64,7 @@ class Wiring:
     @property
     def _arms_apart(self) -> bool:
         """Arms that stop one by one can share no weights."""
-        return any(s.monitor == "each-arm" for s in (self.training, *self.phases.values()))
+        return "each-arm" in (self.training.monitor, *(p.monitor for p in self.phases.values()))
 
     @property
     def attached(self) -> dict[str, Regularizer | Weighting | Balancer]:

@@ -24,7 +24,7 @@ class GroupLasso(Regularizer):
     knee: float | None = option(None, low=1e-6)
 
     def penalty(self, forward: Pass, module: nn.Module) -> Tensor | None:
-        costs = list(forward.network.from_matrices(self._cost).values())
+        costs: list[Tensor] = list(forward.network.from_matrices(self._cost).values())
         if not costs:
             raise IteError(
                 "The group lasso acts on the first layer of a representation of the covariates, "
