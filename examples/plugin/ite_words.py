@@ -8,9 +8,6 @@ rarity (tf-idf), and reduced to the directions in which the training texts diffe
 
 import attrs
 import numpy as np
-from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.preprocessing import normalize
 
 import ite
 
@@ -40,6 +37,8 @@ class Words(ite.Encoder):
             )
         rarity = 1 + np.log(len(cells) / rows_with[kept])
         width = max(min(self.width, len(kept) - 1, len(cells) // 20), 1)
+        from sklearn.decomposition import TruncatedSVD  # Here, so that `ite` starts quickly.
+
         found = TruncatedSVD(width, random_state=0).fit(_weighted(counts[:, kept], rarity))
         # Past the rank of the counts, a direction is rounding error.
         real = found.singular_values_ > 1e-6 * found.singular_values_[0]
@@ -54,6 +53,8 @@ class Words(ite.Encoder):
 
     def _counts(self, cells):
         """Sparse (n, buckets)."""
+        from sklearn.feature_extraction.text import HashingVectorizer
+
         hashing = HashingVectorizer(
             n_features=self.buckets,
             ngram_range=(1, 2 if self.pairs else 1),
@@ -65,6 +66,8 @@ class Words(ite.Encoder):
 
 def _weighted(counts, rarity):
     """Rows of length 1, so that a long text counts for no more than a short one."""
+    from sklearn.preprocessing import normalize
+
     return normalize(counts.log1p().multiply(rarity).tocsr())
 
 

@@ -79,7 +79,7 @@ class Stopping:
         unwatched = self._training.monitor == "last"
         improved = ((scores < self._lowest) | unwatched) & ~self._done
         gained = improved & ((scores < self._to_beat) | unwatched)
-        self._to_beat = np.where(gained, scores - self._gain * abs(scores), self._to_beat)
+        self._to_beat = np.where(gained, scores * (1 - self._gain * np.sign(scores)), self._to_beat)
         self._lowest = np.where(improved, scores, self._lowest)
         self._waited = np.where(gained, 0, self._waited + 1)
         self._done |= self._waited >= self._patience

@@ -58,7 +58,8 @@ def open_spss_or_sas(source: Source) -> Contents:
             sets = _catalogue(source, read)
             labels = {n: sets.get(_format(key), {}) for n, key in meta.variable_to_label.items()}
     with np.errstate(invalid="ignore"):  # These formats store whole numbers too as floats.
-        frame = frame.convert_dtypes(False, convert_string=False, convert_floating=False)
+        whole = frame.select_dtypes(float).convert_dtypes().select_dtypes("Int64")
+    frame[whole.columns] = whole
     return _contents(frame, meta.column_names_to_labels, labels)
 
 
