@@ -49,8 +49,13 @@ def open_spss_or_sas(source: Source) -> Contents:
         frame, meta = read(kind, file)
         if isinstance(file, io.BytesIO):
             _check_whole(file.getvalue(), len(frame), sum(meta.variable_storage_width.values()))
-        # pyreadstat gives a duration as a time of day, without its whole days.
-        if times := [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "time"]:
+        # pyreadstat gives a duration as a time of day, without its whole days, or as a number.
+        if times := [
+            name
+            for name in frame
+            if pd.api.types.infer_dtype(frame[name]) == "time"
+            or _format(meta.original_variable_types[name] or "") in ("TIME", "DTIME")
+        ]:
             seconds = read(kind, file, usecols=times, **_RAW)[0]
             frame[times] = seconds[times].apply(pd.to_timedelta, unit="s")
         labels = meta.variable_value_labels
