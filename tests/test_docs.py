@@ -90,6 +90,8 @@ def test_examples_run(page, tmp_path, monkeypatch, request, three_folds):
         if not (source := request.getfixturevalue("benchmark_files") / name).is_file():
             pytest.skip(f"ITE_DATA_DIR has no {name}")
         shutil.copyfile(source, tmp_path / name)
+    for library in re.findall(r"^from (dowhy|econml)\b", text, re.MULTILINE):
+        pytest.importorskip(library)
     monkeypatch.chdir(tmp_path)
     if not any(code.startswith("ite demo") for _, code in steps):
         shutil.copy(ROOT / "plugins/datasets/nhefs/nhefs.csv", "ite-demo.csv")
