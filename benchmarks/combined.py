@@ -17,7 +17,8 @@ import pandas as pd
 from scipy.special import expit
 
 import ite
-from benchmarks.support.measure import kept, print_header, print_row
+from benchmarks.support.covering import COLUMNS, judged, print_runs
+from benchmarks.support.measure import kept, print_header
 
 HORIZON = 3.0
 Rng = np.random.Generator
@@ -90,13 +91,7 @@ def covered(name: str, rows: int, model: str, seed: int) -> dict[str, Any]:
         fitted.fit(x.T, y, treatment=t, **frame)
     except ite.IteError as stop:
         return {"stopped": True, "why": str(stop)}
-    (arm,), (low, high) = fitted.summary().arms.values(), fitted.effect_interval(new.T)
-    return {
-        "stopped": False,
-        "average": bool(arm.ate_low <= truth <= arm.ate_high),
-        "rows": float(np.mean((low <= each) & (each <= high))),
-        "bias": (arm.ate - truth) / arm.ate_se,
-    }
+    return judged(fitted, truth, new.T, each)
 
 
 def main() -> None:
@@ -107,12 +102,11 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("results/combined"))
     given = parser.parse_args()
     warnings.simplefilter("ignore", ite.IteWarning)
-    print_header("Simulation", "Average covered", "Rows covered", "Stopped", "Bias, in errors")
+    print_header(*COLUMNS)
     for name in SIMULATIONS:
         folder, how = given.folder / given.model / name, (name, given.rows, given.model)
         runs = [kept(folder / f"{seed}.json", covered, *how, seed) for seed in range(given.studies)]
-        means = pd.DataFrame(runs)[["average", "rows", "stopped", "bias"]].astype(float).mean()
-        print_row(name, *(f"{share:.1%}" for share in means[:3]), f"{means['bias']:.2f}")
+        print_runs(name, runs)
 
 
 if __name__ == "__main__":

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit
 
 import ite
-from benchmarks.support.measure import kept, print_header, print_row
+from benchmarks.support.covering import COLUMNS, judged, print_runs
+from benchmarks.support.measure import kept, print_header
 
 HORIZON, ROWS = 3.0, 1000
 MEASURES = {
@@ -87,13 +87,7 @@ def covered(name: str, model: str, seed: int) -> dict[str, Any]:
         return {"stopped": True, "why": str(stop)}
     truth = effects(name, np.random.default_rng(1).standard_normal((5, 1_000_000))).mean()
     each = effects(name, np.tile(new, 8000)).reshape(8000, -1).mean(axis=0)
-    (arm,), (low, high) = fitted.summary().arms.values(), fitted.effect_interval(new.T)
-    return {
-        "stopped": False,
-        "average": bool(arm.ate_low <= truth <= arm.ate_high),
-        "rows": float(np.mean((low <= each) & (each <= high))),
-        "bias": (arm.ate - truth) / arm.ate_se,
-    }
+    return judged(fitted, truth, new.T, each)
 
 
 def main() -> None:
@@ -105,15 +99,14 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("results/follow-up"))
     given = parser.parse_args()
     warnings.simplefilter("ignore", ite.IteWarning)
-    print_header("Simulation", "Average covered", "Rows covered", "Stopped", "Bias, in errors")
+    print_header(*COLUMNS)
     for name in given.names:
         folder, seeds = (
             given.folder / given.model / name,
             range(given.first_seed, given.first_seed + given.studies),
         )
         runs = [kept(folder / f"{seed}.json", covered, name, given.model, seed) for seed in seeds]
-        means = pd.DataFrame(runs)[["average", "rows", "stopped", "bias"]].astype(float).mean()
-        print_row(name, *(f"{share:.1%}" for share in means[:3]), f"{means['bias']:.2f}")
+        print_runs(name, runs)
 
 
 if __name__ == "__main__":

@@ -94,9 +94,9 @@ def _is_named(learner: Learner, preset: str) -> bool:
     """Whether it is a named network, or one with further or edited parts."""
     if not isinstance(learner, Spec):
         return False
-    settings = registry().get("preset", preset)
-    alike = extended(learner) and trains_as_usual(learner, settings)
-    return bool(alike or registry().find(learner))
+    if registry().find(learner):
+        return True
+    return bool(extended(learner)) and trains_as_usual(learner, registry().get("preset", preset))
 
 
 def _follows(model: Named, preset: str) -> bool:

@@ -47,15 +47,14 @@ def trains_as_usual(network: Spec, preset: Preset) -> bool:
 
 def extended(network: Spec, among: Container[str] | None = None) -> str | None:
     """The named model of the same wiring that becomes `network` with the fewest changes."""
-    changes = {}
+    changes, ours, wires = {}, network.parts, _wires(network)
     for entry in registry().entries("model"):
-        base = entry.value
-        if (among is None or entry.name in among) and isinstance(base, Spec):
-            ours, theirs = network.parts, base.parts
-            wired = _wires(network) == _wires(base)
-            if wired and theirs.keys() <= ours.keys():
-                own = sum(ours[name] != theirs.get(name) for name in ours)
-                changes[entry.name] = own + (network.training != base.training), -len(theirs)
+        base, wanted = entry.value, among is None or entry.name in among
+        if not (wanted and isinstance(base, Spec) and _wires(base) == wires):
+            continue
+        if (theirs := base.parts).keys() <= ours.keys():
+            own = sum(ours[name] != theirs.get(name) for name in ours)
+            changes[entry.name] = own + (network.training != base.training), -len(theirs)
     return min(changes, key=changes.__getitem__, default=None)
 
 

@@ -22,7 +22,7 @@ class Stopping:
     """Scores are (members, tracks). There is one track, or one an arm with `monitor="each-arm"`.
 
     `best` has each member's weights at its epoch in `best_epoch`. A member of a team is judged by
-    its teammates' scores, so that the rows which it predicts have no say in when it stops.
+    its teammates' scores, so the rows that it predicts reach its stop only through their training.
     """
 
     def __init__(
@@ -47,7 +47,6 @@ class Stopping:
         self._lowest = np.full(shape, np.inf)
         self._to_beat = np.full(shape, np.inf)
         self._waited = np.zeros(shape, dtype=int)
-        self._done = np.zeros(shape, dtype=bool)
         self.best_epoch = np.zeros(shape[0], dtype=int)
         self._gradients = False
         self._follow()
@@ -57,15 +56,15 @@ class Stopping:
         members, chosen = len(self._lowest), list(positions)
         self.best = {k: select(v, members, positions) for k, v in self.best.items()}
         self._lowest, self._waited = self._lowest[chosen], self._waited[chosen]
-        self.best_epoch, self._done = self.best_epoch[chosen], self._done[chosen]
-        self._to_beat = self._to_beat[chosen]
+        self.best_epoch, self._to_beat = self.best_epoch[chosen], self._to_beat[chosen]
         self._teammates = self._teammates[np.ix_(chosen, chosen)]
         self._follow()
 
     @property
     def out_of_patience(self) -> NDArray[np.bool_]:
         """(members,). A team leaves together."""
-        return np.asarray(~(self._teammates & ~self._done.all(axis=1)).any(axis=1))
+        waiting = (self._waited < self._patience).any(axis=1)
+        return np.asarray(~(self._teammates & waiting).any(axis=1))
 
     def validate(self, batches: Sequence[Batch], epoch: int) -> tuple[Floats, dict[str, Floats]]:
         """Keep the weights that improved. Gives the scores, and the (members,) terms by name."""
@@ -77,12 +76,11 @@ class Stopping:
         means = torch.stack(results).mean(dim=0).cpu().numpy()
         scores = self._pooled(means[:, :tracks])
         unwatched = self._training.monitor == "last"
-        improved = ((scores < self._lowest) | unwatched) & ~self._done
+        improved = ((scores < self._lowest) | unwatched) & (self._waited < self._patience)
         gained = improved & ((scores < self._to_beat) | unwatched)
         self._to_beat = np.where(gained, scores * (1 - self._gain * np.sign(scores)), self._to_beat)
         self._lowest = np.where(improved, scores, self._lowest)
         self._waited = np.where(gained, 0, self._waited + 1)
-        self._done |= self._waited >= self._patience
         self.best_epoch[improved.any(axis=1)] = epoch
         if improved.any():
             self._remember(improved)
