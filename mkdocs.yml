@@ -19,7 +19,6 @@ nav:
       - designs.md
       - targeting.md
       - launch.md
-      - explaining.md
       - auditing.md
       - paper.md
       - planning.md
@@ -27,11 +26,10 @@ nav:
       - panels.md
       - instrument.md
       - dose.md
-      - choosing.md
+      - auto.md
       - tables.md
       - report.md
       - neighbours.md
-      - migrating.md
   - Worked analyses:
       - mailing.md
       - rhc.md
@@ -44,7 +42,6 @@ nav:
       - benchmarking.md
       - architecture.md
   - Methods and measurements:
-      - auto.md
       - statistics.md
       - coverage.md
       - results.md
