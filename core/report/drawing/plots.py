@@ -44,7 +44,8 @@ def average(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
         lines.append(Line(summary.premises.population or "on everyone", found.average or found.ate))
         if found.att is not None:
             lines.append(Line("on those who had it", found.att))
-        lines += [Line(each.name, each.estimate) for each in found.related if not each.share]
+        alike = (each for each in found.related if not (each.share or each.points or each.plain))
+        lines += [Line(each.name, each.estimate) for each in alike]
         if found.unadjusted is not None:
             lines.append(Line("raw difference", found.unadjusted, GREY))
     ax = prepare(ax, x=_effect_title(summary))
@@ -53,9 +54,10 @@ def average(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def curve(summary: Findings, number: int = 0, *, ax: "Axes | None" = None) -> "Axes":
-    """Survival or risk over time, the outcome at each dose, or an event study; with a 95% band."""
+    """One of the question's curves, such as the outcome over time, with a 95% band."""
     if number not in range(len(summary.curves)):
-        raise IteError("This summary has no such curve. An event, a dose and a panel have one.")
+        titles = listing([f"{place} ({each.title})" for place, each in enumerate(summary.curves)])
+        raise IteError(f"This summary has no such curve. Its question gives {titles or 'none'}.")
     found = summary.curves[number]
     scale, mark = (100, "%") if found.chance else (_scale(summary), summary.measure.mark)
     across = names.column_name(summary, found.along, unit=True)
@@ -63,10 +65,8 @@ def curve(summary: Findings, number: int = 0, *, ax: "Axes | None" = None) -> "A
     keys = []
     for index, trace in enumerate(found.traces):
         colour = PALETTE[(index + (len(found.traces) == 1)) % len(PALETTE)]
-        value, low, high = scale * np.array([(p.value, p.low, p.high) for p in trace.points]).T
-        ax.fill_between(found.places, low, high, color=colour, alpha=0.16, linewidth=0)
-        style = ("-", "--", ":", "-.")[index // len(PALETTE) % 4]
-        (line,) = ax.plot(found.places, value, style, color=colour, linewidth=2)
+        line = _band(ax, found.places, scale * _limits(trace.points), colour)
+        line.set_linestyle(("-", "--", ":", "-.")[index // len(PALETTE) % 4])
         keys.append((line, trace_name(summary, trace)))
         if found.effects:
             line.set(marker="o", markersize=4)
@@ -116,11 +116,8 @@ def quantiles(summary: Findings, arm: object = None, *, ax: "Axes | None" = None
     """The observed effect in groups of held-out rows, from the lowest prediction to the highest."""
     ranking, scale = _ranking(summary, arm), _scale(summary)
     ax = prepare(ax, x=_effect_title(summary))
-    forest(ax, [Line(group.label, group.effect) for group in ranking.quantiles], scale)
-    predicted = scale * np.array(ranking.predicted)
-    (marks,) = ax.plot(predicted, np.arange(len(predicted)) + 0.2, "^", color=ORANGE)
-    (observed,) = ax.plot([], [], "o-", color=BLUE)
-    legend(ax, [(observed, "observed"), (marks, "predicted")])
+    lines = [Line(group.label, group.effect) for group in ranking.quantiles]
+    _beside_predictions(ax, lines, ranking.predicted, scale)
     return ax
 
 
@@ -194,26 +191,21 @@ def along(
             "Python, subgroups=)."
         )
     stops, scale = traced[column], _scale(summary)
-    predicted = scale * np.array([stop.predicted for stop in stops])
+    predicted = [stop.predicted for stop in stops]
     if stops[0].place is None:
         ax = prepare(ax, x=_effect_title(summary))
-        forest(
-            ax, [Line(names.group_name(summary, column, s.label), s.effect) for s in stops], scale
-        )
-        (model,) = ax.plot(predicted, np.arange(len(stops)) + 0.2, "^", color=ORANGE)
-        (observed,) = ax.plot([], [], "o-", color=BLUE)
-    else:
-        ax = prepare(
-            ax, x=names.column_name(summary, column, unit=True), y=f"Effect{_points(summary)}"
-        )
-        places = np.array([stop.place for stop in stops])
-        observed = _band(ax, places, [stop.effect for stop in stops], scale)
-        (model,) = ax.plot(places, predicted, "--", color=ORANGE)
-        ax.axhline(0, color=INK, linewidth=0.8)
-        feature = next(each for each in summary.labels.features if each.column == column)
-        if feature.kind == "date":
-            ax.locator_params(axis="x", nbins=3)
-            ax.xaxis.set_major_formatter(lambda value, _: feature.text(value))
+        lines = [Line(names.group_name(summary, column, s.label), s.effect) for s in stops]
+        _beside_predictions(ax, lines, predicted, scale)
+        return ax
+    ax = prepare(ax, x=names.column_name(summary, column, unit=True), y=f"Effect{_points(summary)}")
+    places = np.array([stop.place for stop in stops])
+    observed = _band(ax, places, scale * _limits([stop.effect for stop in stops]))
+    (model,) = ax.plot(places, scale * np.array(predicted), "--", color=ORANGE)
+    ax.axhline(0, color=INK, linewidth=0.8)
+    feature = next(each for each in summary.labels.features if each.column == column)
+    if feature.kind == "date":
+        ax.locator_params(axis="x", nbins=3)
+        ax.xaxis.set_major_formatter(lambda value, _: feature.text(value))
     legend(ax, [(observed, "observed"), (model, "predicted")])
     return ax
 
@@ -221,14 +213,17 @@ def along(
 def budgets(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
     """What the model's list gains at each budget, with a 95% band, beside as many drawn by lot."""
     _require_held_out(summary)
+    summary.goal.require_direction()
     if (found := summary.budgets) is None:
         raise IteError(
-            "This summary has no gain against budget. A dose has none, and a model saved by an "
-            "earlier release must be fitted or evaluated again."
+            "This summary has no gain against budget. That needs covariates and separate arms; and "
+            "a model saved by an earlier release must be fitted or evaluated again."
         )
-    ax = prepare(ax, x="Budget (% of rows)", y=f"Net gain per row{_points(summary)}")
+    spent = "the cost of treating all" if summary.goal.cost_column else "rows"
+    ax = prepare(ax, x=f"Budget (% of {spent})", y=f"Net gain per row{_points(summary)}")
     scale, shares = _scale(summary), 100 * np.array([0, *(each.budget for each in found.points)])
-    model = _band(ax, shares, [Estimate(0, 0, 0, 0), *(each.gain for each in found.points)], scale)
+    gains = _limits([Estimate(0, 0, 0, 0), *(each.gain for each in found.points)])
+    model = _band(ax, shares, scale * gains)
     by_lot = scale * np.array([0, *(each.random for each in found.points)])
     keys = [
         (model, "the model's list"),
@@ -245,6 +240,7 @@ def budgets(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
 def policies(summary: Findings, *, ax: "Axes | None" = None) -> "Axes":
     """Each policy's gain over treating nobody, less its costs, with its interval."""
     _require_held_out(summary)
+    summary.goal.require_direction()
     lines = [
         Line(names.policy_name(summary, v), v.gain, GREY if v.advantage is None else BLUE)
         for v in summary.policies
@@ -317,19 +313,30 @@ def _ranking(summary: Findings, arm: object) -> Ranking:
 def _curve(summary: Findings, arm: object) -> tuple[Floats, Floats]:
     """(p,) shares of rows, and (3, p) their benefit beyond the average with its two limits."""
     ranking = _ranking(summary, arm)
-    excess = np.array([(point.value, point.low, point.high) for point in ranking.toc])
-    return np.array(ranking.shares), _scale(summary) * excess.reshape(-1, 3).T
+    return np.array(ranking.shares), _scale(summary) * _limits(ranking.toc)
 
 
-def _band(ax: "Axes", places: Floats, points: Sequence[Estimate], scale: float) -> Any:
-    value, low, high = scale * np.array([(p.value, p.low, p.high) for p in points]).T
-    ax.fill_between(places, low, high, color=BLUE, alpha=0.16, linewidth=0)
-    return ax.plot(places, value, color=BLUE, linewidth=2)[0]
+def _limits(points: Sequence[Estimate]) -> Floats:
+    """(3, p): the values, their lower limits and their upper ones."""
+    return np.array([(point.value, point.low, point.high) for point in points]).reshape(-1, 3).T
+
+
+def _band(ax: "Axes", places: Any, limits: Floats, colour: str = BLUE) -> Any:
+    ax.fill_between(places, limits[1], limits[2], color=colour, alpha=0.16, linewidth=0)
+    return ax.plot(places, limits[0], color=colour, linewidth=2)[0]
+
+
+def _beside_predictions(
+    ax: "Axes", lines: Sequence[Line], predicted: Sequence[float], scale: float
+) -> None:
+    forest(ax, lines, scale)
+    (model,) = ax.plot(scale * np.array(predicted), np.arange(len(lines)) + 0.2, "^", color=ORANGE)
+    (observed,) = ax.plot([], [], "o-", color=BLUE)
+    legend(ax, [(observed, "observed"), (model, "predicted")])
 
 
 def _draw_curve(ax: "Axes", shares: Floats, curve: Floats, at_random: Floats) -> None:
-    ax.fill_between(100 * shares, curve[1], curve[2], color=BLUE, alpha=0.16, linewidth=0)
-    (model,) = ax.plot(100 * shares, curve[0], color=BLUE, linewidth=2)
+    model = _band(ax, 100 * shares, curve)
     (chance,) = ax.plot(100 * shares, at_random, "--", color=INK, linewidth=1)
     ax.set_xlim(0, 100)
     legend(ax, [(model, "the model's order"), (chance, "random order")])

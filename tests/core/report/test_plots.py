@@ -4,8 +4,9 @@ import pytest
 from known_effects import simulate, summarise
 from matplotlib.figure import Figure
 
-from ite import plots
+from ite import Estimate, Related, plots
 from ite.core.errors import IteError
+from ite.core.inference.findings.goal import Goal
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +25,24 @@ def test_the_average_is_drawn_in_points_with_its_interval(summary, ax):
     for arm in summary.arms.values():
         assert [100 * arm.ate_low, 100 * arm.ate_high] in drawn
     assert ax.get_xlabel() == "Effect on score (points)"
+
+
+def test_only_estimates_in_the_outcomes_units_share_its_axis(summary, ax):
+    found = Estimate(1, 1, 0, 2)
+    related = [Related(name=k, estimate=found, **{k: True}) for k in ("share", "points", "plain")]
+    arm = attrs.evolve(summary.arms["low"], related=(*related, Related(name="own", estimate=found)))
+    plots.average(attrs.evolve(summary, arms={"low": arm}), ax=ax)
+
+    drawn = {label.get_text() for label in ax.get_yticklabels()}
+    assert drawn & {"share", "points", "plain", "own"} == {"own"}
+
+
+@pytest.mark.parametrize("name", ["budgets", "policies"])
+def test_plots_of_policies_ask_for_a_direction(name, summary, ax):
+    undirected = attrs.evolve(summary, goal=Goal(), policy=None, budgets=None)
+
+    with pytest.raises(IteError, match="which way is better"):
+        getattr(plots, name)(undirected, ax=ax)
 
 
 def test_the_qini_curve_runs_from_nothing_to_the_average_above_the_diagonal(summary, ax):
