@@ -1,5 +1,7 @@
 """What a report is made of. Every string is plain text, whichever way it is then shown."""
 
+from itertools import zip_longest
+
 import attrs
 
 from ite.core.sampling import Estimate
@@ -103,6 +105,16 @@ class Section:
 
 
 Block = str | Grid | Gallery | Heading | Items | Code | Fold
+
+
+def without_plots(blocks: list[Block]) -> list[Block]:
+    """A heading over plots goes with them, and so does a fold that had nothing else."""
+    kept = [
+        Fold(block.title, without_plots(block.blocks)) if isinstance(block, Fold) else block
+        for block, following in zip_longest(blocks, blocks[1:])
+        if not isinstance(following if isinstance(block, Heading) else block, Gallery)
+    ]
+    return filled(kept)
 
 
 def _contents(block: Block) -> object:

@@ -1,14 +1,13 @@
-"""A summary laid out for the terminal and for notebooks."""
+"""A summary laid out for the terminal."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from html import escape
 
 import attrs
 
 from ite.core.inference.findings.findings import Findings
 from ite.core.inference.findings.goal import HOW_TO_DIRECT
-from ite.core.report.blocks import Block, Code, Fold, Grid, Heading, Items, filled
+from ite.core.report.blocks import Block, Code, Fold, Grid, Heading, Items, filled, without_plots
 from ite.core.report.outline import outline
 from ite.core.report.phrases import printable
 from ite.core.report.tables import effects, readouts
@@ -28,29 +27,20 @@ def as_text(
     if full:
         for section in outline(summary):
             title = printable(section.title)
-            parts += [[title, "-" * len(title)], *_paragraphs(section.blocks, width)]
+            parts += [[title, "-" * len(title)], *_paragraphs(without_plots(section.blocks), width)]
         parts.append(["Verdict", "-------"])
     else:
-        parts += _paragraphs(_few_numbers(summary), width)
+        parts += _paragraphs(few_numbers(summary), width)
     verdict = [
         line
-        for name, text in _verdict(summary)
+        for name, text in verdict_paragraphs(summary)
         if warnings or name not in ("Warning", "Mended")
         for line in _wrapped(text, width, name.ljust(_MARGIN), " " * _MARGIN)
     ]
     return "\n\n".join("\n".join(lines) for lines in (*parts, verdict))
 
 
-def as_html(summary: Findings) -> str:
-    parts = [f"<h4>{escape(names.title(summary))}</h4><p>{escape(answer.scope(summary))}</p>"]
-    parts += [f"<p><b>{name}</b> {escape(text)}</p>" for name, text in _verdict(summary)]
-    parts += map(_html, _few_numbers(summary))
-    parts += (_html(Fold(section.title, section.blocks)) for section in outline(summary))
-    # These classes stop notebooks from reading a label with dollar signs as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def _few_numbers(summary: Findings) -> list[Block]:
+def few_numbers(summary: Findings) -> list[Block]:
     """The averages, and the subgroups of a fit that was asked for them."""
     several = len(summary.outcomes) > 1
     tables = [readouts.outcomes(summary) if several else effects.averages(summary, brief=True)]
@@ -60,7 +50,7 @@ def _few_numbers(summary: Findings) -> list[Block]:
     return filled([attrs.evolve(table, note="") for table in tables])
 
 
-def _verdict(summary: Findings) -> Iterator[tuple[str, str]]:
+def verdict_paragraphs(summary: Findings) -> Iterator[tuple[str, str]]:
     """Paragraphs, each after its name in the margin."""
     found = Verdict.of(summary)
     if found.still_holds:
@@ -78,10 +68,8 @@ def _verdict(summary: Findings) -> Iterator[tuple[str, str]]:
     elif summary.goal.higher_is_better is None and summary.basis != "in_sample":
         yield "Decision", f"None is made until you say which way is better. {HOW_TO_DIRECT}"
     if found.worth:
-        goal = summary.goal
-        budget = decision.budget_sentence(summary) * (
-            goal.budget is not None or bool(goal.costs or goal.cost_column)
-        )
+        asked = summary.goal.budget is not None or summary.goal.has_costs
+        budget = decision.budget_sentence(summary) * asked
         yield "Worth", " ".join([*found.worth.details, budget]).strip()
     remedy = " Fit it again with --set folds=5." * (summary.basis == "in_sample")
     yield "Trust?", " ".join(found.trust.sentences) + remedy
@@ -103,14 +91,10 @@ def _paragraphs(blocks: Sequence[Block], width: int) -> Iterator[list[str]]:
                 yield [line for item in items for line in _wrapped(item, width, "  - ", "    ")]
             case Code():
                 yield [f"  {printable(line)}" for line in block.text.splitlines()]
-            case Fold() if any(map(_has_text, block.blocks)):
+            case Fold():
                 first, *others = _paragraphs(block.blocks, width)
                 yield [printable(block.title), *first]
                 yield from others
-
-
-def _has_text(block: Block) -> bool:
-    return isinstance(block, str | Grid | Items | Code)
 
 
 def _wrapped(text: str, width: int, first: str = "  ", rest: str = "  ") -> list[str]:
@@ -127,32 +111,3 @@ def _table_lines(table: Grid) -> list[str]:
         "   ".join([f"  {name.ljust(widths[0])}", *map(str.rjust, figures, widths[1:])]).rstrip()
         for name, *figures in rows
     ]
-
-
-def _html(block: Block) -> str:
-    match block:
-        case str():
-            return f"<p>{escape(block)}</p>"
-        case Grid():
-            body = "".join(_row_html("td", row.cells) for row in block.rows)
-            head = _row_html("th", block.header)
-            return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{_html(block.note)}"
-        case Heading():
-            return f"<h5>{escape(block.text)}</h5>"
-        case Items():
-            items = (
-                f"<li><b>{escape(claim)}</b> {escape(rest)}</li>" for claim, rest in block.items
-            )
-            return f"<ul>{''.join(items)}</ul>"
-        case Code():
-            return f"<pre>{escape(block.text)}</pre>"
-        case Fold() if any(map(_has_text, block.blocks)):
-            inner = "".join(map(_html, block.blocks))
-            return f"<details><summary>{escape(block.title)}</summary>{inner}</details>"
-    return ""
-
-
-def _row_html(tag: str, cells: tuple[str, ...]) -> str:
-    name, *figures = map(escape, cells)
-    first = f'<{tag} style="text-align:left;white-space:pre-wrap">{name}</{tag}>'
-    return f"<tr>{first}{''.join(f'<{tag}>{cell}</{tag}>' for cell in figures)}</tr>"

@@ -36,7 +36,7 @@ def _other_reasons(summary: Findings) -> str:
 def prediction_notes(summary: Findings, rows: int, means: Sequence[float]) -> list[str]:
     """What to say beside a table of this many rows, whose effects have these means."""
     found, arms = [], summary.arms.values()
-    if all(arm.heterogeneity_p is not None and not arm.varies for arm in arms):
+    if summary.flat:
         found.append(
             "The study showed no evidence that the effect varies between rows: use the average, "
             f"{listing([number_text(arm.ate) for arm in arms])}, rather than each row's estimate."

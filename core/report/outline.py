@@ -4,7 +4,7 @@ What bears on the decision stands open. A plot with nothing to show gives way to
 its figures go into a fold.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ite.core.inference.findings.findings import Findings
 from ite.core.question.diagnostics import Histogram
@@ -36,13 +36,11 @@ def _average(summary: Findings) -> Iterator[Block]:
     yield effects.pairs(summary)
     yield Fold("Risks, risk ratios and numbers needed to treat", [effects.risks(summary)])
     for number, curve in enumerate(summary.curves):
-        note = names.with_arm_names(summary, curve.note)
         yield Gallery([Plot("curve", (number,), f"{curve.title}.", "With 95% bands.")])
-        yield note
+        yield names.with_arm_names(summary, curve.note)
         yield Fold(f"{curve.title}, in figures", [effects.curve(summary, curve)])
     yield Fold("Whom the effect is for", [study.traits(summary)])
-    notes = mean_notes(summary) if summary.basis != "in_sample" else []
-    yield Fold("Why the rows' own effects have another mean", [*notes])
+    yield Fold("Why the rows' own effects have another mean", [*mean_notes(summary)])
 
 
 def _policy(summary: Findings) -> Iterator[Block]:
@@ -53,8 +51,7 @@ def _policy(summary: Findings) -> Iterator[Block]:
     yield decision.goal_sentence(summary)
     yield choices.policies(summary)
     yield readouts.harms(summary)
-    if summary.scores:
-        yield choices.rivals(summary)
+    yield choices.rivals(summary)
     pays = summary.budgets is not None and summary.budgets.best.gain.low > 0
     ranks = choice.by_row or any(map(answer.captured, summary.arms.values()))
     if pays and (ranks or summary.goal.budget is not None):
@@ -124,16 +121,15 @@ def _checks(summary: Findings) -> Iterator[Block]:
         yield Fold("Overlap and balance, plotted", plots)
     yield Fold(
         "Hidden confounding, against the known covariates",
-        _by_arm(summary, lambda summary, label: iter([study.confounders(summary, label)])),
+        _by_arm(summary, lambda summary, label: [study.confounders(summary, label)]),
     )
     yield Fold(
         "Baseline characteristics by arm",
-        _by_arm(summary, lambda summary, label: iter([study.baseline(summary, label)])),
+        _by_arm(summary, lambda summary, label: [study.baseline(summary, label)]),
     )
     yield Fold("The rows, from the table to the analysis", [study.flow(summary)])
-    claims = Items([(each.claim, each.detail) for each in trust.assumptions(summary)])
     yield Heading("What the data cannot prove")
-    yield claims
+    yield Items([(each.claim, each.detail) for each in trust.assumptions(summary)])
 
 
 def _comparability(summary: Findings, label: str) -> Iterator[Block]:
@@ -160,7 +156,7 @@ def _methods(summary: Findings) -> Iterator[Block]:
     yield Fold("The command that reproduces this", [Code(summary.command)])
 
 
-def _by_arm(summary: Findings, part: Callable[[Findings, str], Iterator[Block]]) -> list[Block]:
+def _by_arm(summary: Findings, part: Callable[[Findings, str], Iterable[Block]]) -> list[Block]:
     """Each treatment's blocks, under its name if there are several."""
     found: list[Block] = []
     for label in summary.arms:

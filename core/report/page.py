@@ -1,4 +1,4 @@
-"""A summary as one HTML page that needs no network and runs no script."""
+"""A summary as HTML that needs no network and runs no script: a page, or a notebook's cell."""
 
 import itertools
 from functools import partial
@@ -7,7 +7,8 @@ from typing import Any
 
 from ite.core.files import PathLike, write_text
 from ite.core.inference.findings.findings import Findings
-from ite.core.report.blocks import Plot
+from ite.core.report import display
+from ite.core.report.blocks import Fold, Plot, without_plots
 from ite.core.report.drawing import plots
 from ite.core.report.drawing.strips import Strip
 from ite.core.report.drawing.svg import as_svg
@@ -29,37 +30,56 @@ def write_report(summary: Findings, path: PathLike) -> None:
 
 def render_report(summary: Findings) -> str:
     """The page's HTML. The same summary always gives the same text."""
-    import jinja2
-    from markupsafe import Markup
-
     numbers = itertools.count()
 
-    def drawn(plot: Plot) -> Markup:
+    def drawn(plot: Plot) -> str:
         height = _HEIGHT if plot.lines is None else _AXIS_HEIGHT + _LINE_HEIGHT * plot.lines
         draw = partial(getattr(plots, plot.name), summary, *plot.arguments)
-        return Markup(as_svg(draw, (_WIDTH, height), f"plot-{next(numbers)}"))
+        return as_svg(draw, (_WIDTH, height), f"plot-{next(numbers)}")
 
-    def cleaned(value: Any) -> Any:
-        return printable(value) if type(value) is str else value
+    return _render(
+        "report.j2",
+        summary,
+        verdict=Verdict.of(summary),
+        warnings=summary.warnings,
+        sections=outline(summary),
+        strip_of=Strip.of,
+        drawn=drawn,
+        style=_read("report.css"),
+        version=metadata.version("itekit"),
+    )
 
-    files = resources.files(__package__)
+
+def render_cell(summary: Findings) -> str:
+    """What the terminal shows, and each section in a fold. It has no plots."""
+    folds = [Fold(section.title, section.blocks) for section in outline(summary)]
+    return _render(
+        "notebook.j2",
+        summary,
+        verdict=display.verdict_paragraphs(summary),
+        blocks=without_plots([*display.few_numbers(summary), *folds]),
+        strip_of=lambda _: None,
+    )
+
+
+def _render(template: str, summary: Findings, **values: Any) -> str:
+    import jinja2
+
     environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_read),
         autoescape=True,
-        finalize=cleaned,
+        finalize=lambda value: printable(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    template = environment.from_string((files / "report.j2").read_text(encoding="utf-8"))
-    return template.render(
+    return environment.get_template(template).render(
         title=names.title(summary),
         scope=answer.scope(summary),
-        verdict=Verdict.of(summary),
-        warnings=summary.warnings,
-        sections=outline(summary),
         kind=lambda block: type(block).__name__,
-        strip_of=Strip.of,
-        drawn=drawn,
-        style=Markup((files / "report.css").read_text(encoding="utf-8")),
-        version=metadata.version("itekit"),
+        **values,
     )
+
+
+def _read(name: str) -> str:
+    return (resources.files(__package__) / name).read_text(encoding="utf-8")

@@ -8,7 +8,7 @@ from ite.core import codec
 from ite.core.errors import IteError
 from ite.core.inference.findings.consistency import problems
 from ite.core.inference.findings.findings import Findings
-from ite.core.report import display, frames
+from ite.core.report import display, frames, page
 from ite.core.report.words.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -55,4 +55,4 @@ class Summary(Findings):
         return self.text()
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return page.render_cell(self)

@@ -103,6 +103,16 @@ class Findings(Diagnostics, Facts):
         return self.policy.tree if self.policy else ()
 
     @property
+    def lost(self) -> int:
+        """How many enrolled rows have no outcome."""
+        return sum(each.lost for each in self.losses)
+
+    @property
+    def flat(self) -> bool:
+        """Whether every effect was tested for variation, and none was shown to vary."""
+        return all(a.heterogeneity_p is not None and not a.varies for a in self.arms.values())
+
+    @property
     def advice(self) -> Advice | None:
         rankings = tuple(arm.ranking for arm in self.arms.values())
         if self.policy is None:

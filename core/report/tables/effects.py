@@ -4,7 +4,7 @@ import attrs
 
 from ite.core.inference.findings.actions import Along
 from ite.core.inference.findings.findings import Findings
-from ite.core.inference.findings.results import Group, NumberNeeded, Subgroups
+from ite.core.inference.findings.results import Group, NumberNeeded, Pair, Subgroups
 from ite.core.question.diagnostics import Curve, Trace
 from ite.core.report.blocks import Grid, Row
 from ite.core.report.phrases import PLAIN, Units, p_cell, p_text, ratio_text
@@ -85,21 +85,13 @@ def risks(summary: Findings) -> Grid:
             ]
         rows += _under(summary, names.arm_name(summary, label), lines)
     for pair in summary.pairs:
-        name = " against ".join(names.arm_name(summary, each) for each in (pair.arm, pair.against))
-        rows += _under(summary, name, _ratio_rows(pair.risk_ratio, pair.nnt))
+        rows += _under(summary, _pair_name(summary, pair), _ratio_rows(pair.risk_ratio, pair.nnt))
     return Grid(("Adjusted risks", "Estimate", INTERVAL), rows, risk_caveat(summary))
 
 
 def pairs(summary: Findings) -> Grid:
     unit = names.units(summary)
-    rows = [
-        effect_row(
-            unit,
-            " against ".join(names.arm_name(summary, each) for each in (pair.arm, pair.against)),
-            pair.effect,
-        )
-        for pair in summary.pairs
-    ]
+    rows = [effect_row(unit, _pair_name(summary, pair), pair.effect) for pair in summary.pairs]
     return Grid(("One treatment against another", unit.heading("Effect"), INTERVAL), rows)
 
 
@@ -220,6 +212,10 @@ def drivers(summary: Findings, label: str) -> Grid:
     ]
     note = "Each covariate alone, allowing for the number tried. A link is not a cause."
     return Grid(("Covariate", "The effect", "Adjusted p"), rows, note, words=True)
+
+
+def _pair_name(summary: Findings, pair: Pair) -> str:
+    return f"{names.arm_name(summary, pair.arm)} against {names.arm_name(summary, pair.against)}"
 
 
 def _ratio_row(name: str, ratio: Estimate) -> Row:

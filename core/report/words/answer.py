@@ -21,7 +21,7 @@ def scope(summary: Findings) -> str:
         rows += " that the launch picked"
     if summary.clusters is not None:
         rows += f" in {summary.clusters:,} clusters"
-    lost = sum(each.lost for each in summary.losses)
+    lost = summary.lost
     remarks = [f"{summary.copies:,} of them copies"] * bool(summary.copies)
     remarks += [f"{lost:,} more with no outcome"] * bool(lost)
     if summary.rows_dropped > lost:
@@ -151,12 +151,8 @@ def _answer(summary: Findings, label: str) -> Statement:
     if summary.goal.higher_is_better is None:
         return found
     good = summary.goal.sign * arm.ate > 0
-    tag = f"{'A benefit' if good else 'A harm'}, if {direction(summary)} is better"
+    tag = f"{'A benefit' if good else 'A harm'}, if {summary.goal.way} is better"
     return attrs.evolve(found, tone="good" if good else "bad", tag=tag)
-
-
-def direction(summary: Findings) -> str:
-    return "higher" if summary.goal.higher_is_better else "lower"
 
 
 def _change(unit: Units, average: Estimate) -> str:

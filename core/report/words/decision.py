@@ -10,7 +10,6 @@ from ite.core.inference.findings.results import PolicyValue
 from ite.core.report.blocks import Statement
 from ite.core.report.phrases import Units, listing, number_text, share_text
 from ite.core.report.words import names, outcomes
-from ite.core.report.words.answer import direction
 from ite.core.report.words.doses import Doses
 from ite.core.sampling import Estimate
 
@@ -68,7 +67,7 @@ def decision(summary: Findings) -> Statement | None:
     if (choice := Decision.of(summary)) is None:
         return None
     lead, reason = _lead(summary, choice), _reason(summary, choice)
-    premise = f"If {direction(summary)} is better" + ", and after costs" * summary.goal.has_costs
+    premise = f"If {summary.goal.way} is better" + ", and after costs" * summary.goal.has_costs
     details = [f"{premise}, {reason}.", *_remarks(summary, choice)]
     if doses := Doses.of(summary):
         if doses.sharp and not choice.by_row:
@@ -100,7 +99,7 @@ def worth(summary: Findings) -> Statement | None:
         effect = f"could do anything from {worst} worse to {best} better{costs}"
     else:
         if loses := choice.kind == "against":
-            gain = Estimate(-gain.value, gain.se, -gain.high, -gain.low)
+            gain = gain.times(-1)
         lead = _amount(summary, gain) + " without it" * loses
         effect = (
             f"does {'worse' if loses else 'better'} by {_each(unit, gain.value)}{costs} "
@@ -113,7 +112,7 @@ def worth(summary: Findings) -> Statement | None:
 
 def goal_sentence(summary: Findings) -> str:
     goal, unit = summary.goal, names.units(summary)
-    parts = [f"{direction(summary)} is better for {summary.measure.name}"]
+    parts = [f"{summary.goal.way} is better for {summary.measure.name}"]
     if goal.cost_column is not None:
         parts.append(f"{names.column_name(summary, goal.cost_column)} is what treating costs")
     elif goal.costs is None or not any(goal.costs):
@@ -150,11 +149,7 @@ def budget_sentence(summary: Findings) -> str:
     best, unit = budgets.best, names.rounded(summary, budgets.best.gain)
     if best.gain.low <= 0:
         # The best budget's interval allows for being picked, so it can be the wider of the two.
-        pays = (choice := Decision.of(summary)) and choice.kind not in (
-            "open",
-            "against",
-            "guarded",
-        )
+        pays = (choice := Decision.of(summary)) and (choice.by_row or choice.kind == "blanket")
         return "No budget is shown to pay." * (summary.goal.has_costs and not pays)
     found = (
         f"The best budget is {budget_text(summary, best.budget)}, where the model's list gains "
@@ -231,11 +226,8 @@ def _reason(summary: Findings, choice: Decision) -> str:
     if choice.kind == "partly":
         return f"{policy} does better than {control} for all, but is not shown to beat {blanket}"
     if not summary.labels.features and choice.kind != "open":
-        return (
-            f"that does better than {control}"
-            if choice.kind == "blanket"
-            else f"{control} does better"
-        )
+        better = choice.kind == "blanket"
+        return f"that does better than {control}" if better else f"{control} does better"
     if choice.kind == "blanket":
         return f"that does better than {control}, and choosing row by row is not shown to beat it"
     if choice.kind == "against":

@@ -62,8 +62,7 @@ def _study(summary: Findings) -> Iterator[str]:
         f"The analysis had {summary.rows - summary.copies:,} {summary.noun} with an "
         f"outcome{clusters}."
     )
-    lost = sum(each.lost for each in summary.losses)
-    if lost:
+    if lost := summary.lost:
         yield f"Another {lost:,} had none."
     if (dropped := summary.rows_dropped - lost) > 0:
         yield f"We left out {dropped:,} rows that lacked a treatment, an outcome or a weight."

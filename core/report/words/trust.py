@@ -122,7 +122,7 @@ def assumptions(summary: Findings) -> Iterator[Assumption]:
             "The covariates explain who was lost.",
             "Given them and the arm, a missing outcome is like those that were seen.",
         )
-    if summary.rows_dropped > sum(each.lost for each in summary.losses):
+    if summary.rows_dropped > summary.lost:
         yield Assumption(
             "Dropping rows biased nothing.", "The results describe the rows that were kept."
         )
