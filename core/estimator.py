@@ -18,21 +18,21 @@ from ite.core.export import writing
 from ite.core.export.distilling import Agreement
 from ite.core.files import PathLike
 from ite.core.inference.findings.goal import Goal
-from ite.core.learner import Learner, predict
+from ite.core.learner import Learner
 from ite.core.model import inside
-from ite.core.model.asking import ask, with_text_model
-from ite.core.model.enrolling import enrol, enrol_for
-from ite.core.model.goals import Budget, goal_for, with_cost
+from ite.core.model.asking import ask, said_of, with_text_model
+from ite.core.model.enrolling import enrol
+from ite.core.model.goals import Budget, goal_for, said_of_goal, with_cost
 from ite.core.model.labelling import codebook_for, described
 from ite.core.model.model import Model, emptied_where
 from ite.core.model.progress import showing_progress
 from ite.core.model.resolve import resolve
+from ite.core.model.scored import r_loss
 from ite.core.model.uses import explaining
 from ite.core.model.uses.launch import Holdout
 from ite.core.model.uses.targeting import Targets
 from ite.core.network.history import Epoch
 from ite.core.network.machine import resolve_device
-from ite.core.nuisance.mean_outcome import MeanOutcome
 from ite.core.question.outcome import Outcome
 from ite.core.question.stage import Stage
 from ite.core.report import frames
@@ -236,7 +236,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         it is the slope, or the change from the dose `T0` to the dose `T1`. `outcome` names one of
         several.
         """
-        model, (arms, baseline, amounts) = self._model(), self._contrast(T0, T1)
+        model = self._model()
+        arms, baseline, amounts = model.contrast(T0, T1)
         if outcome is not None and outcome not in model.by_outcome:
             raise unknown("outcome", outcome, model.by_outcome)
         model = model if outcome is None else model.by_outcome[outcome]
@@ -251,7 +252,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self, X: Any, alpha: float = 0.05, *, T0: object = None, T1: object = None
     ) -> tuple[Floats, Floats]:
         """Lower and upper limits for the mean effect among people with each row's covariates."""
-        model, (arms, baseline, amounts) = self._model(), self._contrast(T0, T1)
+        model = self._model()
+        arms, baseline, amounts = model.contrast(T0, T1)
         rows = model.checked(X)
         _, low, high = model.limits(rows.x, arms, baseline, alpha, amounts)
         low[rows.wild], high[rows.wild] = -np.inf, np.inf
@@ -300,7 +302,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
         With more than two arms and no `T1`, the columns have two levels, and the first is the arm.
         """
-        model, (arms, baseline, amounts) = self._model(), self._contrast(T0, T1)
+        model = self._model()
+        arms, baseline, amounts = model.contrast(T0, T1)
         rows = model.checked(X)
         with showing_progress() if self.verbose else nullcontext() as progress:
             parts = explaining.explain(model, rows.x, arms, baseline, amounts, progress)
@@ -361,12 +364,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         `cost` are as for `target`. With `return_scores`, a frame like `scores_` follows.
         """
         result, goal = self._aimed()
-        goal, given = (
-            with_cost(goal, result.model.schema, cost),
-            _roles(treatment=treatment, **roles),
-        )
-        how: dict[str, Any] = {"seed": _seed(self.random_state), "budget": budget, "orders": score}
-        summary, audit = result.evaluate(X, y, given, goal, **how)
+        goal = with_cost(goal, result.model.schema, cost)
+        given, seed = _roles(treatment=treatment, **roles), _seed(self.random_state)
+        summary, audit = result.evaluate(X, y, given, goal, seed=seed, budget=budget, orders=score)
         summary = described(summary, result.model, self.title, self.labels)
         return (summary, audit.frame()) if return_scores else summary
 
@@ -397,12 +397,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 "sklearn.set_config(enable_metadata_routing=True) first."
             )
         given = _roles(**{name: value for name, value in locals().items() if name not in _NO_ROLES})
-        model = self._model()
-        with gathering_warnings(quiet=True):
-            case = enrol_for(model, X, y, given, checked=False)
-            plain = attrs.evolve(case.study, x=case.study.x[:, : len(case.study.features)])
-            scores = case.question.scores(plain, case.labels, MeanOutcome())[1]
-        return -scores.r_loss(predict(model.fitted, case.study.x[scores.source]))
+        return -r_loss(self._model(), X, y, given)
 
     def const_marginal_effect(self, X: Any) -> Floats:
         """(n, arms - 1) effects against the control, under EconML's name."""
@@ -449,28 +444,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             moved = with_text_model(result.model.question, text_model)
             result = attrs.evolve(result, model=result.model.asking(encoders=moved))
         model, summary = result.model, result.summary
-        schema, question, goal = model.schema, model.question, model.goal
-        cost: Any = goal.costs and dict(zip(schema.arms, goal.costs, strict=True))
         estimator = cls(
             model.learner,
-            outcome_type=question.outcome,
-            design=(question.treatment, question.identification),
-            population=getattr(question.identification, "population", "all"),
-            horizon=getattr(question.outcome, "horizon", None),
-            dose=question.treatment.continuous,
-            control=schema.arms[0],
-            positive=schema.positive,
-            categorical=question.categorical,
-            keep=question.keep,
-            encoders=question.encoders or None,
-            missing=question.missing or None,
-            accept=question.accepted or None,
-            higher_is_better=goal.higher_is_better,
-            cost=goal.cost_column
-            or (cost[schema.arms[1]] if cost and question.treatment.continuous else cost),
-            budget=goal.budget,
-            at_most={g.outcome: g.limit for g in goal.guardrails if g.at_most} or None,
-            at_least={g.outcome: g.limit for g in goal.guardrails if not g.at_most} or None,
+            **said_of(model.question),
+            **said_of_goal(model.schema, model.goal),
+            control=model.schema.arms[0],
+            positive=model.schema.positive,
             title=summary.title or None,
             labels=summary.codebook or None,
             random_state=settings.get("seed", 0),
@@ -522,17 +501,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 "the new one."
             )
         return result.described(self.title, self.labels)
-
-    def _contrast(self, T0: object, T1: object) -> tuple[list[int], int, list[Any]]:
-        """The arms to compare and their baseline; and the two amounts, if those are the arms."""
-        schema = self._model().schema
-        if schema.question.treatment.continuous:
-            if (T0 is None) != (T1 is None):
-                raise IteError("Give both doses, T0 and T1; or neither, for the slope.")
-            return [1], 0, [] if T0 is None else [T0, T1]
-        baseline = 0 if T0 is None else schema.arm_index(T0)
-        others = [arm for arm in range(len(schema.arms)) if arm != baseline]
-        return others if T1 is None else [schema.arm_index(T1)], baseline, []
 
 
 def _roles(sample_weight: Any = None, roles: Any = None, **others: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""From what a user says of a table to the `Question` that they mean."""
+"""From what a user says of a table to the `Question` that they mean, and back."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,9 +19,16 @@ from ite.core.tables.missing import missing_codes
 from ite.core.tables.table import Table
 
 # Flags that stand for an option of a stage.
-_SHORTHAND = {name: name for name in ("population", "horizon", "cause", "landmark")} | {
-    "measure": "measure_by"
+_SHORTHAND = {
+    "population": "population",
+    "horizon": "horizon",
+    "cause": "cause",
+    "landmark": "landmark",
+    "measure": "measure_by",
 }
+_EVERYONE = "all"
+# The treatment that a flag of the same name stands for.
+_FLAGGED = "dose"
 
 
 def ask(table: Table, said: Mapping[str, Any]) -> tuple[Question, dict[str, Any]]:
@@ -31,22 +38,21 @@ def ask(table: Table, said: Mapping[str, Any]) -> tuple[Question, dict[str, Any]
     """
     design = said.get("design") or ()
     parts = [*design] if isinstance(design, list | tuple) else [design]
-    stages = (
-        {"outcome": _stage(said["outcome_type"], "outcome")} if said.get("outcome_type") else {}
-    )
-    for part in (*parts, *["dose"] * bool(said.get("dose"))):
+    named = said.get("outcome_type")
+    stages = {"outcome": _stage(named, "outcome")} if named else {}
+    for part in (*parts, *[_FLAGGED] * bool(said.get(_FLAGGED))):
         stage = _stage(part, "treatment", "identification")
         if type(stages.setdefault(str(interface_of(type(stage))), stage)) is not type(stage):
             raise IteError(f"The design names two kinds of {interface_of(type(stage))}. Give one.")
     for kind in STAGES:
         stages[kind] = stages.get(kind) or _implied(kind, table, said.get("positive"))
     for flag, option in _SHORTHAND.items():
-        if (value := said.get(flag)) is not None and str(value).lower() != "all":
-            if not has_option(stages, option):
-                raise IteError(f"This question has no {flag} to choose. {_who_has(option)}")
-            stages = with_options(
-                stages, {option: Typed(str(value) if flag == "cause" else str(value).lower())}
-            )
+        text = str(said.get(flag)) if flag == "cause" else str(said.get(flag)).lower()
+        if said.get(flag) is None or (flag, text) == ("population", _EVERYONE):
+            continue
+        if not has_option(stages, option):
+            raise IteError(f"This question has no {flag} to choose. {_who_has(option)}")
+        stages = with_options(stages, {option: Typed(text)})
     options = dict(said.get("options") or {})
     own = {key: options.pop(key) for key in list(options) if has_option(stages, key)}
     stages = with_options(stages, own)
@@ -65,6 +71,26 @@ def ask(table: Table, said: Mapping[str, Any]) -> tuple[Question, dict[str, Any]
         accepted=check_names(said.get("accept")),
         no_covariates=table.named and not table.frame.shape[1],
     ), options
+
+
+def said_of(question: Question) -> dict[str, Any]:
+    """The arguments of `Estimator` that ask this question again."""
+    identification = question.identification
+    # It is left to the argument alone, which could not otherwise be changed back to everyone.
+    if (population := getattr(identification, "population", _EVERYONE)) != _EVERYONE:
+        identification = attrs.evolve(identification, population=_EVERYONE)  # type: ignore[call-arg]
+    return {
+        "outcome_type": question.outcome,
+        "design": (question.treatment, identification),
+        "population": population,
+        "horizon": getattr(question.outcome, "horizon", None),
+        _FLAGGED: type(question.treatment) is registry().get("treatment", _FLAGGED),
+        "categorical": question.categorical,
+        "keep": question.keep,
+        "encoders": question.encoders or None,
+        "missing": question.missing or None,
+        "accept": question.accepted or None,
+    }
 
 
 def _stage(choice: Any, *kinds: str) -> Any:
@@ -110,11 +136,8 @@ def _columns(table: Table, names: Any) -> tuple[str, ...]:
 
 def _encoders(table: Table, said: Mapping[str, Any], options: dict[str, Any]) -> dict[str, Encoder]:
     """By column. It takes from `options` those that name an encoder or its column."""
-    texts, model, given = (
-        _columns(table, said.get("text")),
-        said.get("text_model"),
-        said.get("encoders"),
-    )
+    texts = _columns(table, said.get("text"))
+    model, given = said.get("text_model"), said.get("encoders")
     if model is not None and not texts:
         raise IteError("--text-model needs columns to read. Name them with --text (text=).")
     if not isinstance(given or {}, Mapping):
@@ -147,10 +170,8 @@ def with_text_model(question: Question, model: object) -> dict[str, Encoder]:
 
 def _missing(table: Table, given: Any) -> tuple[str, ...]:
     roles = (table.treatment, table.outcome, *table.columns.values(), *table.further.values())
-    known, codes = (
-        [*table.frame, *table.unused, *(str(r.name) for r in roles)],
-        missing_codes(given),
-    )
+    known = [*table.frame, *table.unused, *(str(role.name) for role in roles)]
+    codes = missing_codes(given)
     for name in filter(None, (code.rpartition("=")[0] for code in codes)):
         if fold(name) not in map(fold, known):
             raise unknown("column in --missing", name, known)

@@ -69,6 +69,20 @@ def goal_of(
     return attrs.evolve(goal, budget=share, full_cost=total)
 
 
+def said_of_goal(schema: Schema, goal: Goal) -> dict[str, Any]:
+    """The arguments of `Estimator` that make this goal."""
+    cost: Any = goal.costs and dict(zip(schema.arms, goal.costs, strict=True))
+    if cost and schema.question.treatment.continuous:
+        cost = cost[schema.arms[1]]
+    return {
+        "higher_is_better": goal.higher_is_better,
+        "cost": goal.cost_column or cost,
+        "budget": goal.budget,
+        "at_most": {g.outcome: g.limit for g in goal.guardrails if g.at_most} or None,
+        "at_least": {g.outcome: g.limit for g in goal.guardrails if not g.at_most} or None,
+    }
+
+
 def _guardrails(
     schema: Schema, said: Mapping[str, Any], outcomes: Mapping[str, Measure]
 ) -> tuple[Guardrail, ...]:
@@ -173,9 +187,8 @@ def study_costs(case: Case, name: str) -> Floats:
     """(n,) `row_costs` for a study. They must be what treating would cost, and not what it did."""
     table, study = case.table, case.study
     taken = (table.treatment, table.outcome, *table.of_roles(case.question.owners).values())
-    if match_column(
-        name, [*(str(column.name) for column in taken), *(table.source or table).further]
-    ):
+    names = [*(str(column.name) for column in taken), *(table.source or table).further]
+    if match_column(name, names):
         raise IteError(f"Column {name!r} has another role, so it cannot be the cost.")
     known = (
         table.frame

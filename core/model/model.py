@@ -110,6 +110,17 @@ class Model:
         rows = self.encode(X)
         return rows.withholding(on_new_rows(rows.tally(), self.question.accepted))
 
+    def contrast(self, T0: object, T1: object) -> tuple[list[int], int, list[Any]]:
+        """The arms to compare and their baseline; and the two amounts, if those are the arms."""
+        schema = self.schema
+        if self.question.treatment.continuous:
+            if (T0 is None) != (T1 is None):
+                raise IteError("Give both doses, T0 and T1; or neither, for the slope.")
+            return [1], 0, [] if T0 is None else [T0, T1]
+        baseline = 0 if T0 is None else schema.arm_index(T0)
+        others = [arm for arm in range(len(schema.arms)) if arm != baseline]
+        return others if T1 is None else [schema.arm_index(T1)], baseline, []
+
     def at(self, x: Floats, amounts: Sequence[Any]) -> tuple[Fitted, Floats]:
         """A model whose arms are these amounts of the treatment, and its x; itself without any."""
         if len(amounts) and not self.question.has_curve:
@@ -184,10 +195,8 @@ class Model:
         return saved.price * loads(goal, saved.scales, harms)
 
     def terms(self, rows: Encoded, goal: Goal) -> Terms:
-        name, x = (
-            goal.cost_column,
-            {r.outcome: self.x_for(r.outcome, rows) for r in goal.guardrails},
-        )
+        name = goal.cost_column
+        x = {rail.outcome: self.x_for(rail.outcome, rows) for rail in goal.guardrails}
         cost = None if name is None else row_costs(self.schema, rows.frame, name)
         return Terms(self.fitted.take_up(rows.x), cost, self.tolls(goal, x))
 
@@ -260,12 +269,10 @@ class Model:
         for stage in self.question.stages.values():
             columns |= stage.columns(self.fitted, x)
         for name, other in self.by_outcome.items() if self.further else ():
-            first = other is self
-            found = (
-                outcomes[:, 1:] - outcomes[:, :1]
-                if first
-                else effects(other.fitted, self.x_for(name, rows))
-            )
+            if other is self:
+                found = outcomes[:, 1:] - outcomes[:, :1]
+            else:
+                found = effects(other.fitted, self.x_for(name, rows))
             columns |= {f"{name}_effect{end}": found[:, i] for i, end in enumerate(self.suffixes)}
         if self.goal.way and recommending:
             columns["recommended"] = self.recommend(rows, outcomes)

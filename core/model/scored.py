@@ -7,19 +7,22 @@ import attrs
 
 from ite.core.checks.case import Case
 from ite.core.checks.running import after_training
-from ite.core.errors import IteError
+from ite.core.errors import IteError, gathering_warnings
 from ite.core.folds import make_folds
 from ite.core.inference.acting.guarding import Guard
 from ite.core.inference.findings.goal import Goal
 from ite.core.inference.findings.readouts import Readout
 from ite.core.inference.several import readout
-from ite.core.learner import ArmMeans, Fit, Learner
+from ite.core.learner import ArmMeans, Fit, Learner, predict
+from ite.core.model.enrolling import enrol_for
 from ite.core.model.further import about, same_rows
 from ite.core.model.goals import study_costs
 from ite.core.model.model import Model
+from ite.core.nuisance.mean_outcome import MeanOutcome
 from ite.core.nuisance.propensity import FOLDS
 from ite.core.question.scores import Scores
 from ite.core.run import Run
+from ite.core.study import Study
 from ite.core.tables.rows.sketch import Sketch
 from ite.core.tables.studies import profiles_of
 
@@ -57,14 +60,12 @@ class Scored:
         if not isinstance(source, Model):
             learner = case.question.adapt(source)
         elif case.refit:
-            learner, study = (
-                source.learner,
-                attrs.evolve(study, x=study.x[:, : len(study.features)]),
-            )
+            learner, study = source.learner, _without_shares(study)
         else:
             learner, saved = source.learner, source.fitted
-        how: dict[str, Any] = {"run": run, "model": saved, "shared": shared}
-        fit, scores = case.question.scores(study, case.labels, learner, **how)
+        fit, scores = case.question.scores(
+            study, case.labels, learner, run=run, model=saved, shared=shared
+        )
         after_training(case, scores)
         return cls(case=case, learner=learner, fit=fit, scores=scores)
 
@@ -104,14 +105,23 @@ class Scored:
         }
 
 
+def r_loss(model: Model, X: Any, y: Any, roles: Mapping[str, Any]) -> float:
+    """Of its effects on new rows, against residuals that owe nothing to it."""
+    with gathering_warnings(quiet=True):
+        case = enrol_for(model, X, y, roles, checked=False)
+        scores = case.question.scores(_without_shares(case.study), case.labels, MeanOutcome())[1]
+    return scores.r_loss(predict(model.fitted, case.study.x[scores.source]))
+
+
+def _without_shares(study: Study) -> Study:
+    """Less the inputs that a saved model has for the groups that it compared within."""
+    return attrs.evolve(study, x=study.x[:, : len(study.features)])
+
+
 def check_goal(case: Case, goal: Goal, learner: Learner | None) -> None:
     """Raise, before any training, if the goal or the further outcomes could not be served."""
-    if (
-        learner
-        and (case.further or goal.guardrails)
-        and case.study.features
-        and learner.fold_count() < 2
-    ):
+    several = (case.further or goal.guardrails) and case.study.features
+    if several and learner and learner.fold_count() < 2:
         raise IteError("Several outcomes and guardrails need several folds. Use --set folds=5.")
     guarded = {rail.outcome for rail in goal.guardrails}
     for other in case.further:
