@@ -71,12 +71,12 @@ class Result:
             return _analysed(scored, attrs.evolve(facts, goal=goal), readouts, subgroups, run.seed)
 
         found, study = analyse(goal), case.study
-        arms, complete = found.arms.values(), study.complete
+        complete = study.complete
         model = attrs.evolve(
             model,
             goal=goal,
-            errors=tuple(arm.row_error for arm in arms if arm.row_error),
-            flat=all(arm.heterogeneity_p is not None and not arm.varies for arm in arms),
+            errors=tuple(arm.row_error for arm in found.arms.values() if arm.row_error),
+            flat=found.flat,
             advice={goal.way: found.advice} if found.advice else {},
             background=background_of(case.schema, model.profiles, complete.x, complete.row_weights),
             shares=monitoring.shares_of(study.x, study.features),
@@ -126,9 +126,8 @@ class Result:
             drifted = None if shares is None else monitoring.drifts(shares, trained, x)
             picked = launch.picked if launch else None
             found = monitoring.monitored(found, self.summary, drifted, picked, promised)
-        return self._named_alike(attrs.evolve(found, scores=judged), model), Audit.of(
-            case, scored.scores
-        )
+        summary = self._named_alike(attrs.evolve(found, scores=judged), model)
+        return summary, Audit.of(case, scored.scores)
 
     def goal(self, said: Mapping[str, Any]) -> Goal:
         """From any of the arguments of `Estimator`, by name."""
@@ -181,11 +180,9 @@ class Result:
     def save(self, path: PathLike, settings: dict[str, Any]) -> None:
         """With advice for both directions, so that one can be given later."""
         model, rows = self.model.aimed_at(self.summary.goal), self.rows
-        advice, goals = (
-            dict(model.advice),
-            [attrs.evolve(model.goal, higher_is_better=h) for h in (True, False)],
-        )
-        for goal in goals:
+        advice = dict(model.advice)
+        for higher in (True, False):
+            goal = attrs.evolve(model.goal, higher_is_better=higher)
             if rows is not None and goal.way not in advice:
                 scored, labels = rows.scored, model.schema.labels
                 advice[goal.way] = analysis.advise(

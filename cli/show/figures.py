@@ -26,15 +26,12 @@ _PANELS_IN_A_ROW = 4
 Portraits = dict[str, dict[str, Any]]
 
 
-def write_figures(rows: Sequence[Row], outcomes: Sequence[RunResult], folder: Path) -> list[Path]:
-    """Draw every figure that these runs allow, and return the files."""
-    paths = []
+def write_figures(rows: Sequence[Row], outcomes: Sequence[RunResult], folder: Path) -> None:
+    """Draw every figure that these runs allow."""
     with matplotlib.rc_context(_STYLE):
         for name, figure in _figures(rows, outcomes):
-            paths.append(folder / f"{name}.png")
-            with replacing(paths[-1]) as draft:
+            with replacing(folder / f"{name}.png") as draft:
                 figure.savefig(draft, dpi=110)
-    return paths
 
 
 def _figures(rows: Sequence[Row], outcomes: Sequence[RunResult]) -> Iterator[tuple[str, Figure]]:

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import attrs
-import numpy as np
-from numpy.typing import NDArray
 
 from ite.core.question.question import Question
 from ite.core.registry import interface
-from ite.core.study import Floats, Study
+from ite.core.rows import per_row, take_rows
+from ite.core.study import Floats, Mask, Study
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -21,20 +20,13 @@ class Split:
     yes/no outcome, on which policy risk can be measured.
     """
 
-    study: Study
-    effect: Floats | None = None
-    randomised: NDArray[np.bool_] | None = None
+    study: Study = per_row()
+    effect: Floats | None = per_row(None)
+    randomised: Mask | None = per_row(None)
 
-    def holding_out(self, test: NDArray[np.bool_]) -> "Realisation":
+    def holding_out(self, test: Mask) -> "Realisation":
         """These rows divided by the (n,) mask of the test rows."""
-        return Realisation(train=self._take(~test), test=self._take(test))
-
-    def _take(self, rows: NDArray[np.bool_]) -> "Split":
-        return Split(
-            study=self.study.take(rows),
-            effect=None if self.effect is None else self.effect[rows],
-            randomised=None if self.randomised is None else self.randomised[rows],
-        )
+        return Realisation(train=take_rows(self, ~test), test=take_rows(self, test))
 
 
 @attrs.frozen(kw_only=True)

@@ -12,6 +12,7 @@ from ite.core.bench.own_table import FOLDS, OwnTable
 from ite.core.bench.runner import RunResult
 from ite.core.model.presets import networks_in
 from ite.core.registry import registry
+from ite.core.sampling import critical_value
 from ite.core.spec.codec import encode
 
 Row = dict[str, Any]
@@ -128,8 +129,6 @@ def _paired(
     group: list[RunResult], base: list[RunResult] | None, metrics: Sequence[str]
 ) -> Row | None:
     """The model less its base, on the runs that both finished, with a 95% t interval."""
-    from scipy import stats
-
     if base is None:
         return None
     pairs = [
@@ -140,7 +139,7 @@ def _paired(
         gaps = np.array([a[metric] - b[metric] for a, b in pairs if metric in a and metric in b])
         if len(gaps):
             mean, se = float(gaps.mean()), _standard_error(gaps, group[0].contest)
-            margin = None if se is None else float(stats.t.ppf(0.975, len(gaps) - 1)) * se
+            margin = None if se is None else critical_value(len(gaps) - 1) * se
             return {
                 "base": base[0].contest.model.name,
                 "base_settings": dict(base[0].contest.settings),

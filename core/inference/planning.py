@@ -121,10 +121,8 @@ class _Outline:
         if cluster_size is not None:
             cluster_size = _number("cluster_size", cluster_size, 1, 1e9, "25")
             inflation += (cluster_size - 1) * _number("icc", icc, 0, 1, "0.05")
-        shares, spread = (
-            (control, *[treated] * (count - 1)),
-            inflation * (1 / control + 1 / treated),
-        )
+        shares = (control, *[treated] * (count - 1))
+        spread = inflation * (1 / control + 1 / treated)
         if sd is not None:
             sd = _number("sd", sd, 1e-100, 1e100, "15")
             return cls(
@@ -203,9 +201,8 @@ class _Outline:
     def power(self, rows: float, effect: float, alpha: float) -> float:
         if self.rate is not None:
             rates = self.rate, min(max(self.rate + effect, 0), 1)
-            if (
-                exact := binomial_power(rates, [rows * s for s in self.shares[:2]], alpha)
-            ) is not None:
+            exact = binomial_power(rates, [rows * share for share in self.shares[:2]], alpha)
+            if exact is not None:
                 return exact
         units = rows / (self.cluster_size or 1)
         fewest, freedom = units * min(self.shares or [0.5]), units - max(len(self.shares), 2)

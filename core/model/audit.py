@@ -27,10 +27,8 @@ class Audit:
     def of(cls, case: Case, scores: Scores) -> Self:
         table, places = case.table, case.study.rows
         assert places is not None
-        places, index = (
-            places if table.origin is None else table.origin[places],
-            (table.source or table).frame.index,
-        )
+        places = places if table.origin is None else table.origin[places]
+        index = (table.source or table).frame.index
         return cls(scores=scores, schema=case.schema, places=places, index=index)
 
     def frame(self) -> pd.DataFrame:

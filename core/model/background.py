@@ -49,11 +49,8 @@ def background_of(schema: Schema, profiles: Sequence[Profile], x: Floats, weight
     rng = np.random.default_rng(0)
     rows = np.sort(rng.permutation(len(x))[:_SAMPLED])
     count = int(np.clip(len(rows) // limits.MIN_LEVEL_ROWS, 1, ROWS))
-    made, start, orders = (
-        np.repeat(typical_row(schema, profiles), count, axis=0),
-        0,
-        np.zeros((1, count)),
-    )
+    made = np.repeat(typical_row(schema, profiles), count, axis=0)
+    start, orders = 0, np.zeros((1, count))
     for covariate in schema.covariates:
         own = slice(start, start := start + len(covariate.features))
         # Slices of an encoded column part by its first few features, and not by one alone.

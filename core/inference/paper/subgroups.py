@@ -92,10 +92,8 @@ def _interaction(
     if units < count + 1:
         return None
     differences = np.diff(np.eye(count), axis=0) / ses.max()
-    gaps, covariance = (
-        differences @ values,
-        (differences * ses) @ correlation @ (differences * ses).T,
-    )
+    gaps = differences @ values
+    covariance = (differences * ses) @ correlation @ (differences * ses).T
     ratio = float(gaps @ np.linalg.pinv(covariance, hermitian=True) @ gaps) / (count - 1)
     precision = (ses.min() / ses) ** 2
     doubt = float(((1 - precision / precision.sum()) ** 2 / freedoms).sum()) / (count**2 - 1)

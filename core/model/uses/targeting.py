@@ -90,10 +90,6 @@ class Targets:
             spent=None if terms.cost is None else float(spend[listed].sum()),
         )
 
-    @property
-    def recommended(self) -> np.ndarray:
-        return np.asarray(self.columns["recommended"])
-
     def __str__(self) -> str:
         spare = " The others would gain nothing after costs." * (self.treated < self.allowed)
         rows = len(self.columns["rank"])
