@@ -74,11 +74,14 @@ def readout(seeds: range) -> None:
 
 def policies(seeds: range) -> None:
     """Treating all would break the guardrail, or just meet it."""
+    # Each has its harm, the limit on that, and the noise in the gain and in the harm.
     harms = {
-        "A third are harmed": (lambda X: 0.9 * (X["b"] > 0.43), 0.1),
-        "Harm grows with the gain": (lambda X: 0.6 * expit(2 * X["a"]), 0.15),
-        "All are harmed alike": (lambda X: 0.3 + 0 * X["a"], 0.15),
-        "All are harmed, at the margin": (lambda X: 0.15 + 0 * X["a"], 0.15),
+        "A third are harmed": (lambda X: 0.9 * (X["b"] > 0.43), 0.1, 1, 1),
+        "Harm grows with the gain": (lambda X: 0.6 * expit(2 * X["a"]), 0.15, 1, 1),
+        "The same, with a precise gain": (lambda X: 0.6 * expit(2 * X["a"]), 0.15, 0.3, 1),
+        "The same, with a precise harm": (lambda X: 0.6 * expit(2 * X["a"]), 0.15, 1, 0.1),
+        "All are harmed alike": (lambda X: 0.3 + 0 * X["a"], 0.15, 1, 1),
+        "All are harmed, at the margin": (lambda X: 0.15 + 0 * X["a"], 0.15, 1, 1),
     }
     print_header(
         "Study",
@@ -89,13 +92,13 @@ def policies(seeds: range) -> None:
         "Share of the best gain",
     )
     new = draw(10**6, 20_000)[1]
-    for name, (harm, limit) in harms.items():
+    for name, (harm, limit, *spreads) in harms.items():
         gain, found = 1 + new["a"] / 2, []
         order = np.argsort(-(gain / (harm(new) + 1e-9)).to_numpy())
         best = (gain.clip(0)[order] * (np.cumsum(harm(new)[order]) <= limit * len(new))).mean()
         for seed in seeds:
             rng, X, t = draw(seed, 4000)
-            noise = rng.standard_normal((2, len(t)))
+            noise = rng.standard_normal((2, len(t))) * np.c_[spreads]
             y = {"gain": X["c"] + t * (1 + X["a"] / 2) + noise[0], "harm": t * harm(X) + noise[1]}
             model = ite.Estimator(
                 _few_trees(), higher_is_better=True, at_most={"harm": limit}, accept=FAIR

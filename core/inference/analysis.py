@@ -171,6 +171,11 @@ def _policy(
     by_model = policy.choose_out_of_fold(judged, goal) if _tells_apart(labels, goal) else None
     harms = harms_of(guards, judged)
     values = policy.value_policies(judged, goal, model=by_model, tree=by_tree, harms=harms)
+    if guards:
+        values = tuple(
+            pricing.for_final(v, rows.searched, final, cutoff, terms) if v.kind == "model" else v
+            for v in values
+        )
     return attrs.evolve(chosen, values=values), rows
 
 

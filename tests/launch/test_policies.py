@@ -48,6 +48,17 @@ def test_the_policy_spares_those_whom_it_would_harm(model, tmp_path):
         loaded.target(LATER, cost=1)
 
 
+def test_the_interval_holds_the_gain_of_the_final_policy_and_not_only_of_the_folds():
+    # The gain has no noise, so its interval is far narrower than the gap between the two.
+    rng = np.random.default_rng(0)
+    X, t = rng.normal(size=(23_000, 4)), rng.integers(2, size=3000)
+    gain, harm = 1 + X[:, 0] / 2, 0.6 / (1 + np.exp(-2 * X[:, 0]))
+    y = pd.DataFrame({"gain": t * gain[:3000], "harm": t * harm[:3000] + rng.normal(size=3000)})
+    model = shop.estimator(at_most={"harm": 0.15}).fit(X[:3000], y, treatment=t, propensity=0.5)
+    found, truth = valued(model, "model").gain, np.mean((model.recommend(X) == 1) * gain)
+    assert found.low < truth < found.high < found.low + 0.15
+
+
 def test_a_guardrail_that_holds_changes_nothing(model):
     free = aimed(model).recommend(LATER)
     assert np.array_equal(aimed(model, at_most={"complaints": 1}).recommend(LATER), free)

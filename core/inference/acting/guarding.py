@@ -13,12 +13,12 @@ import attrs
 import numpy as np
 
 from ite.core.inference.findings.goal import Goal, Guardrail
-from ite.core.inference.findings.results import Harm, Toll
+from ite.core.inference.findings.results import Cutoff, Harm, PolicyValue, Toll
 from ite.core.inference.methods import policy
 from ite.core.learner import Fitted, predict
 from ite.core.question.scores import Scores, Terms
-from ite.core.sampling import TINY, Estimate
-from ite.core.study import Floats
+from ite.core.sampling import TINY, Estimate, critical_value
+from ite.core.study import Floats, Ints
 
 # Shares of the unguarded policy's predicted harm to try, down to none.
 _KEPT = (*(0.93**step for step in range(1, 120)), 0.0)
@@ -28,6 +28,7 @@ _SAFETY = 1.25
 # Even a harmless row adds to the doubt about a policy's harm, so it is charged this much.
 _LEAST_HARM = 0.02
 _HALVINGS, _PAST_ROUNDING, _PROHIBITIVE = 20, 1.001, 1e6
+_WIDTH = 2 * critical_value(np.inf)
 
 
 @attrs.frozen(eq=False)
@@ -91,16 +92,12 @@ def charged(scores: Scores, goal: Goal, guards: Sequence[Guard], toll: Toll) -> 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Pricing:
-    """`prices` has each fold's, chosen by the other folds.
-
-    The final model keeps as much of its unguarded choice, `kept`, as they do in all.
-    """
+    """`prices` has each fold's, chosen by the other folds; none if the guardrails hold anyway."""
 
     goal: Goal
     guards: Sequence[Guard]
     scales: tuple[float, ...]
     prices: dict[int, float]
-    kept: float
 
     @classmethod
     def of(cls, scores: Scores, goal: Goal, guards: Sequence[Guard]) -> Self:
@@ -118,10 +115,10 @@ class Pricing:
             """(n,) prices at which each fold keeps that much, and the (n, k) chances then."""
             price = np.empty(len(scores))
             for rows in members:
-                price[rows] = _Demand(net[rows], load[rows], load[rows], weight[rows]).price(kept)
+                demand = _Demand(net[rows], load[rows], load[rows], weight[rows])
+                price[rows] = demand.price(kept * (demand.total(0.0) or 1.0))
             tolled = attrs.evolve(scores, toll=price[:, None] * load)
-            arms, chance = policy.choose_out_of_fold(tolled, goal)
-            return price, (arms[:, None] == np.arange(1, scores.arms)) * chance[:, None]
+            return price, _chances(scores, *policy.choose_out_of_fold(tolled, goal))
 
         def most(rows: np.ndarray) -> float:
             among = [attrs.evolve(guard, scores=guard.scores.take(rows)) for guard in own]
@@ -132,15 +129,13 @@ class Pricing:
             return _KEPT[bisect_left(_KEPT, True, hi=len(_KEPT) - 1, key=holds)]
 
         if all(guard.clears(tried(1.0)[1], 1.0) for guard in own):
-            return cls(goal=goal, guards=guards, scales=scales, prices={}, kept=1.0)
+            return cls(goal=goal, guards=guards, scales=scales, prices={})
         firsts = {int(folds[rows[0]]): rows[0] for rows in members}
         prices = {
             fold: float(tried(most(np.flatnonzero(folds != fold)))[0][first])
             for fold, first in firsts.items()
         }
-        price = np.array([prices.get(fold, 0.0) for fold in range(folds.max() + 1)])[folds]
-        kept = _Demand(net, load, _counted(load), weight).share(price[:, None])
-        return cls(goal=goal, guards=guards, scales=scales, prices=prices, kept=kept)
+        return cls(goal=goal, guards=guards, scales=scales, prices=prices)
 
     def held_out(self, scores: Scores) -> Scores:
         assert scores.folds is not None
@@ -149,23 +144,66 @@ class Pricing:
         return attrs.evolve(found, toll=found.toll * price[scores.folds, None])
 
     def final(self, scores: Scores, outcomes: Floats, terms: Terms) -> tuple[Toll, Terms]:
-        """For the model that predicts these `outcomes` on the rows of `scores`."""
-        predicted = [_effects(predict(g.model, g.like(scores).scores.x)) for g in self.guards]
-        load = loads(self.goal, self.scales, predicted)
-        net = policy.net_benefits(outcomes, self.goal, Terms(cost=terms.cost))
-        price = _Demand(net, load, _counted(load), scores.sampling.weight).price(self.kept)
+        """For the model that predicts these `outcomes` on the rows of `scores`.
+
+        It treats no more rows than the folds do, and by its own predictions does no more harm.
+        The second alone would flatter it, since it chooses by those predictions.
+        """
+        load, weight = loads(self.goal, self.scales, self._harms(scores)), scores.sampling.weight
+        net, price = policy.net_benefits(outcomes, self.goal, Terms(cost=terms.cost)), 0.0
+        if any(self.prices.values()):
+            held, uncapped = self.held_out(scores), attrs.evolve(self.goal, budget=None)
+            theirs = _chances(scores, *policy.choose_out_of_fold(held, uncapped))
+            price = max(
+                _Demand(net, load, counted, weight).price(weight @ (theirs * counted).sum(axis=1))
+                for counted in (np.ones_like(load), load)
+            )
         return Toll(price, self.scales), attrs.evolve(terms, toll=price * load)
+
+    def for_final(
+        self, value: PolicyValue, held: Scores, outcomes: Floats, cutoff: Cutoff, terms: Terms
+    ) -> PolicyValue:
+        """The value of the folds' choices on `held`, with intervals that hold for the final model.
+
+        Its predicted harms are less noisy than any fold's, so it picks other rows, and may gain
+        more or less. No row is held out of it, so each interval is stretched by the predicted
+        difference. `benchmarks/experiments.py` measures their coverage.
+        """
+        goal, average = self.goal, held.sampling.average
+        change = _chances(held, *policy.choose(outcomes, goal, cutoff, terms))
+        change -= _chances(held, *policy.choose_out_of_fold(held, goal))
+        take_up = np.ones(len(held)) if terms.take_up is None else terms.take_up
+
+        def stretched(found: Estimate, effects: Floats, among: float = 1.0) -> Estimate:
+            shift = average(take_up * (change * effects).sum(axis=1)) / among
+            low, high = found.low + min(shift, 0), found.high + max(shift, 0)
+            return Estimate(found.value, found.se + abs(shift) / _WIDTH, low, high)
+
+        net = policy.net_benefits(outcomes, goal, Terms(cost=terms.cost))[:, 1:]
+        harms = [
+            stretched(harm.effect, predicted, average(take_up))
+            for harm, predicted in zip(value.harms, self._harms(held), strict=True)
+        ]
+        return attrs.evolve(
+            value,
+            outcome=stretched(value.outcome, _effects(outcomes)),
+            gain=stretched(value.gain, net),
+            advantage=value.advantage and stretched(value.advantage, net),
+            harms=tuple(Harm(h, g.rail.status(h)) for h, g in zip(harms, self.guards, strict=True)),
+        )
+
+    def _harms(self, scores: Scores) -> list[Floats]:
+        """(n, k) effects on each guarded outcome, by its final model."""
+        return [_effects(predict(g.model, g.like(scores).scores.x)) for g in self.guards]
 
 
 def _effects(outcomes: Floats) -> Floats:
     return outcomes[:, 1:].astype(np.float64) - outcomes[:, :1]
 
 
-def _counted(load: Floats) -> Floats:
-    """What the final model matches: the rows treated, since the folds' predicted harms are noisier
-    than its own. Among several treatments only the load shows a change to a safer one.
-    """
-    return np.ones_like(load) if load.shape[1] == 1 else load
+def _chances(scores: Scores, arms: Ints, chance: Floats) -> Floats:
+    """(n, k) chances of each treatment, from what `policy.choose` gives."""
+    return np.asarray((arms[:, None] == np.arange(1, scores.arms)) * chance[:, None])
 
 
 @attrs.frozen(eq=False)
@@ -177,24 +215,20 @@ class _Demand:
     counted: Floats
     weight: Floats
 
-    def share(self, price: Floats | float) -> float:
-        """Of what is counted with no price."""
-        return self._total(price) / (self._total(0.0) or 1.0)
-
-    def price(self, kept: float) -> float:
-        """The least at which the share is no more than `kept`. Rows that tie drop out together."""
-        if kept >= 1:
-            return 0.0
-        if kept <= 0:
+    def price(self, allowed: float) -> float:
+        """The least at which no more is counted than that. Rows that tie drop out together."""
+        if allowed <= 0:
             return _PROHIBITIVE * float(np.abs(self.net).max() or 1.0)
-        allowed, high = kept * self._total(0.0), float((self.net[:, 1:] / self.load).max())
+        if self.total(0.0) <= allowed:
+            return 0.0
+        high = float((self.net[:, 1:] / self.load).max())
         low = high * 1e-9
-        for _ in range(_HALVINGS * (high > 0)):
+        for _ in range(_HALVINGS):
             middle = (low * high) ** 0.5
-            low, high = (low, middle) if self._total(middle) <= allowed else (middle, high)
-        return max(high, 0.0) * _PAST_ROUNDING
+            low, high = (low, middle) if self.total(middle) <= allowed else (middle, high)
+        return high * _PAST_ROUNDING
 
-    def _total(self, price: Floats | float) -> float:
+    def total(self, price: float) -> float:
         left = self.net[:, 1:] - price * self.load
         best = np.arange(len(left)), left.argmax(axis=1)
         return float(self.weight @ (self.counted[best] * (left[best] > 0)))
