@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,11 +14,9 @@ from ite.cli.flags import PARTS, ROLE_COLUMNS
 from ite.core.errors import IteError
 from ite.core.model.progress import showing_progress
 from ite.core.model.resolve import Named, resolve
-from ite.core.network.machine import resolve_device
 from ite.core.run import Run
 from ite.core.scheduler import on_scheduler
 from ite.core.spec.overrides import parse_settings
-from ite.plugins.compose import compose
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +30,8 @@ Flags = Mapping[str, Any]
 """A command's parameters by name."""
 
 _COLUMNS_LISTED = 200
+_UNSET: tuple[Any, ...] = (None, (), [])
+_MODEL_FLAGS = ("model", "preset", *PARTS)
 _FILES = ("data", "model", "output", "report", "scores", "labels")
 _NEVER_COVARIATES = (
     "treatment",
@@ -120,8 +121,10 @@ def saved_model(flags: Flags) -> tuple["Result", "Goal"]:
 
 def composed(flags: Flags) -> Named | None:
     """The network that the composing flags describe, if any is given."""
-    if all(flags[name] in (None, (), []) for name in PARTS):
+    if all(flags[name] in _UNSET for name in PARTS):
         return None
+    from ite.plugins.compose import compose
+
     spec = compose(
         1 if flags["reps"] is None else flags["reps"],
         representation=flags["representation"],
@@ -157,9 +160,18 @@ def running(flags: Flags, default_jobs: int | None = None) -> Iterator[Run]:
     if flags["jobs"] == 0:
         raise IteError("--jobs takes a number of processes from 1, or -1 for one a core.")
     with on_scheduler(flags["scheduler"]), showing_progress() as progress:
-        device = resolve_device(flags["device"].lower())
+        device = _device(flags["device"].lower())
         jobs = flags["jobs"] or (None if flags["scheduler"] or device != "cpu" else default_jobs)
         yield Run(seed=flags["seed"], device=device, jobs=jobs, progress=progress)
+
+
+def _device(name: str) -> str:
+    """A model that could use a GPU has imported torch by now."""
+    if name in ("auto", "cpu") and "torch" not in sys.modules:
+        return "cpu"
+    from ite.core.network.machine import resolve_device
+
+    return resolve_device(name)
 
 
 def read_options(flags: Flags) -> "ReadOptions":
@@ -168,11 +180,15 @@ def read_options(flags: Flags) -> "ReadOptions":
     return ReadOptions(**{name: flags[name] for name in attrs.fields_dict(ReadOptions)})
 
 
-def read_study(ctx: Any, default_model: str | None) -> tuple["Case", Named]:
+def read_study(ctx: Any) -> tuple["Case", Named]:
     """The checked table, and the model with those options of --set that the question leaves."""
-    model = chosen_model({**ctx.params, "settings": ()}, default_model)
+    flags = {**ctx.params, "settings": ()}
+    said = flags["effort"] != "normal" or any(flags[k] not in _UNSET for k in _MODEL_FLAGS)
+    model = chosen_model(flags, "auto") if said else None
     case, options, _ = read_case(ctx)
-    return case, resolve(model, options=options)
+    # Every learner then gives the arms' means, so one will do that needs no torch.
+    plain = case.question.has_outcomes and not case.study.features and not options
+    return case, resolve(model or ("terms" if plain else "auto"), options=options)
 
 
 def read_case(

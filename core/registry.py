@@ -2,9 +2,10 @@
 
 import inspect
 import re
+import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib import metadata
 from typing import Any, TypeVar
 
@@ -78,11 +79,19 @@ class Entry:
     value: Any
 
 
+@attrs.frozen
+class _Deferred:
+    package: tuple[str, str]
+    kinds: Collection[str]
+    register: Callable[["Registry"], None]
+
+
 class Registry:
     def __init__(self) -> None:
         self._entries: dict[tuple[str, str], Entry] = {}
         self._package = ("local", "")
         self._waiting: dict[str, tuple[metadata.EntryPoint, list[str]]] = {}
+        self._deferred: _Deferred | None = None
 
     def add(self, name: str, value: Any, summary: str | None = None) -> None:
         """Register a class of part, learner or data set, or a model (a learner) or a preset.
@@ -110,16 +119,40 @@ class Registry:
                 f"from {first.package} is used. Uninstall one package, or have it renamed."
             )
 
+    def defer(self, kinds: Collection[str], register: Callable[["Registry"], None]) -> None:
+        """For the built-in things that need torch, which takes seconds to import.
+
+        They are added once it is imported anyway, or one of their `kinds` is searched.
+        """
+        self._deferred = _Deferred(self._package, kinds, register)
+
+    def load_deferred(self) -> None:
+        with _lock:
+            deferred, self._deferred = self._deferred, None
+            if deferred is not None:
+                earlier, outer, self._package = dict(self._entries), self._package, deferred.package
+                try:
+                    deferred.register(self)
+                finally:
+                    self._package = outer
+                # The default model is among them, and heads its list.
+                later = {key: entry for key, entry in self._entries.items() if key not in earlier}
+                self._entries = later | earlier
+
     def entries(self, kind: str | None = None) -> list[Entry]:
         if kind is not None and kind not in KINDS:
             raise unknown("kind", kind, KINDS)
         kinds = KINDS if kind is None else (kind,)
+        if self._deferred is not None and any(each in self._deferred.kinds for each in kinds):
+            self.load_deferred()
         return [entry for each in kinds for entry in self._entries.values() if entry.kind == each]
 
     def get(self, kind: str, name: str) -> Any:
         return self.entry(kind, name).value
 
     def entry(self, kind: str, name: str) -> Entry:
+        if (kind, name) in self._entries:
+            return self._entries[kind, name]
         entries = self.entries(kind)
         for entry in sorted(entries, key=lambda entry: entry.name != name):
             if entry.name.lower() == name.lower():
@@ -137,6 +170,7 @@ class Registry:
         A package that uses `ite` while it is being imported may not be whole yet. If it fails then,
         it waits for `load_waiting`.
         """
+        self.load_deferred()
         before, outer = dict(self._entries), self._package
         self._package = (point.dist.name, point.dist.version) if point.dist else (point.name, "")
         try:
@@ -203,12 +237,15 @@ def registry() -> Registry:
             points = metadata.entry_points(group="ite")
             for point in sorted(points, key=lambda p: (not _is_own(p), p.value)):
                 _shared.load(point)
+        if "torch" in sys.modules:
+            _shared.load_deferred()
         _shared.load_waiting()
         return _shared
 
 
 def register(name: str, value: Any, summary: str | None = None) -> None:
     """Name a part or model in this process only. Packages use the `ite_register` hook."""
+    registry().load_deferred()
     registry().add(name, value, summary)
 
 

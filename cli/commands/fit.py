@@ -87,7 +87,7 @@ def fit(
         force=force,
     )
     with gathering_warnings() as heard:
-        case, chosen = inputs.read_study(ctx, "auto")
+        case, chosen = inputs.read_study(ctx)
         said = {"higher_is_better": inputs.direction(ctx.params), "cost": inputs.costs(cost)}
         goal = goal_for(case, said | {"budget": budget} | inputs.guardrails(ctx.params))
         further = {each.schema: each.study for each in case.further}

@@ -10,7 +10,6 @@ import attrs
 from ite.core.errors import IteError, unknown
 from ite.core.files import PathLike
 from ite.core.learner import Learner
-from ite.core.model.presets import networks_in, with_preset
 from ite.core.registry import registry
 from ite.core.spec.overrides import with_options
 from ite.core.spec.toml import read_spec
@@ -37,6 +36,8 @@ def resolve(
     named = _at_effort(_find(model), effort)
     learner = named.learner
     if preset is not None:
+        from ite.core.model.presets import networks_in, with_preset
+
         if not (networks_in(learner) or preset_covers(preset, learner)):
             raise IteError(
                 f"The preset {preset!r} has no settings for {named.name!r}, which is not a "
@@ -72,9 +73,8 @@ def _find(model: Learner | Named | PathLike) -> Named:
     if not isinstance(model, str) or "." in model or os.sep in model:
         entry = registry().find(read := read_spec(model))
         return Named(entry.name if entry else Path(model).name, read)
-    learner = registry().get("model", model)
-    names = [entry.name for entry in registry().entries("model")]
-    return Named(model if model in names else _find(learner).name, learner)
+    entry = registry().entry("model", model)
+    return Named(entry.name, entry.value)
 
 
 def _at_effort(named: Named, effort: str) -> Named:

@@ -12,7 +12,6 @@ from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.files import PathLike
 from ite.core.inference.methods.policy import net_benefits
 from ite.core.model.goals import Budget, with_cost
-from ite.core.model.inside import channel_columns
 from ite.core.model.model import Model
 from ite.core.model.uses.explaining import explain
 from ite.core.model.uses.launch import Holdout
@@ -92,6 +91,8 @@ def extend(
             for other, suffix in enumerate(model.suffixes):
                 columns |= {f"why_{name}{suffix}": part[:, other] for name, part in parts.items()}
         if channels:
+            from ite.core.model.inside import channel_columns
+
             columns |= channel_columns(model.fitted, rows.x, schema.arm_names)
         columns = {name: _typed(values, rows.wild) for name, values in columns.items()}
         columns = columns | {name: values for name, values in drawn.items() if name not in columns}

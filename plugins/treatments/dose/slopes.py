@@ -6,7 +6,6 @@ import attrs
 import numpy as np
 
 from ite.core.learner import Fit
-from ite.core.network.trainer.spec import Spec
 from ite.core.question.task import Task
 from ite.core.rows import chunks
 from ite.core.run import Run
@@ -40,6 +39,8 @@ class Predictions:
 
 def fit_slopes(nuisances: DoseNuisances, task: Task, span: float) -> tuple[Fit, Predictions]:
     """A network keeps its own slopes. Those of any other learner are corrected."""
+    from ite.core.network.trainer.spec import Spec
+
     study, dose, folds, run = nuisances.study, nuisances.dose, nuisances.folds, task.run
     network = isinstance(task.learner, Spec)
     edges = _edges(dose) if network else np.zeros(0)

@@ -18,7 +18,6 @@ from ite.core.study import Floats, Ints, Label, Study
 from ite.core.tables.cells import numbers
 from ite.plugins.adjustment import methods
 from ite.plugins.learners.two_step import TwoStep
-from ite.plugins.treatments.dose.heads import with_dose_heads
 from ite.plugins.treatments.dose.model import AtDoses, DoseModel
 from ite.plugins.treatments.dose.propensity import DoseNuisances
 from ite.plugins.treatments.dose.scores import AverageSlope
@@ -89,6 +88,8 @@ class Dose(Treatment):
     def adapt_to_compare(self, learner: Learner) -> Learner:
         if isinstance(learner, TwoStep):
             raise IteError("A two-step learner compares arms, so it takes no dose. Use auto.")
+        from ite.plugins.treatments.dose.heads import with_dose_heads
+
         return with_dose_heads(learner)
 
     def compare(self, study: Study, task: Task, population: Population) -> tuple[Fit, Scores]:
