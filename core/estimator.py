@@ -222,8 +222,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         model = self._model()
         if doses is None and not model.question.has_outcomes:
             raise IteError(
-                "This model has no outcome for each arm. Ask for `effect`; or, with a dose, say "
-                "which with doses=."
+                "This model has no outcome for each arm. Ask for `effect`; or, if the treatment is "
+                "an amount, say which with doses=."
             )
         return model.outcomes(model.checked(X), [] if doses is None else list(doses))
 

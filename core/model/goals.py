@@ -102,8 +102,8 @@ def _guardrails(
             found.append(Guardrail(outcome, limit, side == "at_most"))
     if found and schema.question.has_curve:
         raise IteError(
-            "A guardrail limits the effect of an arm, and a dose has none. Name the outcome in -y "
-            "to see its slope."
+            "A guardrail limits the effect of an arm, and an amount such as a dose has none. Name "
+            "the outcome in -y to see its slope."
         )
     return tuple(found)
 
@@ -149,7 +149,7 @@ def with_cost(goal: Goal, schema: Schema, cost: Any) -> Goal:
     if not isinstance(cost, str) or re.fullmatch(f"{NUMBER}|nan", cost.strip().lower()):
         return attrs.evolve(goal, costs=costs_of(schema, cost), cost_column=None)
     if schema.question.has_curve:
-        raise IteError(f"A dose has one cost for each unit, such as 0.2, and not {cost!r:.80}.")
+        raise IteError(f"An amount has one cost for each unit, such as 0.2, and not {cost!r:.80}.")
     same = goal.cost_column and match_column(cost, [goal.cost_column])
     return (
         goal if same else attrs.evolve(goal, costs=None, cost_column=cost.strip(), full_cost=None)

@@ -118,7 +118,7 @@ def trace_name(summary: Findings, trace: Trace) -> str:
 
 
 def height_name(summary: Findings, found: Curve) -> str:
-    """A curve of doses shows the outcome's own mean, which a codebook may have renamed."""
+    """A curve over amounts shows the outcome's own mean, which a codebook may have renamed."""
     if not found.doses:
         return found.mean
     mean, measure = summary.measure.mean.removeprefix("the "), summary.measure

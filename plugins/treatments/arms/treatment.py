@@ -114,11 +114,8 @@ def diagnosed(
     groupings = [name for name in study.levels if name in within.codes or study.cluster is None]
     baseline = characteristics(table, averaged.thin.riesz, sample.x, labels.features)
     # Nothing confounds a propensity that was given.
-    rivals, blocks, by_contrast = (
-        labels.features * (not nuisances.known),
-        [*within.codes.values()],
-        [],
-    )
+    rivals = labels.features * (not nuisances.known)
+    blocks, by_contrast = [*within.codes.values()], []
     curves, own = _of_outcome(table, task.outcome, labels)
     for arm in range(1, study.arms):
         riesz = sample.thin.riesz[:, arm - 1]
