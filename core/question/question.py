@@ -9,6 +9,7 @@ from ite.core.encoder import Encoder
 from ite.core.learner import Fit, Learner
 from ite.core.question.identification import Identification
 from ite.core.question.outcome import Outcome
+from ite.core.question.scale import has_ratio_scale
 from ite.core.question.scores import Scores
 from ite.core.question.stage import Stage
 from ite.core.question.task import Task
@@ -103,7 +104,11 @@ class Question:
     ) -> tuple[Fit, Scores]:
         """The one way from a study to its scores. `how` has the other fields of a `Task`."""
         task = Task(outcome=self.outcome, labels=labels, learner=learner, **how)
-        return self.identification.scores(study, self.treatment, task)
+        fit, scores = self.identification.scores(study, self.treatment, task)
+        if has_ratio_scale(study.y[study.observed], labels.outcome):
+            return fit, scores
+        averaged = scores.averaged and attrs.evolve(scores.averaged, ratio_scale=False)
+        return fit, attrs.evolve(scores, ratio_scale=False, averaged=averaged)
 
     def premises(self, labels: Labels, *, known_propensity: bool) -> Premises:
         own = self.identification.premises(

@@ -89,6 +89,7 @@ class Scores:
     averaged: the scores for averages and subgroups, where those are not for every row.
     diagnostics, by_contrast: what to show beside the effects; the second has k entries, or none.
     predictive: columns that predict the outcome, the best first, for default subgroups.
+    ratio_scale: whether the outcome has a true zero, as a lift needs.
     profiles: for each grouping that the learner was told of, a (groups, k + 1) table: what a group
         adds to the outcome, then its share in each treatment. Those shares end the model's x.
 
@@ -118,6 +119,7 @@ class Scores:
     diagnostics: Diagnostics = attrs.field(factory=Diagnostics)
     by_contrast: tuple[ArmDiagnostics, ...] = ()
     predictive: tuple[str, ...] = ()
+    ratio_scale: bool = True
     profiles: Mapping[str, Floats] = attrs.field(factory=dict)
 
     def __len__(self) -> int:

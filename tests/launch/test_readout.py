@@ -58,9 +58,31 @@ def test_a_p_value_agrees_with_its_interval_where_events_are_few(seed):
     assert (arm.p_value < 0.05) == arm.average.excludes_zero
 
 
+CENTS = np.random.default_rng(0).lognormal(6, 0.5, len(TRIAL))
+
+
+@pytest.mark.parametrize(
+    ("name", "y", "lifted"),
+    [
+        ("weight gain", TRIAL["rating"] * 8 - 53, False),
+        ("lwage", np.log(CENTS.round()).astype(np.float32), False),
+        ("log(price)", np.log(CENTS), False),
+        ("LnIncome", np.log(CENTS), False),
+        ("net revenue", np.where(np.arange(len(CENTS)) % 50, CENTS, -CENTS), True),
+        ("login_minutes", CENTS, True),
+        ("logs", CENTS.round(), True),
+    ],
+)
+def test_a_lift_needs_an_outcome_with_a_true_zero(name, y, lifted):
+    outcomes = pd.DataFrame({name: y, f"{name} again": np.asarray(y)[::-1]})
+    summary = ite.Estimator().fit(None, outcomes, treatment=TRIAL["mail"]).summary()
+    assert summary.control_mean > 2
+    assert [each.arms["1"].lift is not None for each in summary.outcomes.values()] == [lifted] * 2
+
+
 def test_there_is_no_lift_over_a_mean_that_may_be_zero():
-    model = ite.Estimator().fit(None, TRIAL["spend"] - 10, treatment=TRIAL["mail"])
-    assert model.summary().arms["1"].lift is None
+    y = TRIAL["spend"].where(TRIAL["mail"] == 1, TRIAL["spend"] / 10 - 1)
+    assert ite.Estimator().fit(None, y, treatment=TRIAL["mail"]).summary().arms["1"].lift is None
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,8 @@ def adjusted_risks(scores: Scores, arm: int, measure: Measure) -> Risks | None:
 
 def lift(scores: Scores, arm: int, effect: Estimate, measure: Measure) -> Estimate | None:
     """The effect over the control's mean, by Fieller's interval; None unless both are positive."""
+    if not scores.ratio_scale:
+        return None
     if (levels := _levels(scores, arm, chance=measure.chance_of is not None)) is None:
         return None
     treated, control = levels if measure.chance_of is None else map(_as_chance, levels)

@@ -10,6 +10,7 @@ from ite.core.report.words.outcomes import limit_text, units
 
 def outcomes(summary: Findings) -> Grid:
     rows, guarded = [], bool(summary.guardrails)
+    lifted = any(effect.lift for each in summary.outcomes.values() for effect in each.arms.values())
     for label in summary.arms if len(summary.outcomes) > 1 else ():
         rows += [Row((names.arm_name(summary, label),))] * (len(summary.arms) > 1)
         for name, each in summary.outcomes.items():
@@ -19,12 +20,13 @@ def outcomes(summary: Findings) -> Grid:
                 "  " * (len(summary.arms) > 1) + unit.heading(names.column_name(summary, name)),
                 unit.change(effect.ate),
                 unit.span(effect.average),
-                *(lift_cells(effect.lift) if effect.lift else ("", "")),
+                *(lift_cells(effect.lift) if effect.lift else ("", "") * lifted),
                 p_cell(effect.p_value),
             )
             rows.append(Row((*cells, *[status] * guarded)))
     against = f"Against {names.arm_name(summary, summary.control)}"
-    header = (against, "Effect", INTERVAL, "Lift", INTERVAL, "p", *["Guardrail"] * guarded)
+    lifts = ("Lift", INTERVAL) * lifted
+    header = (against, "Effect", INTERVAL, *lifts, "p", *["Guardrail"] * guarded)
     note = "The first outcome is primary. The others' p-values allow for their number."
     return Grid(header, rows, f"{note} Each interval stands alone.")
 
