@@ -203,6 +203,22 @@ FILE = {
     "skip_rows": _flag("--skip-rows", "N", "Rows above the header.", int, 0),
     "date_order": _flag("--date-order", "dmy|mdy", "How to read 01/02/2020."),
 }
+PLAN = {
+    "effect": _flag(
+        "--effect", "DIFFERENCE", "The smallest that matters; 0.01 is one point of a rate.", float
+    ),
+    "baseline": _flag("--baseline", "RATE", "A yes/no outcome's rate without treatment.", float),
+    "sd": _flag("--sd", "N", "A number's standard deviation.", float),
+    "rows": _flag("--rows", "N", "A size in all arms, to learn what it can find.", int),
+    "power": _flag("--power", "SHARE", "Default: 0.8.", float),
+    "alpha": _flag("--alpha", "SHARE", "Two-sided. Default: 0.05.", float, 0.05),
+    "arms": _flag("--arms", "N", "With the control. Default: 2.", int),
+    "share": _flag("--share", "SHARE", "Of rows to treat. Default: equal arms.", float),
+    "cluster_size": _flag(
+        "--cluster-size", "N", "Rows in each group that is assigned whole.", float
+    ),
+    "icc": _flag("--icc", "SHARE", "The outcome's correlation within those groups.", float),
+}
 MACHINE = {
     "seed": (Seed, 0),
     "device": (Device, "auto"),

@@ -1,7 +1,7 @@
 """`ite plan`: how large a study must be."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,39 +11,12 @@ if TYPE_CHECKING:
     from ite.core.inference.planning import StudySize
 
 
-def _option(name: str, metavar: str, help: str) -> Any:
-    return flags.option(name, metavar=metavar, help=help)
-
-
+@flags.taking(flags.PLAN)
 def plan(
+    ctx: typer.Context,
     model: Annotated[
         Path | None,
         typer.Argument(metavar="[MODEL]", help="A pilot, from `ite fit -o`.", show_default=False),
-    ] = None,
-    effect: Annotated[
-        float | None,
-        _option(
-            "--effect", "DIFFERENCE", "The smallest that matters; 0.01 is one point of a rate."
-        ),
-    ] = None,
-    baseline: Annotated[
-        float | None, _option("--baseline", "RATE", "A yes/no outcome's rate without treatment.")
-    ] = None,
-    sd: Annotated[float | None, _option("--sd", "N", "A number's standard deviation.")] = None,
-    rows: Annotated[
-        int | None, _option("--rows", "N", "A size in all arms, to learn what it can find.")
-    ] = None,
-    power: Annotated[float | None, _option("--power", "SHARE", "Default: 0.8.")] = None,
-    alpha: Annotated[float, _option("--alpha", "SHARE", "Two-sided. Default: 0.05.")] = 0.05,
-    arms: Annotated[int | None, _option("--arms", "N", "With the control. Default: 2.")] = None,
-    share: Annotated[
-        float | None, _option("--share", "SHARE", "Of rows to treat. Default: equal arms.")
-    ] = None,
-    cluster_size: Annotated[
-        float | None, _option("--cluster-size", "N", "Rows in each group that is assigned whole.")
-    ] = None,
-    icc: Annotated[
-        float | None, _option("--icc", "SHARE", "The outcome's correlation within those groups.")
     ] = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -68,23 +41,11 @@ def plan(
         from ite.core.result import Result
 
         pilot = Result.load(model)[0].summary
-    found = planning.plan(
-        pilot,
-        effect=effect,
-        baseline=baseline,
-        sd=sd,
-        rows=rows,
-        power=power,
-        alpha=alpha,
-        arms=arms,
-        share=share,
-        cluster_size=cluster_size,
-        icc=icc,
-    )
+    found = planning.plan(pilot, **{name: ctx.params[name] for name in flags.PLAN})
     if as_json:
         print_json(attrs.asdict(found))
     else:
-        print(*_sentences(found, baseline, from_pilot=pilot is not None), sep="\n")
+        print(*_sentences(found, ctx.params["baseline"], from_pilot=pilot is not None), sep="\n")
 
 
 def _sentences(found: "StudySize", baseline: float | None, *, from_pilot: bool) -> list[str]:
