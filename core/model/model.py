@@ -269,9 +269,8 @@ class Model:
         for stage in self.question.stages.values():
             columns |= stage.columns(self.fitted, x)
         for name, other in self.by_outcome.items() if self.further else ():
-            if other is self:
-                found = outcomes[:, 1:] - outcomes[:, :1]
-            else:
+            found: Floats = outcomes[:, 1:] - outcomes[:, :1]
+            if other is not self:
                 found = effects(other.fitted, self.x_for(name, rows))
             columns |= {f"{name}_effect{end}": found[:, i] for i, end in enumerate(self.suffixes)}
         if self.goal.way and recommending:
