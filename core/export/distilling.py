@@ -25,10 +25,11 @@ from ite.core.tables.encoded import Encoded
 KEPT = 0.98
 """The least share of the model's gain that an export may keep."""
 
-# Trees, and leaves in each. The first size that keeps _AMPLE is taken. `benchmarks/export.py`
-# measures what these keep, with this share of cells borrowed by a resampled row.
-_SIZES = ((100, 16), (200, 24), (400, 32))
-_AMPLE, _BORROWED = 0.99, 0.3
+# Trees, and leaves in each. The first size that keeps _AMPLE of the gain is taken; if it has fewer
+# than _USUAL trees, it must also explain as much of the variation. `benchmarks/export.py` measures
+# what these keep, with this share of cells borrowed by a resampled row.
+_SIZES = ((25, 16), (50, 16), (100, 16), (200, 24), (400, 32))
+_AMPLE, _USUAL, _BORROWED, _SWEEPS = 0.99, 100, 0.3, 8
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 40, 80_000, 20_000_000
 # An export that leaves more of the model's budget unspent, and by two standard errors, is charged
 # for all that it forgoes.
@@ -153,7 +154,8 @@ def distilled(model: Model, given: Encoded, inputs: list[Input]) -> tuple[Scorer
         elif goal.way:
             best = taught.targets["recommended"]
             scorer = attrs.evolve(scorer, doses=(float(best.min()), float(best.max())))
-        if (found := _agreement(model, scorer, unseen, values[2])).kept >= _AMPLE:
+        found = _agreement(model, scorer, unseen, values[2])
+        if found.kept >= _AMPLE and (size[0] >= _USUAL or found.explained >= _AMPLE):
             break
     if found.kept < KEPT:
         by_lot = model.policy and model.policy.cutoff.chance
@@ -237,21 +239,43 @@ def _forest(
     if not terms or np.ptp(y) <= 1e-5 * abs(centre):
         return (_rounded(centre),)
     codes = np.column_stack([np.searchsorted(cuts[t], values[t]) for t in terms]).astype(np.float32)
-    settings = {"num_leaves": leaves, "max_depth": 8, "learning_rate": min(25 / trees, 0.2)}
+    rate = min(25 / trees, 2 / trees**0.5)
+    settings = {"num_leaves": leaves, "max_depth": 8, "learning_rate": rate}
     settings |= {"min_data_in_leaf": 10, "min_data_in_bin": 1, "verbose": -1}
     # A split that explains a millionth of the variance is not worth its place in a query.
     settings |= {"min_gain_to_split": 1e-6 * len(y), "deterministic": True, "force_row_wise": True}
     booster = lightgbm.train(settings, lightgbm.Dataset(codes, (y - centre) / spread), trees)
 
-    def grown(node: dict[str, Any]) -> Tree:
-        if "leaf_value" in node:
-            return _rounded(node["leaf_value"] * spread)
-        term = terms[node["split_feature"]]
-        threshold = float(cuts[term][int(node["threshold"])])
-        return Split(term, threshold, grown(node["left_child"]), grown(node["right_child"]))
+    places = np.asarray(booster.predict(codes, pred_leaf=True)).T.astype(np.uint8, order="C")
+    fitted = np.zeros((len(places), leaves))
+    for tree, last in enumerate(places.max(axis=1).tolist()):
+        for place in range(last + 1):
+            fitted[tree, place] = booster.get_leaf_output(tree, place) * spread
+    _backfit(fitted, places, y - centre)
 
-    found = (grown(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"])
-    return (_rounded(centre), *found)
+    def grown(node: dict[str, Any], own: Floats) -> Tree:
+        if "leaf_value" in node:
+            return _rounded(own[node.get("leaf_index", 0)])
+        term, sides = terms[node["split_feature"]], (node["left_child"], node["right_child"])
+        threshold = float(cuts[term][int(node["threshold"])])
+        return Split(term, threshold, *(grown(side, own) for side in sides))
+
+    shapes = (tree["tree_structure"] for tree in booster.dump_model()["tree_info"])
+    return (_rounded(centre), *map(grown, shapes, fitted))
+
+
+def _backfit(fitted: Floats, places: Any, y: Floats) -> None:
+    """Move the (trees, leaves) values towards least squares. places (trees, n): rows' leaves.
+
+    Boosting never mends an earlier tree, and so needs about three times as many to come as close.
+    """
+    left = y - sum(own[at] for own, at in zip(fitted, places, strict=True))
+    sizes = [np.bincount(at, minlength=fitted.shape[1]) + 1 for at in places]
+    for _ in range(_SWEEPS):
+        for own, at, size in zip(fitted, places, sizes, strict=True):
+            step = np.bincount(at, left, len(own)) / size
+            own += step
+            left -= step[at]
 
 
 def _rounded(value: float) -> float:

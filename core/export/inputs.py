@@ -157,9 +157,11 @@ def _category(covariate: Levels, column: pd.Series, missing: tuple[str, ...]) ->
     given = [*covariate.levels, *map(str, column.dropna().unique())]
     given += [code.rpartition("=")[2] for code in missing]
     tried = [each for text in given for each in (text, text.lower(), text.upper(), text.title())]
+    # A graph cannot trim its text.
+    tried += [each for text in tried for each in (f" {text}", f"{text} ")]
     whole = [text for text in covariate.levels if text.isdigit()]
     tried += [each for text in whole for each in (f"{text}.0", text.lstrip("0"))]
-    tried = list(dict.fromkeys([*tried, "0", "1", *_TRUTHS, "True", "False", *GAPS]))
+    tried = list(dict.fromkeys([*tried, "0", "1", *_TRUTHS, "True", "False", *GAPS, " "]))
     with gathering_warnings(quiet=True):
         (codes, new), ((gap, unseen), _) = read(tried), read(["", "\N{REPLACEMENT CHARACTER}"])
     spellings = {text: code for text, code, out in zip(tried, codes, new, strict=True) if not out}

@@ -1,4 +1,4 @@
-"""Exports, run by their own engines, against the model that they were made from."""
+"""Exports, run by their own engines, against what `ite predict` writes."""
 
 import subprocess
 import sys
@@ -11,6 +11,7 @@ import pytest
 import shop
 import sqlglot
 
+from ite.cli.app import main
 from ite.core.export import distilling, writing
 
 ENGINES = {"duckdb.sql": "duckdb", "sqlite.sql": "sqlite", "onnx": None}
@@ -22,7 +23,7 @@ def new_rows():
     rows = shop.customers(400, seed=1).astype({"age": float})
     rows.loc[:5] = rows.loc[[0] * 6].set_axis(range(6))
     # Three pairs of rows that are alike but for how a cell is written.
-    rows.loc[:3, "plan"], rows.loc[4:5, "age"] = ["unheard of", None, "FREE", "free"], [np.nan, -99]
+    rows.loc[:3, "plan"], rows.loc[4:5, "age"] = ["unheard of", None, "FREE ", "free"], [np.nan, -99]
     rows.loc[41, "store"], rows.loc[42, "joined"] = 9, None
     rows.loc[6, "age"], rows.loc[7, shop.INCOME] = 5000, -1e6
     rows.loc[8:40, "joined"] = rows.loc[8:40, "joined"].str[:10]
@@ -69,42 +70,52 @@ def once(work):
     return lambda *given: done.get(0) or done.setdefault(0, work(*given))
 
 
+def predicted(model, folder, *flags):
+    model.save(saved := folder / "m.ite")
+    rows, out = folder / "rows.parquet", folder / "predicted.parquet"
+    with pytest.raises(SystemExit, match="0"):
+        main([*map(str, ("predict", saved, rows, "-o", out, "--force", *flags))])
+    return pd.read_parquet(out)
+
+
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    """The models, and what each engine made of each, by file name."""
+    """The models; what each engine made of each, by file name; and what `predict` did."""
     folder = tmp_path_factory.mktemp("exports")
     new_rows().to_parquet(folder / "rows.parquet")
     with warnings.catch_warnings(action="ignore"), pytest.MonkeyPatch.context() as patch:
         patch.setattr(distilling, "_COPIES", 8)
         patch.setattr(distilling, "_SIZES", ((25, 16),))
         fitted, like = models(), shop.customers(600, seed=3)
+        wanted = {}
         for name, model in (fitted | {"rule": fitted["plain"], "rules": fitted["arms"]}).items():
             patch.setattr(writing, "distilled", once(distilling.distilled))
+            wanted[name] = predicted(model, folder, *["--rule"] * ("rule" in name))
             for ending, dialect in ENGINES.items():
                 how = {"dialect": dialect, "table": dialect and TABLE, "rule": "rule" in name}
                 model.export(like, folder / f"{name}.{ending}", **how)
     script = Path(__file__).with_name("run_exports.py")
     subprocess.run([sys.executable, script], cwd=folder, check=True)
-    return fitted, {path.stem: pd.read_pickle(path) for path in folder.glob("*.out")}
+    return fitted, {path.stem: pd.read_pickle(path) for path in folder.glob("*.out")}, wanted
 
 
 @pytest.mark.parametrize("name", ["plain", "arms", "guarded", "offer", "dose"])
-def test_every_engine_follows_the_model(exported, name):
-    model, rows = exported[0][name], new_rows()
+def test_every_engine_follows_predict(exported, name):
+    wanted, rows = exported[2][name], new_rows()
     first, *others = (exported[1][f"{name}.{ending}"] for ending in ENGINES)
     effects = ["effect_box", "effect_it's a card"] if name == "arms" else ["effect"]
     assert list(first) == [*rows, *effects, "recommended"]
-    assert (
-        first[[*effects, "recommended"]].isna().any(axis=1).to_numpy().nonzero()[0].tolist() == WILD
-    )
+    for table in (first, wanted):
+        for column in (*effects, "recommended"):
+            assert np.flatnonzero(table[column].isna()).tolist() == WILD
     for other in others:
         assert list(other) == list(first)
         np.testing.assert_allclose(other[effects], first[effects], atol=1e-5)
         assert other["recommended"].isna().equals(first["recommended"].isna())
         ours, theirs = (each["recommended"].drop(WILD).tolist() for each in (first, other))
         assert theirs == pytest.approx(ours, abs=1e-5)
-    rows, first = rows.drop(WILD), first.drop(WILD)
-    own, recommended = model.effect(rows).reshape(len(rows), -1), model.recommend(rows)
+    wanted, first = wanted.drop(WILD), first.drop(WILD)
+    own, recommended = wanted[effects].to_numpy(), wanted["recommended"]
     errors = np.abs(first[effects].to_numpy() - own)
     assert errors.mean() < 0.1 * own.std()
     assert first[effects][:6:2].to_numpy().tolist() == first[effects][1:6:2].to_numpy().tolist()
@@ -116,10 +127,10 @@ def test_every_engine_follows_the_model(exported, name):
 
 
 @pytest.mark.parametrize("ending", ENGINES)
-@pytest.mark.parametrize(("name", "of"), [("rule", "plain"), ("rules", "arms")])
-def test_the_rule_is_exact(exported, name, of, ending):
-    model, found = exported[0][of], exported[1][f"{name}.{ending}"]["recommended"]
-    expected = pd.Series(model.recommend(new_rows(), rule=True))
+@pytest.mark.parametrize("name", ["rule", "rules"])
+def test_the_rule_is_exact(exported, name, ending):
+    found, expected = exported[1][f"{name}.{ending}"], exported[2][name]
+    found, expected = found["recommended"], expected["recommended"]
     assert expected.nunique() > 1
     assert found.drop(WILD).tolist() == expected.drop(WILD).tolist()
     assert found[WILD].isna().all() and expected[WILD].isna().all()
