@@ -48,8 +48,8 @@ def analyse(
 
     `unseen` multiplies the allowance for missed variation in each row's interval.
     """
-    rows, goal = _Rows.of(scores, seed, unseen), facts.goal
-    chosen, rows = _policy(rows, fit, facts.labels, goal, guards) if goal.way else (None, rows)
+    rows, goal = _Rows.of(scores, seed, guards, unseen), facts.goal
+    chosen, rows = _policy(rows, fit, facts.labels, goal) if goal.way else (None, rows)
     basis: Basis = "in_sample" if scores.folds is None else "out_of_fold"
     candidates = tuple(map(_finite, fit.candidates))
     splits = _splits(facts.labels, subgroups)
@@ -60,7 +60,7 @@ def advise(
     scores: Scores, fit: Fit, labels: Labels, goal: Goal, seed: int, guards: Sequence[Guard] = ()
 ) -> Advice:
     """What `analyse` would advise for this goal."""
-    chosen, rows = _policy(_Rows.of(scores, seed), fit, labels, goal, guards)
+    chosen, rows = _policy(_Rows.of(scores, seed, guards), fit, labels, goal)
     judged, arms = rows.judged, range(1, scores.arms)
     if judged.folds is None:
         return Advice(policy=chosen, budgets=None, rankings=(None,) * len(arms))
@@ -85,7 +85,7 @@ def evaluate(
 
     For another goal than the `trained` one, any budget is a cap on these rows.
     """
-    rows, goal, saved = _Rows.of(scores, seed, unseen), facts.goal, trained.policy
+    rows, goal, saved = _Rows.of(scores, seed, guards, unseen), facts.goal, trained.policy
     if goal.way:
         toll = saved.toll if saved and goal.guardrails == trained.goal.guardrails else None
         if toll is not None:
@@ -133,10 +133,11 @@ class _Rows:
     judged: Scores
     searched: Scores
     unseen: float
+    guards: Sequence[Guard]
 
     @classmethod
-    def of(cls, scores: Scores, seed: int, unseen: float = 1.0) -> "_Rows":
-        return cls(scores, scores.for_judging(seed), scores.for_searching(seed), unseen)
+    def of(cls, scores: Scores, seed: int, guards: Sequence[Guard], unseen: float = 1.0) -> "_Rows":
+        return cls(scores, scores.for_judging(seed), scores.for_searching(seed), unseen, guards)
 
     @property
     def averaged(self) -> Scores:
@@ -144,11 +145,9 @@ class _Rows:
         return self.scores.averaged or self.scores
 
 
-def _policy(
-    rows: _Rows, fit: Fit, labels: Labels, goal: Goal, guards: Sequence[Guard]
-) -> tuple[Policy, _Rows]:
+def _policy(rows: _Rows, fit: Fit, labels: Labels, goal: Goal) -> tuple[Policy, _Rows]:
     """And the rows, with any toll that each was judged under."""
-    chosen, searched = Policy(cutoff=Cutoff()), rows.searched
+    chosen, searched, guards = Policy(cutoff=Cutoff()), rows.searched, rows.guards
     if goal.budget is not None or guards:
         final = predict(fit.model, searched.x)
         terms = Terms(fit.model.take_up(searched.x), searched.cost)
@@ -187,7 +186,8 @@ def _tells_apart(labels: Labels, goal: Goal) -> bool:
 def _budgets(rows: _Rows, labels: Labels, goal: Goal) -> Budgets | None:
     doses = any(curve.doses for curve in rows.scores.diagnostics.curves)
     ranked = goal.way and _tells_apart(labels, goal) and not doses
-    return budget_curve(rows.judged, goal) if ranked else None
+    harms = harms_of(rows.guards, rows.judged)
+    return budget_curve(rows.judged, goal, harms) if ranked else None
 
 
 def _findings(

@@ -23,7 +23,8 @@ def new_rows():
     rows = shop.customers(400, seed=1).astype({"age": float})
     rows.loc[:5] = rows.loc[[0] * 6].set_axis(range(6))
     # Three pairs of rows that are alike but for how a cell is written.
-    rows.loc[:3, "plan"], rows.loc[4:5, "age"] = ["unheard of", None, "FREE ", "free"], [np.nan, -99]
+    rows.loc[:3, "plan"] = ["unheard of", None, "FREE ", "free"]
+    rows.loc[4:5, "age"] = [np.nan, -99]
     rows.loc[41, "store"], rows.loc[42, "joined"] = 9, None
     rows.loc[6, "age"], rows.loc[7, shop.INCOME] = 5000, -1e6
     rows.loc[8:40, "joined"] = rows.loc[8:40, "joined"].str[:10]

@@ -59,6 +59,14 @@ def test_the_interval_holds_the_gain_of_the_final_policy_and_not_only_of_the_fol
     assert found.low < truth < found.high < found.low + 0.15
 
 
+def test_the_best_budget_keeps_the_guardrail(model):
+    # A tenth of the rows do little harm, and so need no toll. The best list of all does more.
+    best = aimed(model, budget=0.1, at_most={"complaints": 0.1}).summary().budgets.best
+    treated = aimed(model).target(LATER, best.budget)["recommended"]
+    assert best.budget >= 0.1 and np.mean(shop.harm(LATER) * treated) <= 0.1
+    assert np.mean(shop.harm(LATER) * model.recommend(LATER)) > 0.15
+
+
 def test_a_guardrail_that_holds_changes_nothing(model):
     free = aimed(model).recommend(LATER)
     assert np.array_equal(aimed(model, at_most={"complaints": 1}).recommend(LATER), free)

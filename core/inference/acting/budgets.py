@@ -8,7 +8,7 @@ import numpy as np
 from ite.core.inference.acting.queue import Claims, Queue
 from ite.core.inference.findings.actions import Budgets, Spending
 from ite.core.inference.findings.goal import Goal
-from ite.core.inference.methods.policy import net_scores
+from ite.core.inference.methods.policy import Harms, net_scores
 from ite.core.question.scores import Scores
 from ite.core.sampling import ALPHA, MIN_CELL, Estimate, critical_value
 from ite.core.study import Floats
@@ -59,8 +59,11 @@ class Offers:
         return self.scores.of_choices(chance * self.gain, by_lot, self.sign * chances).estimate
 
 
-def budget_curve(scores: Scores, goal: Goal) -> Budgets:
-    """What the list of `ite predict --budget` gains on these held-out rows, at each budget."""
+def budget_curve(scores: Scores, goal: Goal, harms: Harms | None = None) -> Budgets:
+    """What the list of `ite predict --budget` gains on these held-out rows, at each budget.
+
+    The best is chosen among those whose `harms` are shown to keep the guardrails.
+    """
     offers, sampling = Offers.of(scores, goal), scores.sampling
     blanket = max(sampling.average(column) for column in offers.net.T)
     budgets = {share for share in _GRID if share * len(scores) >= 2 * MIN_CELL} | {goal.budget or 1}
@@ -76,9 +79,11 @@ def budget_curve(scores: Scores, goal: Goal) -> Budgets:
         cost = scores.cost
         spent = treated if cost is None else sampling.ratio(chance * cost, cost).value
         points.append(Spending(budget=budget, treated=treated, gain=gain, random=spent * blanket))
+        if harms and any(h.status != "holds" for h in harms(chance[:, None] * offers.chosen)):
+            continue
         distinct.append(points[-1])
         errors.append(sampling.errors(chance * offers.gain - gain.value))
-    best, enough = _best(distinct, np.array(errors))
+    best, enough = _best(distinct, np.array(errors)) if distinct else (_NOTHING, 0.0)
     return Budgets(points=tuple(points), best=best, enough=enough)
 
 
