@@ -19,6 +19,7 @@ Stored = Literal["number", "boolean", "date", "text"]
 GAPS = tuple(dict.fromkeys(each for gap in MISSING for each in (gap, gap.upper(), gap.title())))
 GAPS += ("NaN", "NaT")
 ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9.]+)?(?:Z|\+00(?::?00)?)?)?"
+_ZONE = r":[0-9.]+ ?(?:Z|[+-][0-9:]{2,5})$"
 # A warehouse may load a column of yes and no as true and false.
 _TRUTHS = {"true": ("yes", "y", "t"), "false": ("no", "n", "f")}
 
@@ -28,7 +29,7 @@ class Amount:
     """A number, or a date as days since 1970. A gap, or one of the `codes`, counts as `fill`.
 
     Outside `reach` the model knows nothing, and the row gets no answer; so it is with a gap, if
-    there is no `fill`.
+    there is no `fill`. A `zoned` date states its time zone.
     """
 
     column: str
@@ -36,6 +37,7 @@ class Amount:
     fill: float | None
     codes: tuple[float, ...] = ()
     reach: tuple[float, float] = (-1e200, 1e200)
+    zoned: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -50,9 +52,10 @@ class Category:
 
     @property
     def numbered(self) -> dict[float, int]:
-        """For a column that is stored as numbers."""
+        """For a column that is stored as numbers, in double or in single precision."""
         values = pd.to_numeric(pd.Series([*self.spellings], dtype=object), errors="coerce")
-        return {v: code for v, code in zip(values, self.spellings.values(), strict=True) if v == v}
+        found = {v: code for v, code in zip(values, self.spellings.values(), strict=True) if v == v}
+        return {float(np.float32(v)): code for v, code in found.items() if v % 1} | found
 
 
 Input = Amount | Category
@@ -133,6 +136,7 @@ def _amount(covariate: Numbers, column: pd.Series, missing: tuple[str, ...], far
         stored="date" if dated else "boolean" if stored == "boolean" else "number",
         fill=covariate.fill,
         codes=tuple(pd.to_numeric(codes, errors="coerce").dropna().astype(float)),
+        zoned=dated and bool(column.dropna()[:100].astype(str).str.contains(_ZONE).any()),
     )
     if covariate.support is None or far:
         return found
@@ -168,9 +172,13 @@ def _category(covariate: Levels, column: pd.Series, missing: tuple[str, ...]) ->
     for truth, words in _TRUTHS.items():
         for word in (word for word in words if word in spellings):
             spellings.setdefault(truth, spellings[word])
+    if has_date_type(column):
+        spellings = {text.removesuffix(" 00:00:00"): c for text, c in spellings.items()} | spellings
+    # A double cannot tell such long codes apart.
+    long = column.dtype.kind in "iu" and bool((column.abs() >= 2**53).any())
     return Category(
         column=str(column.name),
-        stored=stored_as(column),
+        stored="text" if long else stored_as(column),
         spellings=spellings,
         gap=gap,
         unseen=unseen,

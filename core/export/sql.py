@@ -9,7 +9,7 @@ import sqlglot
 from sqlglot import exp
 
 from ite.core.errors import unknown
-from ite.core.export.inputs import Category, Input, Term
+from ite.core.export.inputs import Amount, Category, Input, Term
 from ite.core.export.scorer import Forest, Scorer, Split, Tree
 from ite.core.tables.cells.numerals import MISSING
 
@@ -22,12 +22,14 @@ _GAPS = ", ".join(f"'{gap}'" for gap in MISSING)
 class _Dialect:
     """How to read the column `:c` as a `number`, and as `days` since 1970; NULL where it is a gap.
 
+    `instants` is `days` for a column with a time zone, if that would read it in the session's.
     `shape` is how columns are added beside `*` with no trace of those that are worked out first.
     """
 
     number: str = "NULLIF(CAST(:c AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"
     boolean: str = "CAST(CAST(:c AS INT) AS DOUBLE PRECISION)"
     days: str
+    instants: str = ""
     shape: str
 
 
@@ -39,9 +41,14 @@ _SQLITE_NUMBER = (
     f"WHEN TRIM(:c) GLOB '*[^0-9.eE+-]*' THEN {_UNREADABLE} ELSE CAST(:c AS REAL) END"
 )
 DIALECTS = {
-    "duckdb": _Dialect(days="EPOCH(CAST(:c AS TIMESTAMP)) / 86400.0", shape="except"),
+    "duckdb": _Dialect(
+        days="EPOCH(CAST(:c AS TIMESTAMP)) / 86400.0",
+        instants="EPOCH(CAST(:c AS TIMESTAMPTZ)) / 86400.0",
+        shape="except",
+    ),
     "postgres": _Dialect(
         days="CAST(EXTRACT(EPOCH FROM CAST(:c AS TIMESTAMP)) AS DOUBLE PRECISION) / 86400",
+        instants="CAST(EXTRACT(EPOCH FROM CAST(:c AS TIMESTAMPTZ)) AS DOUBLE PRECISION) / 86400",
         shape="lateral",
     ),
     "sqlite": _Dialect(
@@ -59,6 +66,7 @@ DIALECTS = {
     ),
     "snowflake": _Dialect(
         days="CAST(DATE_PART(EPOCH_SECOND, CAST(:c AS TIMESTAMP_NTZ)) AS DOUBLE) / 86400",
+        instants="CAST(DATE_PART(EPOCH_SECOND, CAST(:c AS TIMESTAMP_TZ)) AS DOUBLE) / 86400",
         shape="except",
     ),
     "spark": _Dialect(
@@ -66,6 +74,7 @@ DIALECTS = {
         boolean="CAST(:c AS DOUBLE)",
         days="UNIX_DATE(CAST(:c AS DATE)) "
         "+ (HOUR(:c) * 3600 + MINUTE(:c) * 60 + SECOND(:c)) / 86400",
+        instants="UNIX_SECONDS(CAST(:c AS TIMESTAMP)) / 86400",
         # From Spark 4. It copies a lateral subquery into every split, and runs out of memory.
         shape="except",
     ),
@@ -203,6 +212,8 @@ class _Steps:
                 this=text, expression=exp.Literal.string(" "), replacement=exp.Literal.string("")
             )
         template = {"date": own.days, "boolean": own.boolean}.get(each.stored, own.number)
+        if isinstance(each, Amount) and each.zoned:
+            template = own.instants or own.days
         parsed = sqlglot.parse_one(template.replace(":c", "the_column"), dialect=self.dialect)
         return parsed.transform(
             lambda node: (
@@ -234,9 +245,11 @@ def _coded(category: Category, cell: Any) -> Any:
     if category.stored == "number":
         keys = dict(category.numbered)
     else:
-        # SQLite lowers only A to Z. The training table's own spellings come first.
+        # SQLite lowers only A to Z, and DuckDB each letter alone, so that a dotted capital I is i.
+        # The training table's own spellings come first.
         for text, code in category.spellings.items():
-            for lowered in (text.lower(), "".join(c.lower() if c.isascii() else c for c in text)):
+            ascii_only = "".join(c.lower() if c.isascii() else c for c in text)
+            for lowered in (text.lower(), ascii_only, "".join(c.lower()[0] for c in text)):
                 keys.setdefault(lowered.replace(" ", ""), code)
     whens = [exp.If(this=cell.is_(exp.null()), true=_number(category.gap))]
     for code in sorted(set(keys.values()) - {category.unseen}):

@@ -5,6 +5,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -146,6 +147,26 @@ def test_users_text_stays_text_in_other_dialects(exported, dialect, tmp_path):
     assert {"it's a card", 'it\'s"pro";--', "équipe\\"} <= literals
     assert shop.INCOME in {each.name for each in query.find_all(sqlglot.exp.Column)}
     assert [(t.db, t.name) for t in query.find_all(sqlglot.exp.Table)] == [("a`b", TABLE)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (np.array([0.1, 0.2, 0.7], np.float32), True),
+        (2**60 + np.arange(3), True),
+        (pd.Index(["İzmir", "ΟΔΟΣ", "Bonn"]), True),
+        (pd.date_range("2024-01-01", periods=3, freq="2h", tz="Asia/Tokyo"), False),
+    ],
+)
+def test_sql_tells_apart_the_cells_that_the_model_does(cells, labels, tmp_path):
+    place, t = np.arange(300) % 3, np.arange(300) % 2
+    X, y = pd.DataFrame({"c": cells[place]}), t * place + np.linspace(0, 0.1, 300)
+    model = shop.estimator(categorical=["c"] * labels).fit(X, y, treatment=t, propensity=0.5)
+    model.export(X, path := tmp_path / "q.sql")
+    with duckdb.connect(config={"threads": 1}) as duck:
+        duck.execute("SET TimeZone = 'America/New_York'").register("data", X)
+        found = duck.sql(path.read_text(encoding="utf-8")).df()["effect"]
+    np.testing.assert_allclose(found, place, atol=0.1)
 
 
 def test_the_command_reports_its_agreement_and_stops_when_that_is_poor(
