@@ -24,12 +24,12 @@ class NoOverlap(Check):
     """Stops: next to nobody could have had either arm. Notes poor overlap."""
 
     def before(self, case: Case) -> Iterator[Stop]:
-        from sklearn.tree import DecisionTreeClassifier
-
         study = case.study
         if study.propensity is not None or case.assigned.dtype.kind == "f" or not case.adjusts:
             return
         for arm in range(1, study.arms if study.features else 0):
+            from sklearn.tree import DecisionTreeClassifier
+
             rows = np.flatnonzero((case.assigned == 0) | (case.assigned == arm))
             rows = np.random.default_rng(0).permutation(rows)[:_SAMPLED]
             x, had = study.x[rows, : len(study.features)], case.assigned[rows] == arm
