@@ -14,9 +14,9 @@ from ite.core.nuisance.screening import Spread
 from ite.core.sampling import TINY, effective_rows
 from ite.core.study import Floats, Ints
 from ite.core.tables.identifiers import constant_within, names_units
-from ite.plugins.checks.groups import BEYOND_CHANCE, firsts, groups_of
+from ite.plugins.checks.groups import BEYOND_CHANCE, evenly_filled, firsts, groups_of, has_fractions
 
-_FEWEST_GROUPS, _MANY_GROUPS = 4, 15
+_FEWEST_GROUPS, _SEVERAL_GROUPS, _MANY_GROUPS = 4, 8, 15
 # With more of an arm in one group, the column is the treatment in another form.
 _MOST_OF_AN_ARM = 0.9
 # Groups that are alike in everything are a matter for the check of copies.
@@ -91,23 +91,34 @@ def _is_unit(case: Case, column: TableColumn, groups: Ints) -> bool:
         return True
     steps = np.diff(assigned[np.argsort(values[one])])
     serial = arms and not column.covariate and not (values % 1 > 0).any()
-    return serial or bool((steps > 0).any() and (steps < 0).any())
+    # A few long runs are a rule, such as an age band.
+    ruled = column.covariate and np.mean(steps**2) < assigned.var() / 2
+    return serial or bool((steps > 0).any() and (steps < 0).any() and not ruled)
 
 
 def _is_related(case: Case, column: TableColumn, groups: Ints) -> bool:
-    """Whether the column names units, all but decides treatment, or has units' own traits."""
+    """Whether the column names units, all but decides treatment, or is shaped like their key."""
     study, count = case.study, effective_rows(np.bincount(groups) * 1.0)
     if names_units(column.name, groups.max() + 1):
         return count >= min(_MANY_GROUPS, 0.75 * (groups.max() + 1))
-    if count < _MANY_GROUPS or (column.covariate and column.name not in study.levels):
+    if count < _SEVERAL_GROUPS or (column.covariate and column.name not in study.levels):
         return False
     members = Groups(groups, np.ones(len(study)))
     assigned = case.assigned * 1.0 if case.assigned.dtype.kind == "f" else (case.assigned > 0) * 1.0
     treatment = Spread.of(assigned, members)
     if treatment.share > _MOSTLY_BETWEEN and treatment.z > 2 * _CLEAR:
         return not _is_smooth(column, members, assigned)
-    if Spread.of(study.y, members).z < _CLEAR:
+    if count < _MANY_GROUPS or Spread.of(study.y, members).z < _CLEAR:
         return False
+    # An unused column may be a later measurement, and comparing within that would hide the effect.
+    # A key is told from one by its groups, which stand together, or are many and of one size.
+    together = np.count_nonzero(np.diff(groups)) == groups.max()
+    even = count >= 2 * _MANY_GROUPS and evenly_filled(members.sums())
+    if (together or even) and not (column.covariate or has_fractions(column)):
+        products = (assigned - assigned.mean()) * (study.y - study.y.mean())
+        matters = max(treatment.z, Spread.of(products, members).z) > _CLEAR
+        if matters and not any(_is_smooth(column, members, each) for each in (study.y, assigned)):
+            return True
     columns = by_column(study.features).values()
     traits = [own[0] for own in columns if all(constant_within(groups, study.x[:, i]) for i in own)]
     smooth = any(_is_smooth(column, members, study.x[:, trait]) for trait in traits)
@@ -119,4 +130,5 @@ def _is_smooth(column: TableColumn, members: Groups, values: Floats) -> bool:
     if (numbers := column.values) is None:
         return False
     means = members.means(values)[np.argsort(numbers[firsts(members.codes)])]
-    return bool(np.mean(np.diff(means) ** 2) < means.var())
+    likeness = min(0.5, _CLEAR / len(means) ** 0.5)  # The correlation of neighbours.
+    return bool(np.mean(np.diff(means) ** 2) < 2 * (1 - likeness) * means.var())

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ite.core.checks.case import Case, TableColumn
-from ite.core.study import Ints
+from ite.core.study import Floats, Ints
 
 # Log of the chance below which a pattern is no accident, however many columns were searched.
 BEYOND_CHANCE = math.log(1e-6)
@@ -31,6 +31,15 @@ def groupings(case: Case) -> Iterator[tuple[str, Ints]]:
     for column in case.columns():
         if (codes := groups_of(column)) is not None:
             yield column.name, codes
+
+
+def evenly_filled(sizes: Floats) -> bool:
+    """Whether groups differ in size by little more than chance, as the values of a code do."""
+    return bool(sizes.std() < 1.5 * sizes.mean() ** 0.5)
+
+
+def has_fractions(column: TableColumn) -> bool:
+    return (values := column.numbers) is not None and bool((values % 1 > 0).any())
 
 
 def firsts(groups: Ints) -> Ints:

@@ -13,9 +13,10 @@ from ite.core.nuisance.screening import Residuals
 from ite.core.sampling import TINY
 from ite.core.study import Floats
 from ite.core.tables.identifiers import constant_within
+from ite.plugins.checks.groups import evenly_filled
 
 _FEWEST_LEVELS, _ROWS_TO_A_LEVEL, _MOST_KNOTS = 4, 1.5, 8
-# In standard errors. A measurement needs more evidence than a date or evenly filled codes do.
+# In standard errors. A measurement needs more evidence than a date or evenly filled integers do.
 _CLEAR, _LIKELY = 3.3, 2.3
 _NOTABLE_BIAS = 0.3
 
@@ -31,8 +32,11 @@ class ConfoundingLevels(Check):
         for index, feature in enumerate(study.features):
             if feature.kind not in ("number", "date") or feature.column in study.levels:
                 continue
+            dated, most = feature.kind == "date", len(study) / _ROWS_TO_A_LEVEL
             codes, values = pd.factorize(study.x[:, index])
-            if not _FEWEST_LEVELS <= len(values) <= len(study) / _ROWS_TO_A_LEVEL:
+            if by_day := dated and len(values) > most / _ROWS_TO_A_LEVEL and (values % 1).any():
+                codes, values = pd.factorize(np.floor(study.x[:, index]))
+            if not _FEWEST_LEVELS <= len(values) <= most:
                 continue
             if study.cluster is not None and constant_within(study.cluster, codes):
                 continue
@@ -40,17 +44,19 @@ class ConfoundingLevels(Check):
                 rows = study.complete
                 left = Residuals.of(rows, [*range(len(study.features))], case.assigned[seen])
             groups = Groups(np.argsort(np.argsort(values))[codes[seen]], np.ones(len(left.outcome)))
-            if _confounds(left, groups, dated=feature.kind == "date"):
+            codelike = dated or (evenly_filled(groups.sums()) and not (values % 1).any())
+            if _confounds(left, groups, _LIKELY if codelike else _CLEAR):
                 levels = {**case.study.levels, feature.column: codes + 1}
                 case = case.with_study(attrs.evolve(case.study, levels=levels))
                 yield Mend(
-                    f"The {len(values):,} values of {feature.column!r} differ in both treatment "
-                    "and outcome, beyond any smooth trend, so each is adjusted for by itself.",
+                    f"The {len(values):,} {'days' if by_day else 'values'} of {feature.column!r} "
+                    "differ in both treatment and outcome, beyond any smooth trend, so each is "
+                    "adjusted for by itself.",
                     case,
                 )
 
 
-def _confounds(left: Residuals, groups: Groups, *, dated: bool) -> bool:
+def _confounds(left: Residuals, groups: Groups, errors: float) -> bool:
     """A test of whether one row's treatment goes with the outcomes of the others at its level."""
     sizes = np.maximum(groups.sums(), 1)
     place = (sizes.cumsum() - sizes / 2) / sizes.sum()
@@ -61,11 +67,11 @@ def _confounds(left: Residuals, groups: Groups, *, dated: bool) -> bool:
     def rough(values: Floats) -> Floats:
         return np.asarray(values - (fitted @ (groups.sums(values) @ basis))[groups.codes])
 
-    y, codelike = rough(left.outcome), dated or sizes.std() < 1.5 * sizes.mean() ** 0.5
+    y = rough(left.outcome)
     for t in map(rough, left.treatment.T):
         bias = (groups.sums(t) * groups.sums(y) - groups.sums(t * y)) @ (1 / sizes)
         variance = (groups.sums(t**2) * groups.sums(y**2) - groups.sums((t * y) ** 2)) @ sizes**-2
-        clear = abs(bias) > (_LIKELY if codelike else _CLEAR) * max(variance, TINY) ** 0.5
+        clear = abs(bias) > errors * max(variance, TINY) ** 0.5
         if clear and abs(bias) > _NOTABLE_BIAS * np.linalg.norm(t * y):
             return True
     return False

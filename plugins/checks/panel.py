@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 import attrs
 import numpy as np
@@ -11,12 +12,13 @@ from scipy import special
 from ite.core.checks.case import Case, TableColumn
 from ite.core.checks.check import Check, Stop
 from ite.core.study import Ints, Mask
-from ite.plugins.checks.groups import BEYOND_CHANCE, groupings
+from ite.plugins.checks.groups import BEYOND_CHANCE, groupings, has_fractions
 from ite.plugins.identifications.parallel_trends.periods import in_order
 
 _SAMPLED, _PERIODS_TRIED, _MOST_PERIODS = 50_000, 8, 2_000
+_PARTS = (4, 12, 52, 53)  # Quarters, months and weeks.
 _TIME = re.compile(
-    r"year|month|quarter|week|day|date|period|wave|time|visit|post|after|phase|round"
+    r"(?i)year|month|quarter|week|day|date|period|wave|time|visit|post|after|phase|round"
 )
 
 
@@ -26,9 +28,9 @@ class Panel(Check):
 
     def before(self, case: Case) -> Iterator[Stop]:
         study = case.study
-        if study.propensity is not None or study.extra or not case.adjusts:
+        if study.propensity is not None or study.extra.keys() - {"treatment"} or not case.adjusts:
             return
-        treated, periods = study.t > 0, []
+        treated, periods = case.assigned > case.assigned.min(), []
         # A row that stands for several people is one piece of evidence about the order.
         rows = (
             np.arange(len(study))
@@ -36,38 +38,78 @@ class Panel(Check):
             else np.flatnonzero(np.diff(study.rows, prepend=-1))
         )
         rows = np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLED])
-        for column in case.columns():
-            column = attrs.evolve(column, cells=column.cells.iloc[rows])
-            if (order := _order(column)) is not None:
-                rise = np.corrcoef(order, treated[rows])[0, 1] * len(rows) ** 0.5
-                periods += [(rise, column, order)] * bool(rise > 3)
-        periods.sort(key=lambda each: (not _TIME.search(each[1].name.lower()), -each[0]))
+        treated = treated[rows]
+        if treated.all() or not treated.any():
+            return
+        columns = [attrs.evolve(each, cells=each.cells.iloc[rows]) for each in case.columns()]
+        # Fractions are neither units nor periods, unless they are named as times.
+        measured = {
+            c.name for c in columns if not _TIME.search(c.name.lower()) and has_fractions(c)
+        }
+        for clock in _clocks([each for each in columns if each.name not in measured], treated):
+            rise = np.corrcoef(clock.period, treated)[0, 1] * len(rows) ** 0.5
+            periods += [(rise, clock)] * bool(rise > 3)
+        periods.sort(key=lambda each: (not each[1].timely, -each[0]))
         for unit, groups in groupings(case) if periods else ():
-            for _, column, order in periods[:_PERIODS_TRIED]:
-                timely = bool(_TIME.search(column.name.lower())) or column.days is not None
-                if unit != column.name and _adopts(
-                    groups[rows], order, treated[rows], timely=timely
-                ):
-                    yield Stop(
-                        f"This looks like a panel: in each {unit!r}, treatment starts at some "
-                        f"{column.name!r} and then stays on. Read as separate rows, it mistakes "
-                        "the differences between units, or the passing of time, for the effect.",
-                        f"Compare the units' changes with --unit {unit} --time {column.name} (in "
-                        "Python, unit= and time=).",
-                    )
+            for _, clock in periods[:_PERIODS_TRIED]:
+                if unit not in {*clock.names, *measured} and _adopts(groups[rows], clock, treated):
+                    yield _stop(unit, clock, dose=case.question.treatment.continuous)
                     return
 
 
-def _order(column: TableColumn) -> Ints | None:
-    """(m,) each row's period from 0, if the column could be one."""
-    codes = column.codes
-    if codes.min() < 0 or not 0 < codes.max() < min(_MOST_PERIODS, len(codes) / 2):
-        return None
-    return in_order(column)
+@attrs.frozen(eq=False)
+class _Clock:
+    """Each row's `period` from 0, (m,), by these columns. `timely` says that they look like times.
+
+    Unless it is `ready` for --time, it was put together here, or its order was `guessed`.
+    """
+
+    names: tuple[str, ...]
+    period: Ints
+    timely: bool
+    guessed: bool = False
+
+    @property
+    def ready(self) -> bool:
+        return len(self.names) == 1 and not self.guessed
 
 
-def _adopts(unit: Ints, period: Ints, treated: Mask, *, timely: bool) -> bool:
+def _stop(unit: str, clock: _Clock, *, dose: bool) -> Stop:
+    first = "Write the dose as yes or no. " * dose
+    first += "Number the periods in one column, in their order. " * (not clock.ready)
+    return Stop(
+        f"This looks like a panel: in each {unit!r}, treatment starts at some "
+        f"{' and '.join(map(repr, clock.names))} and then stays on. Read as separate rows, it "
+        "mistakes the differences between units, or the passing of time, for the effect.",
+        f"{first}Compare the units' changes with --unit {unit} --time "
+        f"{clock.names[0] if clock.ready else 'COL'} (in Python, unit= and time=).",
+    )
+
+
+def _clocks(columns: list[TableColumn], treated: Mask) -> Iterator[_Clock]:
+    """Each column that could be the period, and a year with each that could be a part of it."""
+    years, parts = [], []
+    for column in columns:
+        codes, names = column.codes, (column.name,)
+        if codes.min() < 0 or not 0 < codes.max() < min(_MOST_PERIODS, len(codes) / 2):
+            continue
+        timely = bool(_TIME.search(column.name)) or column.days is not None
+        if (order := in_order(column)) is not None:
+            yield _Clock(names, order, timely)
+        elif ((shares := np.bincount(codes, treated) / np.bincount(codes)) % 1).any():
+            # Whatever the periods are called, ever more are treated in each.
+            yield _Clock(names, shares.argsort().argsort()[codes], timely, guessed=True)
+        if order is not None and (values := column.numbers) is not None:
+            years += [(column.name, order)] * bool(1900 < values.min() < values.max() < 2100)
+            parts += [(column.name, order)] * bool(values.min() == 1 and values.max() in _PARTS)
+    for (year, whole), (name, part) in product(years, parts):
+        period = np.unique(whole * max(_PARTS) + part, return_inverse=True)[1]
+        yield _Clock((year, name), period, timely=False)
+
+
+def _adopts(unit: Ints, clock: _Clock, treated: Mask) -> bool:
     """Whether each unit's untreated periods all come before its treated ones, beyond chance."""
+    period = clock.period
     count, periods = unit.max() + 1, period.max() + 1
     last, first = np.full(count, -1), np.full(count, periods)
     np.maximum.at(last, unit[~treated], period[~treated])
@@ -77,9 +119,9 @@ def _adopts(unit: Ints, period: Ints, treated: Mask, *, timely: bool) -> bool:
         return False
     sizes, had = (np.bincount(unit, w, count)[switched & (last < first)] for w in (None, treated))
     orders = np.log(sizes + 1).sum() + special.betaln(had + 1, sizes - had + 1).sum()
+    orders += special.gammaln(periods + 1) * clock.guessed  # It is the best of that many orders.
     # Where all switch at one value, the column may be the treatment in another form.
     staggered = last.max() >= first.min()
     once = len(pd.unique(unit * periods + period)) > max(0.99 * len(unit), 1.5 * count)
-    return bool(
-        orders < BEYOND_CHANCE and (once or (staggered and (timely or count * periods > 20)))
-    )
+    plain = clock.timely or (clock.ready and count * periods > 20)
+    return bool(orders < BEYOND_CHANCE and (once or (staggered and plain)))

@@ -28,6 +28,16 @@ def test_repeating_values_that_confound_are_adjusted_for_one_by_one(fitted, coun
     assert mended == ["levels"] and holds(arm, 1)
 
 
+def test_timestamps_are_adjusted_for_day_by_day(fitted):
+    rng, table = clinic()
+    days = rng.uniform(0, 30, 600)
+    level = rng.normal(size=30)[days.astype(int)]
+    t, when = rng.binomial(1, expit(level)), pd.to_datetime(19_000 + days, unit="D").round("s")
+    table = table.assign(when=when, t=t, y=rng.normal(2 * level + t))
+    arm, mended = fitted(table, "-t t -y y -x age,when")
+    assert mended == ["levels"] and holds(arm, 1)
+
+
 def test_a_smooth_confounder_is_left_to_the_model(fitted):
     rng, table = clinic(1200)
     level = ((table["age"] - 50) / 20) ** 2
@@ -72,6 +82,33 @@ def test_a_repeated_identifier_is_the_cluster_though_treatment_varies(fitted, na
         **{name: [f"p{n}" for n in who]}, age=own[:, 0].round(1), y=own[:, 1] + table["y"] / 3
     )
     assert "clusters" in fitted(table, "-t t -y y -x age")[1]
+
+
+@pytest.mark.parametrize("order", [np.sort, np.array])
+def test_an_unused_key_of_any_name_is_the_cluster(fitted, order):
+    rng, table = clinic()
+    shop = order(rng.integers(60, size=600))
+    level = rng.normal(size=60)[shop]
+    t = rng.binomial(1, expit(level))
+    table = table.assign(winkel=shop, t=t, y=rng.normal(2 * level + t))
+    arm, mended = fitted(table, "-t t -y y -x age")
+    assert mended == ["clusters"] and holds(arm, 1)
+
+
+@pytest.mark.parametrize("write", [np.round, lambda v: v.round() / 100, lambda v: dates(v.round())])
+def test_an_unused_later_measurement_is_no_cluster(command, write):
+    rng, table = clinic()
+    later = rng.uniform(0, 200, 600) + 40 * table["t"]
+    table.assign(later=write(later), y=rng.normal(later, 90)).to_csv("data.csv", index=False)
+    assert not command("fit data.csv -t t -y y -x age --dry-run").err
+
+
+def test_a_few_villages_are_clusters_though_some_people_crossed_over(command):
+    rng, table = clinic()
+    village = rng.integers(12, size=600)
+    t = (village % 2) ^ (rng.random(600) < 0.02)
+    table.assign(dorp=[f"D{each}" for each in village], t=t).to_csv("data.csv", index=False)
+    assert "12 groups of 'dorp'" in command("fit data.csv -t t -y y -x age --dry-run").err
 
 
 @pytest.mark.parametrize("noise", [0.02, 0.3])
