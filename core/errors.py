@@ -69,6 +69,19 @@ def gathering_warnings(*, quiet: bool = False) -> Iterator[list[Notice]]:
         _listeners.reset(token)
 
 
+@contextmanager
+def whole_characters() -> Iterator[None]:
+    """Python's text can hold half of a character, a lone surrogate, which UTF-8 cannot."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise IteError(
+            f"The text {near!a} has a broken character: it was cut in two, or read in the wrong "
+            "encoding. Correct it or take it out, whether it is in a cell, a name or a flag."
+        ) from error
+
+
 def unknown(what: str, name: object, known: Iterable[object]) -> IteError:
     """The error for a name that does not exist: it suggests the nearest and lists the others."""
     names = [str(item) for item in known]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ite.core import limits
-from ite.core.errors import IteError, unknown
+from ite.core.errors import IteError, unknown, whole_characters
 from ite.core.tables.cells import fold
 from ite.core.tables.cells.notes import Notes
 from ite.core.tables.cells.numerals import NUMBER
@@ -20,6 +20,7 @@ _IDENTIFIER_NAME = re.compile(
 )
 
 
+@whole_characters()
 def as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
     """`table` as a frame with text names, and whether those are its own. Arrays are not copied."""
     if isinstance(table, pd.DataFrame) and not table.shape[1]:
@@ -72,6 +73,7 @@ def outcomes_in(y: Any) -> list[Any]:
     return [column.rename(str(name)) for name, column in y.items()]
 
 
+@whole_characters()
 def as_column(values: Any, role: str, frame: pd.DataFrame) -> pd.Series:
     """`values` beside the rows of `frame`, by position, under its own name or that of its role."""
     if values is None:

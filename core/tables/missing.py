@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ite.core.errors import whole_characters
 from ite.core.tables.cells import Cells, fold, has_number_type, label_key
 from ite.core.tables.cells.notes import codes_of
 
@@ -23,6 +24,7 @@ def codes_for(column: str, missing: Iterable[str]) -> set[str]:
     return {label_key(code) for name, _, code in pairs if fold(name) in ("", fold(column))}
 
 
+@whole_characters()
 def emptied(column: pd.Series, missing: Iterable[str]) -> pd.Series:
     """The column without the codes that apply to it; the very same one if it has none."""
     if not (keys := codes_for(str(column.name), missing)):

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ite.core.errors import IteError, warn
+from ite.core.errors import IteError, warn, whole_characters
 from ite.core.study import Floats, Ints, Label
 from ite.core.tables.cells import numerals
 from ite.core.tables.cells.labels import TRUTH, as_label, label_key
@@ -239,6 +239,7 @@ def _code_key(label: object, padded: bool = True) -> str:
     return text if kept else label_key(label)
 
 
+@whole_characters()
 def _distinct(column: pd.Series, spare: str | None) -> tuple[Any, ...]:
     """The fields of `Cells`. The spelling `spare` is not taken for a gap."""
     try:

@@ -14,7 +14,7 @@ from typing import Any
 import attrs
 import pyarrow as pa
 
-from ite.core.errors import IteError
+from ite.core.errors import IteError, whole_characters
 from ite.core.files import PathLike
 from ite.core.tables.cells.notes import ReadOptions
 from ite.core.tables.cells.numerals import Notation
@@ -135,7 +135,8 @@ def _only_table(source: Source, names: list[str]) -> str:
 def _explained(source: Source) -> Iterator[None]:
     name, usual = source.name, source.usual
     try:
-        yield
+        with whole_characters():
+            yield
     except (IteError, MemoryError, KeyboardInterrupt, GeneratorExit):
         raise
     except PermissionError as error:

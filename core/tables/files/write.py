@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from ite.core.errors import IteError, warn
+from ite.core.errors import IteError, warn, whole_characters
 from ite.core.files import PathLike, check_output, replacing
 from ite.core.tables.cells import fold
 from ite.core.tables.cells.notes import ReadOptions
@@ -113,6 +113,7 @@ def _refuse_clashes(existing: list[str], added: Iterable[str], path: PathLike) -
         )
 
 
+@whole_characters()
 def _write(chunks: Iterator[pa.Table], path: PathLike, sep: str, point: str, bom: bool) -> None:
     with replacing(path) as draft:
         if (suffix := _suffix(path)) in _TEXT:
