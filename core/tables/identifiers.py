@@ -13,11 +13,13 @@ from ite.core.study import Ints
 
 _PERSON = re.compile(
     r"(patient|subject|participant|person|respondent|customer|client|user|member|employee|pupil"
-    r"|student|household|pt|pat|subj|usubj|hh)_?(id|no|nr|num|number|code|name)?"
-    r"|(full|first|last|sur)?_?name|e_?mail|mrn|seqn"
+    r"|student|household|pt|pat|subj|usubj|hh|account|visitor|pa[ctz]ient(e|en|in)?|cliente"
+    r"|kunden?|usuario|teilnehmer|proband)_?(id|no|nr|num|number|nummer|numero|code|key|name)?"
+    r"|(full|first|last|sur|given|family|nach|vor)?_?name|(pre)?nome?|nombre|apellidos?|naam"
+    r"|e_?mail|login|cookie|uid|mrn|seqn|ssn"
 )
 _UNIT = re.compile(r"(.*_)?(id|uuid|guid)|id_.*")
-_FEWEST_PEOPLE, _FEWEST_UNITS = 8, 20
+_FEWEST_PEOPLE, _FEWEST_UNITS, _MOST_VISITS = 8, 20, 60
 
 
 def snake_case(name: object) -> str:
@@ -39,14 +41,21 @@ def constant_within(groups: Ints, codes: NDArray[Any]) -> bool:
 
 
 def may_be_people(column: pd.Series, others: Iterable[pd.Series], *, cluster: bool) -> bool:
-    """Whether a column has many labels that are small, clusters, or each keep their own traits."""
+    """Whether a column has many labels that are small, clusters, or each keep their own traits.
+
+    Fewer labels need both: to be clusters or of a person's size, and to keep their traits.
+    """
     codes, labels = pd.factorize(column)
-    if (many := len(labels) > limits.MANY_LEVELS) == cluster:
-        return many
-    known = codes >= 0
-    sizes = np.bincount(codes[known])
-    if np.median(sizes[codes[known]]) < limits.MIN_NAMED_ROWS or "@" in str(labels[0]):
+    many, known = len(labels) > limits.MANY_LEVELS, codes >= 0
+    if many and cluster:
+        return True
+    size = np.median(np.bincount(codes[known])[codes[known]])
+    personal = len(labels) >= _FEWEST_PEOPLE and size <= _MOST_VISITS
+    if not (many or cluster or personal):
+        return False
+    if "@" in str(labels[0]) or ((many or cluster) and size < limits.MIN_NAMED_ROWS):
         return True
     traits = (pd.factorize(other)[0][known] for other in others)
     fixed = [constant_within(codes[known], trait) for trait in traits if trait.any()]
-    return bool(fixed) and 2 * sum(fixed) >= len(fixed)
+    # A person keeps an age and a sex, whatever else was measured at each visit.
+    return bool(fixed) and sum(fixed) >= min(len(fixed) / 2, 2 if personal else len(fixed))

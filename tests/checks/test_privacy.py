@@ -27,7 +27,8 @@ def contents(folder):
     [
         ("patient", 6, ""),
         ("Pacjent", 6, "--categorical Pacjent"),
-        ("Kunde", 30, ""),
+        ("Klant", 30, ""),
+        ("Osoba", 50, ""),
         ("who", 50, "--cluster who"),
     ],
 )
