@@ -49,6 +49,36 @@ def test_a_column_in_other_units_stops_everything(command, saved, tmp_path, chan
         ite.Estimator.load(saved).effect(new)
 
 
+@pytest.fixture(scope="module")
+def members():
+    """A long tail and a yes/no column, in which a wrong value is easily taken for a far one."""
+    rng, table = clinic(300)
+    X = table[["age"]].assign(months=rng.exponential(24, 300).round(), male=table.index % 2)
+    return X, ite.Estimator("terms", options={"rounds": 1}).fit(X, table["y"], treatment=table["t"])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "months = months * 40",
+        "months = months.mask(index < 20, 999)",
+        "months = months.mask(index < 20, -9)",
+        "male = male + 1",
+    ],
+)
+def test_days_for_months_or_codes_in_new_rows_stop(members, change):
+    X, model = members
+    with pytest.raises(ite.IteError, match=f"{change.split()[0]!r} is unlike"):
+        model.effect(X.eval(change, engine="python"))
+
+
+def test_a_real_99_among_the_very_old_is_no_code(members):
+    X, model = members
+    assert (
+        len(model.effect(X.assign(age=np.r_[np.tile(np.arange(96, 106), 6), X["age"][60:]]))) == 300
+    )
+
+
 @pytest.mark.parametrize("flags", ["", "--budget 0.5"])
 def test_a_few_far_rows_get_no_answer(command, saved, flags):
     new = people(1)

@@ -14,6 +14,8 @@ from ite.core.study import Floats, Mask
 # So that none of the real tables in the benchmarks loses a row but to a plain error in it.
 _LOPSIDED, _LONG_TAIL = 2.0, 10.0
 _YEARS = 1900, 2100
+_YES = 1.1  # Where the usual range of a yes/no column ends.
+_CODES = [-1, *(sign * (10**digits - 1) for digits in range(1, 8) for sign in (1, -1))]
 _NOTABLE, _CHANCE = 0.02, 0.01
 _MOST, _FEWEST_FOR_A_SHIFT = 0.5, 20
 
@@ -45,7 +47,9 @@ class CovariateSupport:
                 (high - low) * 2.0 ** math.ceil(math.log2(max(distance / (high - low), 0) + 0.25))
             )
 
-        return cls(low - past(low - lowest), low, high, high + past(highest - high))
+        # What was never negative is not expected to be.
+        floor = 0.0 if lowest >= 0 else -math.inf
+        return cls(max(low - past(low - lowest), floor), low, high, high + past(highest - high))
 
     def compare(self, values: Floats, median: float, *, dated: bool) -> dict["Kind", Mask]:
         """(n,) masks of the odd values. Those past its reach are brought back to it, in place."""
@@ -60,6 +64,8 @@ class CovariateSupport:
         else:
             typical = median > (high - low) / 50 and values.min(initial=0) >= 0 and values.any()
             found = {"wild": (values < reach[0]) | (values > reach[1]), "far": far}
+            found["coded"] = far & ~found["wild"]
+            found["coded"][found["coded"]] = np.isin(values[found["coded"]], _CODES)
             found["outside"] = (values < low) | (values > high)
             found["tiny"] = ((values < median / 10) | (values == np.float32(median))) & typical
             # Zero is the same in any unit, and so shows nothing.
@@ -80,6 +86,8 @@ class CovariateSupport:
         """Past these, no row like the training rows lies. A long tail reaches much farther."""
         lowest, low, high, highest = attrs.astuple(self)
         span = high - low
+        if math.isclose(high, _YES) and highest < 1.5 * _YES and median in (0, 1):
+            return lowest - span / 2, highest  # Yes or no has no tail, however lopsided it is.
 
         def beyond(tail: float, near: float, far: float) -> float:
             long = tail > span / 2 or near > _LOPSIDED * far
@@ -98,8 +106,9 @@ def _rounded_up(value: float, span: float) -> float:
     return (math.ceil(value / step) + 1) * step
 
 
-Kind = Literal["outside", "far", "wild", "later", "tiny", "empty", "new"]
+Kind = Literal["outside", "far", "wild", "coded", "later", "tiny", "empty", "new"]
 """outside: the usual range.   far: past all training rows.   wild: past their reach.
+coded: far, though within reach, and one of the usual codes for unknown.
 later: a date or a year past theirs.   tiny: under a tenth of a median that is typical of them.
 empty: where they had no gap.   new: a level that they lacked.
 """
@@ -141,6 +150,8 @@ class Tally:
             if odd.kind in ("far", "new"):
                 many = count >= (usual + _NOTABLE) * self.rows or not usual
                 shown = many and special.bdtrc(count - 1, self.rows, usual) < _CHANCE
+            elif odd.kind == "coded":  # Among many far rows, a few have such a value by chance.
+                shown = count > _MOST * self.drifts[odd.name, "far"][1]
             else:
                 most = count > (_MOST if odd.kind == "outside" else 0.98) * self.rows
                 shown = odd.kind in ("wild", "later") or (most and self.rows >= _FEWEST_FOR_A_SHIFT)
