@@ -20,6 +20,11 @@ _CONTROL = re.compile(
     r"no|none|(control|ctrl|placebo)( group| arm)?|untreated|unexposed|holdout"
     r"|not?[ _](treated|treatment|exposed|exposure|intervention)|not?[ _](?P<denied>.+)"
 )
+# Less sure signs, which only cast doubt on the code 0.
+_LIKE_A_CONTROL = re.compile(
+    r"placebo|[ck]ontr[oô]l|t[eé]moin|sham|vehicle|usual|standard|conventional|wait.?list"
+    r"|compar(ison|ator)|\b(pbo|soc|tau)\b"
+)
 
 
 def position(label: object, labels: tuple[Label, ...], what: str) -> int:
@@ -111,7 +116,8 @@ def named_control(labels: Sequence[Label], column: pd.Series) -> tuple[int, bool
     if len(sure) == 1 or (zero and zero[0] in sure):
         return (sure if len(sure) == 1 else zero)[0], True
     if zero:
-        return zero[0], not denied.keys() - zero
+        likely = {*denied, *(i for i, name in enumerate(names) if _LIKE_A_CONTROL.search(name))}
+        return zero[0], not denied.keys() - zero and (zero[0] in likely or not likely)
     if keys == ["n", "y"]:
         return 0, True
     return (next(iter(denied)), False) if len(denied) == 1 else None

@@ -21,9 +21,11 @@ from ite.core.tables.missing import emptied
 _CODE = re.compile(r"9+[5-8]?(\.9+)?|9{2,}[0-4]|8{2,}|7{2,}|6{3,}")
 _UNKNOWN = re.compile(
     r"refus|declin|don.?t know|do not know|unknown|not (appl|asked|answer|stated|ascert|record)"
-    r"|no (answer|response)|missing|^(dk|na|n/a|iap)$|verweig|wei(ß|ss) nicht|keine angabe"
-    r"|ne sait pas|no sabe|n[aã]o sabe|onbekend"
+    r"|no (answer|response)|missing|prefer not|rather not|not (known|reported)|inapplicable"
+    r"|^(na|n/a|iap|ns/nc|nsp)$|^dk\b|verweig|wei(ß|ss) nicht|keine angabe|unbekannt|ne sait pas"
+    r"|no (sabe|contesta|responde)|n[aã]o (sabe|respond)|non (sa$|risponde)|onbekend|weet niet"
 )
+_PRICE = re.compile(r"9$|9\.")
 _MOST_CODES, _NEAR, _HEAP = 4, 6, 10
 _CHANCE = 1e-4
 
@@ -89,15 +91,18 @@ def _past_the_end(values: Floats, counts: Ints, labelled: Container[str]) -> int
     for count in range(min(_MOST_CODES, len(values) - 2), 0, -1):
         codes, rest, rows = values[-count:], values[:-count], int(counts[-count:].sum())
         gap, step = codes[0] - rest[-1], np.diff(rest[-_NEAR:]).max()
-        # Of 7, 8 and 9, only the last is a code when it stands alone.
+        # Some are codes only beside a 9, or well clear of a scale such as 1 to 5.
+        scale = abs(rest).min() <= 1 and (np.diff(rest) == 1).all()
         usual = all(
             _is_code(code)
             or label_key(code) in labelled
-            or (abs(code) in (7, 8) and 9 in abs(codes))
+            or (abs(code) in (7, 8) and (9 in abs(codes) or (scale and gap > 2)))
+            or (scale and rest[-1] == -1 and code in (1, 2))
             for code in codes
         )
         # Prices often end in 9, and so tell nothing by it.
-        usual &= len(rest) < 3 or np.mean(np.floor(abs(rest[-50:])) % 10 == 9) < 0.5
+        nines = [bool(_PRICE.search(f"{value:.7g}")) for value in rest[-50:] if value]
+        usual &= len(nines) < 2 or sum(nines) < max(len(nines) / 2, 2)
         spread = rest[-1] - rest[0]
         if usual and gap > 1.5 * step:
             # Were they real, the rows past the last of the rest would have thinned out over the

@@ -21,10 +21,13 @@ from ite.core.tables.identifiers import snake_case
 _SAMPLED, _TERMS, _FEWEST = 4_000, 3, 60
 # Shares of the outcome's variance that are left. A measurement from before treatment can leave as
 # little as the last, but then the treatment's effect is in what it leaves.
-_EXACT, _NEARLY, _LITTLE, _FOR_A_TIME = 1e-4, 0.01, 0.05, 0.15
-_CLEAR = 4.0
-_LATER = re.compile(r"(^|_)(after|post|final|follow_?up)(_|$)(?!code)")
-_MANY_EXCEPTIONS = 50
+_EXACT, _NEARLY, _LITTLE = 1e-4, 0.01, 0.05
+_FOR_A_TIME = _FOR_A_CHANGE = 0.15
+_CLEAR, _RARE = 4.0, 0.6
+_LATER = re.compile(
+    r"^(?!.*(code|tax|prior|prev|last|past))(.*_)?(after|post|final|follow_?up)(_|$)"
+)
+_MANY_EXCEPTIONS, _TRIED_WITHOUT_GAPS = 50, 3
 
 
 @attrs.frozen(kw_only=True)
@@ -45,15 +48,15 @@ class Leak(Check):
         for own in encoded_columns(study.features).values():
             # The column's own forecast takes the place of its first feature.
             x[:, own[0]] = _forecast(x[:, own], y if event is None else (event[rows] > 0) * 1.0)
-        found: list[int] = []
         if event is not None:
             # A censored time may well follow the date of enrolment. An event's time does not.
             found, had = _separating(x, (event[rows] > 0) * 1.0), event[rows] > 0
-            found = found or _formula(x[had], y[had], t[had], _FOR_A_TIME)
+            found = found or _despite_gaps(x[had], y[had], t[had], _FOR_A_TIME, study.features)
         elif study.binary:
             found = _separating(x, y) or _exact_group(case)
-        elif not (found := _formula(x, y, t, _NEARLY)):
-            found = _echo(x, y, t, study.features)
+        else:
+            found = _despite_gaps(x, y, t, _NEARLY, study.features)
+            found = found or _echo(x, y, t, study.features) or _cut_from(x, y)
         if found:
             yield _stop([study.features[index].column for index in found], case)
 
@@ -93,6 +96,19 @@ def _forecast(x: Floats, y: Floats) -> Floats:
     return np.asarray((solved @ (y @ x) - leverage * y) / (1 - leverage))
 
 
+def _despite_gaps(
+    x: Floats, y: Floats, t: Floats, alone: float, features: Sequence[Feature]
+) -> list[int]:
+    """A `_formula` in all rows, or in those where the most telling columns have no gap."""
+    gaps = {each.column: index for index, each in enumerate(features) if each.kind == "missing"}
+    found, whole = _formula(x, y, t, alone), np.ones(len(y), dtype=bool)
+    for best, _ in islice(_greedy(x, y), _TRIED_WITHOUT_GAPS) if gaps and len(y) else ():
+        if not found and gaps.get(features[best].column, best) != best:
+            whole &= x[:, gaps[features[best].column]] == 0
+            found = _formula(x[whole], y[whole], t[whole], alone)
+    return found
+
+
 def _formula(x: Floats, y: Floats, t: Floats, alone: float) -> list[int]:
     """The few features, if any, of which y is a sum or a product. One must leave under `alone`."""
     if len(y) < _FEWEST:
@@ -107,12 +123,21 @@ def _formula(x: Floats, y: Floats, t: Floats, alone: float) -> list[int]:
         for best, left in islice(_greedy(features, target), 1 if target is ranks[1] else _TERMS):
             chosen.append(best)
             share = left.var() / max(target.var(), TINY)
-            small = share < (alone if len(chosen) == 1 else _NEARLY)
-            if share < _EXACT or (
-                small and (share > _NEARLY or _z(left, t, features[:, chosen]) < _CLEAR)
-            ):
+            given = features[:, chosen]
+            # A change is the gap between two columns, of which neither says much alone.
+            change = 1 - share > 3 * _explained(given, target).sum()
+            absorbed = (
+                share < (_FOR_A_CHANGE if change else _NEARLY) and _z(left, t, given) < _CLEAR
+            )
+            if share < _EXACT or absorbed or (len(chosen) == 1 and _NEARLY < share < alone):
                 return [index % x.shape[1] for index in chosen]
     return []
+
+
+def _explained(x: Floats, y: Floats) -> Floats:
+    """(d,) the share of y's variance that a line in each of the (m, d) columns explains."""
+    x, y = x - x.mean(axis=0), y - y.mean()
+    return np.asarray((y @ x) ** 2 / (np.einsum("ij,ij->j", x, x) * (y @ y) + TINY))
 
 
 def _greedy(x: Floats, y: Floats) -> Iterator[tuple[int, Floats]]:
@@ -138,12 +163,28 @@ def _z(y: Floats, t: Floats, given: Floats) -> float:
 
 def _echo(x: Floats, y: Floats, t: Floats, features: Sequence[Feature]) -> list[int]:
     """A feature that follows the outcome, and differs by arm only as far as the outcome does."""
-    x, y = x - x.mean(axis=0), y - y.mean()
-    left = 1 - (y @ x) ** 2 / (np.einsum("ij,ij->j", x, x) * (y @ y) + TINY)
+    left = 1 - _explained(x, y)
     for index in np.flatnonzero(left < 0.5).tolist():
         own, named = x[:, index], _LATER.search(snake_case(features[index].column))
         unequal = (left[index] < _LITTLE or named) and _z(own, t, x[:, :0]) > _CLEAR
         if unequal and (named or _z(own, t, y) < min(_CLEAR / 2, _z(y, t, own))):
+            return [index]
+    return []
+
+
+def _cut_from(x: Floats, y: Floats) -> list[int]:
+    """A feature whose lowest value marks just the outcomes on one side of a threshold.
+
+    An earlier cause could part the outcomes only by leaving a gap between them.
+    """
+    order, last = np.argsort(y), len(y) - 1
+    y, lowest = y[order], (x == x.min(axis=0))[order]
+    changes, steps = lowest[1:] != lowest[:-1], np.diff(y)
+    for index in np.flatnonzero(changes.sum(axis=0) == 1).tolist() if steps.any() else ():
+        cut = int(changes[:, index].argmax())
+        near = max(y.std() / 10, np.median(steps[steps > 0]))
+        heap = y[0] == y[cut] == 0  # As in nothing spent, beside whether anything was bought.
+        if MIN_CELL <= cut < last - MIN_CELL and steps[cut] and (steps[cut] <= near or heap):
             return [index]
     return []
 
@@ -160,7 +201,11 @@ def _separating(x: Floats, yes: Floats) -> list[int]:
 
 
 def _exact_group(case: Case) -> list[int]:
-    """A feature, unequal between arms, whose being zero or not settles a yes/no outcome."""
+    """A feature whose being zero or not settles a yes/no outcome.
+
+    Some people cannot have a rare outcome, but none are sure of it. So one that settles it as the
+    usual value must also be unequal between arms.
+    """
     study, seen = case.study, case.seen
     y, t = study.y[seen], (case.assigned[seen, None] > np.min(case.assigned)) * 1.0
     for index in range(len(study.features)):
@@ -168,6 +213,6 @@ def _exact_group(case: Case) -> list[int]:
         for group in (zero, ~zero) if zero.any() else ():
             rate = y[group].mean() if group.any() else 0.5
             exact = rate in (0, 1) and group.sum() * abs(rate - y.mean()) > _MANY_EXCEPTIONS
-            if exact and _z(group * 1.0, t, t[:, :0]) > _CLEAR:
+            if exact and (abs(rate - y.mean()) > _RARE or _z(group * 1.0, t, t[:, :0]) > _CLEAR):
                 return [index]
     return []

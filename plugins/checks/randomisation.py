@@ -8,13 +8,17 @@ from scipy import special
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Stop
+from ite.core.nuisance.groups import Groups
+from ite.core.nuisance.screening import Spread
 from ite.core.report.phrases import listing
 from ite.core.sampling import TINY, Sampling
 from ite.core.study import Floats
 
 # For all of a trial's covariates together.
 _CHANCE = 2e-4
-_NAMED = 5
+_NAMED, _RANKS, _SIDES = 5, 32, ("left", "right")
+# In standard errors of a statistic whose own tail is long.
+_CLEAR = 7.0
 
 
 @attrs.frozen(kw_only=True)
@@ -33,11 +37,17 @@ class Randomisation(Check):
             values = study.x[:, index].astype(np.float64)
             sample = values[:: len(values) // 100_000 + 1]
             if not (flag := bool(np.isin(sample, (0, 1)).all())):
-                values = values.clip(*np.quantile(sample, (0.01, 0.99)))
+                # As ranks, since a long tail would drown a shift.
+                edges = np.quantile(sample, np.linspace(0, 1, _RANKS))
+                values = np.add(*(edges.searchsorted(values, side) for side in _SIDES)) / _RANKS
             values -= sampling.average(values)
             for shape in (values, values**2 - sampling.average(values**2))[: 2 - flag]:
                 tests += [(_p(shape, each, sampling), feature.column) for each in surprises]
         unequal = [*dict.fromkeys(name for p, name in sorted(tests) if p * len(tests) < _CHANCE)]
+        for name, codes in study.levels.items() if study.cluster is None else ():
+            groups = Groups(codes, sampling.weight)
+            if name not in unequal and any(Spread.of(s, groups).z > _CLEAR for s in surprises):
+                unequal.append(name)
         if unequal:
             yield Stop(
                 f"The arms differ in {listing([*map(repr, unequal[:_NAMED])])} by more than a "

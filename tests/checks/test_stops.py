@@ -63,6 +63,34 @@ def panel(people, periods, label=lambda period: period):
     return table.assign(age=rng.normal(size=len(t)), y=rng.normal(t)), "-t t -y y -x age"
 
 
+def monthly():
+    table, flags = panel(1, 24)
+    table["t"] = (table["jaar"] >= np.repeat([5, 17, 24], 240)) * 1
+    return table.assign(maand=table["jaar"] % 12 + 1, jaar=table["jaar"] // 12 + 2020), flags
+
+
+def dosed():
+    table, flags = panel(1, 6)
+    return table.assign(t=table["t"] * (table.index // 6 + 1.5)), f"{flags} --dose"
+
+
+def weighed(after):
+    """The outcome is a change of weight, and `c` is made of the weight after."""
+    rng, table = clinic(confounding=0)
+    before, change = rng.normal(80, 14, 600), rng.normal(3 * table["t"], 5)
+    return table.assign(risk=before, c=after(rng, before + change), y=change), f"{PLAIN},c"
+
+
+def bought(later, y):
+    rng, table = clinic(1200, confounding=0)
+    paid = rng.lognormal(3, 0.5, 1200) * (rng.random(1200) < 0.2 + table["t"] / 20)
+    return table.assign(c=later(rng, paid), y=y(paid)), f"{PLAIN},c"
+
+
+def named_event(name, flag):
+    return cohort()[1].rename(columns={"d": name}), f"{PLAIN} {flag} {name} --horizon 30"
+
+
 def trial(make, flags=f"{PLAIN},c --propensity 0.5"):
     return with_column(make, flags, lambda: clinic(confounding=0))
 
@@ -83,6 +111,8 @@ STOPPED = {
         "most outcomes": lambda: outcome(lambda r, d: coded(r, d["y"], 9999, 0.6)),
         "one outcome": lambda: outcome(lambda r, d: np.where(d.index == 3, -999, d["y"])),
         "a scale": lambda: outcome(lambda r, d: coded(r, r.integers(1, 6, 600), 9, 0.05)),
+        "a lone 8": lambda: outcome(lambda r, d: coded(r, r.integers(1, 6, 600), 8, 0.1)),
+        "under a scale": lambda: outcome(lambda r, d: coded(r, r.integers(1, 6, 600), -1, 0.1)),
         "yes or no": lambda: outcome(lambda r, d: coded(r, r.integers(2, size=600), 99, 0.1)),
         "an age": lambda: with_column(lambda r, d: coded(r, d["age"], 99, 0.1)),
         "a count": lambda: with_column(lambda r, d: coded(r, r.poisson(6, 600), -1, 0.2)),
@@ -103,6 +133,7 @@ STOPPED = {
             "still_active",
         ),
         "by its end": lambda: (ended(*cohort()).eval("d = 1 - d"), EVENT),
+        "the wrong flag": lambda: named_event("died", "--censored"),
     },
     "outcome-kind": {
         "by name": lambda: (
@@ -124,6 +155,16 @@ STOPPED = {
         "a percentage": lambda: with_column(lambda r, d: d["age"] * (1 + d["y"] / 100)),
         "measured again": lambda: with_column(lambda r, d: r.normal(d["y"], 0.5)),
         "a threshold": lambda: (clinic()[1].eval("c = y").eval("y = c > 36"), f"{PLAIN},c"),
+        "a weight with gaps": lambda: weighed(lambda r, after: coded(r, after, np.nan, 0.2)),
+        "another scale": lambda: weighed(lambda r, after: r.normal(after, 1.5)),
+        "responders": lambda: with_column(lambda r, d: np.where(d["y"] > 36, "ja", "nee")),
+        "a way to pay": lambda: bought(
+            lambda r, paid: np.where(paid, r.choice(["card", "cash"], 1200), "-"), np.round
+        ),
+        "a coupon used": lambda: bought(lambda r, paid: coded(r, np.sign(paid), 0, 0.5), np.sign),
+        "an age at the end": lambda: with_column(
+            lambda r, d: d["age"] + d["y"] / 12 + r.random(600), f"{EVENT} -x c", cohort
+        ),
         "total charges": lambda: with_column(
             lambda r, d: d["y"] * d["age"], f"{EVENT} -x c", cohort
         ),
@@ -135,6 +176,10 @@ STOPPED = {
         "a label": lambda: trial(
             lambda r, d: np.where(r.random(600) < 0.2 + 0.3 * d["t"], "a", "b")
         ),
+        "a long tail": lambda: trial(lambda r, d: r.lognormal(1.2 * d["t"], 2.5)),
+        "many levels": lambda: trial(
+            lambda r, d: [f"page{n}" for n in r.integers(40, size=600) + 15 * d["t"]]
+        ),
         "a spread": lambda: trial(lambda r, d: r.normal(0, 1 + d["t"])),
     },
     "sample-ratio": {
@@ -143,16 +188,25 @@ STOPPED = {
     },
     "overlap": {
         "a cutoff": lambda: with_column(lambda r, d: (d["age"] >= 65) * 1, PLAIN, name="t"),
+        "an age band": lambda: with_column(lambda r, d: d["age"].between(40, 55), PLAIN, name="t"),
         "its own dose": lambda: with_column(lambda r, d: d["t"] * r.choice([10, 20], 600)),
     },
     "panel": {
         "two waves": lambda: panel(8, 2, ["pre", "post"].__getitem__),
         "dated": lambda: panel(1, 6, lambda period: f"2020-0{period + 1}-15"),
+        "named periods": lambda: panel(
+            1, 6, ["jan", "feb", "mrt", "apr", "mei", "jun"].__getitem__
+        ),
+        "years and months": monthly,
+        "a dose": dosed,
         "sampled afresh": lambda: panel(5, 4),
     },
     "control": {
         "a diet": lambda: with_column(
             lambda r, d: np.where(d["t"], "No salt", "Usual"), PLAIN, name="t"
+        ),
+        "usual care": lambda: with_column(
+            lambda r, d: np.where(d["t"], "Usual care", "0"), PLAIN, name="t"
         ),
         "beside a code": lambda: with_column(
             lambda r, d: np.where(d["t"], "No tea", "0"), PLAIN, name="t"
@@ -168,6 +222,19 @@ STOPPED = {
 ORDINARY = {
     "a top age": lambda: with_column(lambda r, d: r.integers(18, 100, 600)),
     "prices": lambda: with_column(lambda r, d: r.choice([9.99, 19.99, 29.99, 99.99], 600)),
+    "plans, one free": lambda: with_column(lambda r, d: r.choice([0, 4.99, 9.99, 99.99], 600)),
+    "doubled doses": lambda: with_column(lambda r, d: r.choice([1, 2, 4, 8], 600)),
+    "an event that undoes": lambda: named_event("inactive", "--event"),
+    "the end of a licence": lambda: named_event("license_lapsed", "--event"),
+    "pay after tax": lambda: with_column(
+        lambda r, d: r.normal(d["y"] - 2 * d["t"] + d["risk"]),
+        f"{PLAIN},after_tax",
+        name="after_tax",
+    ),
+    "two tiers far apart": lambda: (
+        clinic()[1].eval("c = index % 2").eval("y = y + 25 * c"),
+        f"{PLAIN},c",
+    ),
     "a sign": lambda: with_column(lambda r, d: r.integers(-1, 2, 600)),
     "a thin tail": lambda: with_column(lambda r, d: np.r_[r.poisson(1.2, 598), 9, 9]),
     "spending": lambda: outcome(lambda r, d: coded(r, 30 + r.lognormal(3, 1, 600), 0, 0.9)),
@@ -204,6 +271,11 @@ def test_a_look_alike_goes_through(stops, name):
     assert stops(*ORDINARY[name]()) == ([], "")
 
 
+def test_a_cutoff_in_two_measurements_is_no_panel(stops):
+    table = clinic()[1].eval("risk = (risk * 50) // 1 / 50").eval("t = age + 20 * risk > 50")
+    assert "panel" not in stops(table, PLAIN)[0]
+
+
 def test_all_stops_come_together_with_accept_last(stops):
     table, flags = STOPPED["leak"]["other units"]()
     table.loc[:40, "age"] = 999
@@ -229,7 +301,9 @@ def test_missing_empties_a_code_and_the_model_remembers(fitted, command):
     assert pd.read_csv("out.csv")["effect"].equals(pd.read_csv("plain.csv")["effect"])
 
 
-@pytest.mark.parametrize(("code", "label"), [(6, "Refused"), (98, "Kieltäytyi")])
+@pytest.mark.parametrize(
+    ("code", "label"), [(6, "Refused"), (6, "Prefer not to say"), (98, "Kieltäytyi")]
+)
 def test_a_code_that_the_file_labels_stops_the_fit(command, in_process, code, label):
     rng, table = clinic()
     table["y"] = coded(rng, rng.integers(1, 6, 600), code, 0.1)
