@@ -58,17 +58,19 @@ def _sheet(source: Source) -> tuple[list[list[Any]], Sequence[Merge]]:
         sheets = {s.name: s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
         names = [title for title in sheets if sheets[title].visible == SheetVisibleEnum.Visible]
         if len(names) > 1 and source.options.sheet is None:
-            names = [title for title in names if _filled(book.get_sheet_by_name(title))]
-        sheet = book.get_sheet_by_name(name := source.sheet(names, sheets, "sheet"))
+            names = [title for title in names if _filled(book, title)]
+        name, excel = source.sheet(names, sheets, "sheet"), source.suffix != ".ods"
+        sheet = book.get_sheet_by_name(name, load_merged_cells=excel)
         source.check_packing(sheet.total_height * sheet.total_width, what="cells")
         check_width(sheet.width, source.name)
-        merges = list(_ods_merges(source, name)) if (m := sheet.merged_cell_ranges) is None else m
+        merges = sheet.merged_cell_ranges if excel else list(_ods_merges(source, name))
         if source.suffix in (".xlsx", ".xlsm"):
             return _excel_rows(source, name, *(sheet.end or (0, 0))), merges
         return [list(map(_typed, row)) for row in sheet.to_python(skip_empty_area=False)], merges
 
 
-def _filled(sheet: Any) -> bool:
+def _filled(book: Any, name: str) -> bool:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     return bool(sheet.height) and any(not all(map(blank, row)) for row in sheet.iter_rows())
 
 
