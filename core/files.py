@@ -146,4 +146,5 @@ def _kind(path: Path) -> Kind:
             return kind
     kind = _SUFFIXES.get(path.suffix.lower(), "table")
     other_settings = kind == "spec" and b"=" in head and not re.search(_SPEC_ENTRY, head)
-    return "table" if other_settings or re.match(_TABLE, head[:4096]) else kind
+    other_page = kind == "report" and re.search(rb"(?i)</(html|body|head)>", head)
+    return "table" if other_settings or other_page or re.match(_TABLE, head[:4096]) else kind

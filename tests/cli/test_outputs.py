@@ -41,6 +41,7 @@ def bystanders(tmp_path, trial):
     trial.to_parquet(tmp_path / "parquet.ite")
     for name in ("old.ite", "model.csv", "model.html"):
         (tmp_path / name).write_bytes(SAVED.read_bytes())
+    (tmp_path / "index.html").write_text("<html><body>Mine</body></html>")
     (tmp_path / "export.xls").write_text("<!DOCTYPE html><table></table>")
     (tmp_path / "pyproject.toml").write_text('[project]\nname = "mine"\n')
     (tmp_path / "link.html").symlink_to(tmp_path / "other.csv")
@@ -52,7 +53,10 @@ def bystanders(tmp_path, trial):
     [
         *(f"{FIT} -o {name}" for name in ("other.csv", "table.ite", "parquet.ite", "notes")),
         *(f"{FIT} --report {name}" for name in ("old.ite", "table.html", "model.html")),
-        *(f"report old.ite -o {name}" for name in ("trial.csv", "export.xls", "link.html")),
+        *(
+            f"report old.ite -o {name}"
+            for name in ("trial.csv", "export.xls", "link.html", "index.html")
+        ),
         *(f"compose -o {name}" for name in ("other.csv", "table.toml", "pyproject.toml")),
         "evaluate old.ite trial.csv --report other.csv",
         "predict old.ite trial.csv -o model.csv",
