@@ -174,6 +174,11 @@ def open_json(source: Source) -> Contents:
                 f"{'Item' if is_array else 'Line'} {number} of {source.name} is not a JSON object: "
                 f"{str(item).strip()[:80]!r}. Write an array of objects, or one on each line."
             ) from None
+    if len(records) == 1 and all(type(cell) in (dict, list) for cell in records[0].values()):
+        raise IteError(
+            f"{source.name} is one JSON object that holds the whole table. Write an array with an "
+            "object for each row, as pandas does with orient='records'."
+        )
     names = list(dict.fromkeys(itertools.chain.from_iterable(records)))
     check_width(len(names), source.name)
     source.check_packing(len(names) * len(records), what="cells")

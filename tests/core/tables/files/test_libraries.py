@@ -228,3 +228,10 @@ def test_an_array_of_records_is_a_table(indent):
     Path("a.json").write_text("[{}, [1, 2]]")
     with pytest.raises(IteError, match=r"Item 2 of a.json is not a JSON object"):
         read_table("a.json")
+
+
+@pytest.mark.parametrize("orient", ["columns", "split", "table"])
+def test_json_that_is_not_rows_is_told_how_to_become_so(tmp_path, orient):
+    pd.DataFrame({"t": [0, 1], "y": [2, 3]}).to_json(tmp_path / "a.json", orient=orient)
+    with pytest.raises(IteError, match="orient='records'"):
+        read_table(tmp_path / "a.json")
