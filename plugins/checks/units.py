@@ -11,7 +11,7 @@ from ite.core.tables.rows.support import Oddity, Tally
 
 # A few wild rows are mistakes in those rows. More, and the column itself is in doubt.
 _FEW, _MOST = 0.2, 0.5
-_OTHER_UNIT = 3.5
+_NEAR_UNIT, _OTHER_UNIT = 1.6, 3.5
 
 
 @attrs.frozen(kw_only=True)
@@ -31,9 +31,15 @@ class OtherUnits(Check):
         if case.sketch is None or not (then := case.sketch.outcome_size):
             return
         now = case.question.outcome.size(case.study.complete)
-        if now and not 1 / _OTHER_UNIT < now / then < _OTHER_UNIT:
+        if not now:
+            return
+        ratio, level = now / then, case.sketch.outcome_level
+        # An outcome that stays far from 0, such as a weight, shows a nearer unit by its level too.
+        moved = case.study.y[case.seen].mean() / level if level > 2 * then else 1.0
+        both = min(ratio, moved) > _NEAR_UNIT or max(ratio, moved) < 1 / _NEAR_UNIT
+        if both or not 1 / _OTHER_UNIT < ratio < _OTHER_UNIT:
             yield Stop(
-                f"The outcome {case.labels.outcome!r} is about {now / then:.2g} times as large "
+                f"The outcome {case.labels.outcome!r} is about {ratio:.2g} times as large "
                 "here as in training.",
                 "Write it in the units of training.",
             )

@@ -108,8 +108,9 @@ def test_evaluate_needs_the_columns_of_the_design(command, saved, column):
 
 
 def test_an_outcome_or_a_time_in_other_units_stops_evaluate(command, saved):
-    people(1).eval("y = y * 1000").to_csv("new.csv", index=False)
-    assert "times as large" in command(f"evaluate {saved} new.csv", 2).err
+    for factor in (1000, 2.2, 1 / 2.2):
+        people(1).eval(f"y = y * {factor}").to_csv("new.csv", index=False)
+        assert "times as large" in command(f"evaluate {saved} new.csv", 2).err
 
     cohort(300)[1].to_csv("old.csv", index=False)
     cohort(300, 1)[1].eval("y = y * 7").to_csv("new.csv", index=False)

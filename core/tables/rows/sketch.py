@@ -21,13 +21,14 @@ class Sketch:
 
     Each row adds +1 or -1, by its hash, to one of the sums, which holds twenty rows or more. Two
     tables' sums go together as far as they share rows, but one row is lost in the noise.
-    `outcome_size` is a rough figure that shows an outcome in other units.
+    `outcome_size` and `outcome_level` are rough figures that show an outcome in other units.
     """
 
     rows: int
     digest: str
     sums: tuple[int, ...]
     outcome_size: float | None = None
+    outcome_level: float = 0.0
 
     @classmethod
     def of(cls, study: Study, outcome_size: float | None) -> Self:
@@ -37,6 +38,7 @@ class Sketch:
         count = min(len(hashes) // _ROWS_IN_A_SUM, _MOST_SUMS) * distinct
         return cls(
             outcome_size=outcome_size,
+            outcome_level=float(f"{study.y[study.observed].mean():.2g}"),
             rows=len(hashes),
             digest=_digest(pd.unique(hashes) if distinct else hashes),
             sums=tuple(_sums(hashes, count).tolist()),
