@@ -16,7 +16,7 @@ from ite.core.study import Floats
 
 # For all of a trial's covariates together.
 _CHANCE = 2e-4
-_NAMED, _RANKS, _SIDES = 5, 32, ("left", "right")
+_NAMED, _RANKS = 5, 17
 # In standard errors of a statistic whose own tail is long.
 _CLEAR = 7.0
 
@@ -38,8 +38,8 @@ class Randomisation(Check):
             sample = values[:: len(values) // 100_000 + 1]
             if not (flag := bool(np.isin(sample, (0, 1)).all())):
                 # As ranks, since a long tail would drown a shift.
-                edges = np.quantile(sample, np.linspace(0, 1, _RANKS))
-                values = np.add(*(edges.searchsorted(values, side) for side in _SIDES)) / _RANKS
+                edges = np.quantile(sample, np.linspace(0, 1, _RANKS)[1:-1])
+                values = edges.searchsorted(values) / _RANKS
             values -= sampling.average(values)
             for shape in (values, values**2 - sampling.average(values**2))[: 2 - flag]:
                 tests += [(_p(shape, each, sampling), feature.column) for each in surprises]
