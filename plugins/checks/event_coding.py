@@ -41,7 +41,9 @@ class EventCoding(Check):
         run = np.count_nonzero(time < time[event].min(initial=np.inf))
         meant_as_event = "event" in columns
         says_none = bool(_NO_EVENT.search(name)) and not _UNDONE.search(name)
-        misnamed = says_none if meant_as_event else not says_none and _EVENT.search(name)
+        # In Python, `censored=1 - table["died"]` keeps the name of the event.
+        says_event = not says_none and _EVENT.search(name) and case.schema.read_options is not None
+        misnamed = says_none if meant_as_event else says_event
         if misnamed and case.training:
             why = "its name suggests the opposite"
         elif len(last) >= max(MIN_CELL, 0.02 * len(time)) and last.all() and not event.all():

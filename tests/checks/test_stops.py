@@ -321,6 +321,17 @@ def test_censored_is_the_event_the_other_way_round(fitted, command):
     assert command("evaluate m.ite new.csv").out == command("evaluate m.ite new.csv --event d").out
 
 
+@pytest.mark.filterwarnings("ignore::ite.IteWarning")
+def test_in_python_censored_may_be_computed_from_the_event():
+    table = cohort(200)[1].rename(columns={"d": "died"})
+    model = ite.Estimator("terms", horizon=30, options={"rounds": 1})
+    fits = (
+        model.fit(table[["age"]], table["y"], treatment=table["t"], **role).summary().arms["1"].ate
+        for role in ({"censored": 1 - table["died"]}, {"event": table["died"]})
+    )
+    assert len(set(fits)) == 1
+
+
 def test_an_overruled_check_is_named_in_the_report_and_the_file(fitted, tmp_path):
     table, flags = STOPPED["codes"]["an age"]()
     assert fitted(table, f"{flags} --accept codes -o m.ite --report r.html")[1] == ["codes"]
