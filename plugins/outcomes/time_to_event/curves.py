@@ -12,10 +12,8 @@ from ite.core.report.phrases import listing
 from ite.core.sampling import TINY, Estimate, Sampling
 from ite.core.study import Floats, Mask, Study
 from ite.plugins.outcomes.time_to_event.clock import SHOWN, shown_times
-from ite.plugins.outcomes.time_to_event.hazard_ratio import hazard_ratio
+from ite.plugins.outcomes.time_to_event.hazard_ratio import weighted_hazard_ratios
 from ite.plugins.outcomes.time_to_event.ipcw import IPCW
-
-_MARKS = 5
 
 
 def survival_curves(
@@ -42,56 +40,48 @@ def survival_curves(
     curves = []
     for place, cause in enumerate(causes):
         traces, counts, name = [], [], names[cause - 1]
+        events = (study.extra["event"] == cause) & (study.extra["time"] <= times[-1])
         for arm, label in enumerate(labels.arms):
             own, heights = study.t == arm, _rising([each[place] for each in points[arm]])
-            heights = (
-                heights
-                if as_risk
-                else [Estimate(1 - e.value, e.se, 1 - e.high, 1 - e.low) for e in heights]
+            if not as_risk:
+                heights = [Estimate(1 - e.value, e.se, 1 - e.high, 1 - e.low) for e in heights]
+            at_risk = _at_risk(study, own, times)
+            traces.append(Trace(name=label, points=tuple(heights), rows=at_risk))
+            counts.append(
+                f"{events[own].sum():,} of {own.sum():,} with {labels.treatment} = {label}"
             )
-            traces.append(
-                Trace(name=label, points=tuple(heights), rows=_at_risk(study, own, times))
-            )
-            events = own & (study.extra["event"] == cause) & (study.extra["time"] <= times[-1])
-            counts.append(f"{events.sum():,} of {own.sum():,} with {labels.treatment} = {label}")
         curve = Curve(
             title=f"Cumulative incidence of {name}" if as_risk else "Survival",
             along=labels.outcome,
             mean="Risk" if as_risk else "With no event",
             counted="At risk",
             places=tuple((times + start).tolist()),
-            marks=tuple(range(0, SHOWN + 1, SHOWN // _MARKS)),
+            marks=_roundest(times + start),
             traces=tuple(traces),
-            note=f"The event is {name}. By the horizon, it had happened to {listing(counts)}. Each "
-            "curve is adjusted: it is that of everyone, had they been in that arm.",
+            note=f"{'A competing' if place else 'The'} event is {name}. By the horizon, it had "
+            f"happened to {listing(counts)}. Each curve is adjusted: it is that of everyone, had "
+            "they been in that arm.",
             chance=True,
         )
         curves.append(curve)
-    contrasts = []
-    for arm in range(1, study.arms):
-        gaps = zip(causes[1:], (ends[arm] - ends[0])[1:], strict=True)
+    contrasts, weighted = [], attrs.evolve(sampling, weight=sampling.weight * inverse)
+    for arm, ratio in enumerate(weighted_hazard_ratios(follow_up, weighted), start=1):
         related = tuple(
             Related(
                 name=f"change in the risk of {names[cause - 1]}",
                 estimate=sampling.mean(gap).estimate,
                 points=True,
             )
-            for cause, gap in gaps
-        )
-        ratio = _hazard_ratio(
-            follow_up, arm, attrs.evolve(sampling, weight=sampling.weight * inverse)
+            for cause, gap in zip(causes[1:], (ends[arm] - ends[0])[1:], strict=True)
         )
         contrasts.append(ArmDiagnostics(hazard_ratio=ratio, related=related))
     return tuple(curves), tuple(contrasts)
 
 
-def _hazard_ratio(follow_up: IPCW, arm: int, sampling: Sampling) -> Estimate | None:
-    study = follow_up.study
-    rows, time = np.flatnonzero((study.t == 0) | (study.t == arm)), study.extra["time"]
-    entry, event = study.extra.get("entered", 0 * time), follow_up.clock.events.left
-    return hazard_ratio(
-        time[rows], event[rows], entry[rows], study.t[rows] == arm, sampling.take(rows)
-    )
+def _roundest(times: Floats) -> tuple[int, ...]:
+    """The places of the fifths of the times, or of their quarters if those are shorter to write."""
+    fifths, quarters = (tuple(range(0, SHOWN + 1, SHOWN // count)) for count in (5, 4))
+    return min(fifths, quarters, key=lambda marks: len(f"{times[marks[1]]:.6g}"))
 
 
 def _at_risk(study: Study, rows: Mask, times: Floats) -> tuple[int, ...]:

@@ -1,13 +1,58 @@
-"""The hazard ratio of a weighted Cox model whose one term is the arm (Cole and Hernan 2004)."""
+"""The hazard ratio of a weighted Cox model whose one term is the arm (Cole and Hernan 2004).
+
+A row counts inversely to its propensity, and to its chance of being under observation at the time
+(Robins and Finkelstein 2000). Without the second, an arm that loses its frail rows looks better.
+"""
 
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ite.core.sampling import TINY, Estimate, Sampling, critical_value
 from ite.core.study import Floats, Ints, Mask
+from ite.plugins.outcomes.time_to_event.ipcw import IPCW
 
 _WIDEST = 15.0
+# Weights are constant in each of this many stretches of time, which have equal shares of events.
+_STRETCHES = 8
+
+
+def weighted_hazard_ratios(follow_up: IPCW, sampling: Sampling) -> Iterator[Estimate | None]:
+    """For each arm but the control. `sampling` has the inverse propensities among its weights."""
+    control = _spells(follow_up, 0, sampling.weight)
+    for arm in range(1, follow_up.study.arms):
+        both = zip(control, _spells(follow_up, arm, sampling.weight), strict=True)
+        rows, time, event, entry, weight = map(np.concatenate, both)
+        cluster = rows if sampling.cluster is None else sampling.cluster[rows]
+        treated = follow_up.study.t[rows] == arm
+        yield hazard_ratio(time, event, entry, treated, Sampling(weight, cluster))
+
+
+def _spells(follow_up: IPCW, arm: int, weight: Floats) -> list[NDArray[Any]]:
+    """The arm's follow-up, cut into stretches: each piece's row, end, event, start and weight.
+
+    Weights are stabilised in each stretch, so with no covariates the Cox model is the plain one.
+    """
+    study, clock, rows = follow_up.study, follow_up.clock, np.flatnonzero(follow_up.study.t == arm)
+    time, entry = study.extra["time"], study.extra.get("entered", np.zeros(len(study)))
+    steps, shares = clock.events.last[clock.events.left], np.arange(1, _STRETCHES + 1) / _STRETCHES
+    lasts = np.unique(np.quantile(steps, shares, method="higher"))
+    stretch = np.searchsorted(lasts, steps)
+    middles = np.array([int(np.median(steps[stretch == each])) for each in range(len(lasts))])
+    # A stretch that starts at 0 would hold the events at 0 over again.
+    ends, pieces = np.maximum(clock.ends[lasts], TINY), []
+    for start, end, followed in zip(
+        [0, *ends[:-1]], ends, follow_up.followed(arm, middles), strict=True
+    ):
+        inside = ((time[rows] > start) | (start == 0)) & (entry[rows] < end)
+        own, mass = rows[inside], (weight[rows] / followed)[inside]
+        mass *= study.extra["given weight"][own].sum() / max(mass.sum(), TINY)
+        event = clock.events.left[own] & (time[own] <= end)
+        pieces.append((own, np.minimum(time[own], end), event, np.maximum(entry[own], start), mass))
+    return [np.concatenate(each) for each in zip(*pieces, strict=True)]
 
 
 def hazard_ratio(

@@ -14,6 +14,7 @@ having lived until then. The sum of those gains is 1 over the chance of being in
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, Self
 
 import attrs
@@ -22,7 +23,7 @@ import numpy as np
 from ite.core.folds import make_folds
 from ite.core.nuisance.propensity import FOLDS
 from ite.core.sampling import Sampling
-from ite.core.study import Floats, Study
+from ite.core.study import Floats, Ints, Study
 from ite.plugins.outcomes.time_to_event.clock import Clock, Exits, shown_times
 from ite.plugins.outcomes.time_to_event.risks import cross_fit_risks
 
@@ -124,6 +125,11 @@ class IPCW:
                 scores = modelled.copy()
                 scores[:, rows] += riesz * (now.incidence - modelled[:, rows])
                 yield scores
+
+    def followed(self, arm: int, steps: Ints) -> list[Floats]:
+        """In each of these rising `steps`, the (m,) K of the arm's rows."""
+        every = enumerate(islice(self._steps(arm), steps[-1] + 1))
+        return [now.followed for step, now in every if step in steps]
 
     def _exits(self, cause: int) -> Exits:
         clock, own = self.clock, self.study.extra["event"] == cause

@@ -66,8 +66,9 @@ class TimeToEvent(Outcome, Reshape):
     method: ClassVar[str] = (
         "Each censored time was first replaced by a doubly robust stand-in (Rubin and van der Laan "
         "2007), from cross-fitted models of the hazards of each event, of censoring and of any "
-        "late entry. A hazard ratio is that of an inverse-probability weighted Cox model, up to "
-        "the horizon, with a sandwich error; with competing events it is cause-specific."
+        "late entry. A hazard ratio is that of a Cox model up to the horizon, weighted by the "
+        "inverse chances of the arm and of being under observation, with a sandwich error; with "
+        "competing events it is cause-specific."
     )
     references: ClassVar[tuple[str, ...]] = (
         "Rubin D, van der Laan MJ (2007). A doubly robust censoring unbiased transformation. "
