@@ -77,15 +77,24 @@ def trace(
     sampling: Sampling,
 ) -> Trace:
     """`residual`, (n,), is out of fold. `modelled` gives the model's mean and its error."""
-    points, counts = [], []
-    for dose in doses:
+    points, counts, (values, errors) = [], [], np.array([*map(modelled, doses)]).T
+    errors = np.hypot(errors, _roughness(doses, values))
+    for dose, value, error in zip(doses, values.tolist(), errors.tolist(), strict=True):
         rows, kernel = _near(nuisances, dose)
         counts.append(int(np.count_nonzero(kernel >= np.exp(-0.5) - 1e-9)))
         near, kernel = sampling.take(rows), kernel * weights[rows]
         left = near.ratio(kernel * residual[rows], kernel)
-        value, error = modelled(dose)
         points.append(attrs.evolve(left, value=value + left.value).with_error(error).estimate)
     return Trace(name="all rows", points=tuple(points), rows=tuple(counts))
+
+
+def _roughness(doses: Floats, values: Floats) -> Floats:
+    """How far a curve jumps about near each dose. Smoothed residuals cannot correct that."""
+    if len(doses) <= _FEW_DOSES:
+        return np.zeros(len(doses))
+    along = (doses[1:-1] - doses[:-2]) / (doses[2:] - doses[:-2])
+    kinks = values[1:-1] - (1 - along) * values[:-2] - along * values[2:]
+    return np.sqrt(np.convolve(np.pad(kinks**2, 2, mode="edge"), np.ones(3) / 3, "valid"))
 
 
 def _near(nuisances: DoseNuisances, dose: float) -> tuple[Ints, Floats]:

@@ -23,6 +23,7 @@ from ite.plugins.treatments.dose.curve import balancing_weights, curve_places, t
 from ite.plugins.treatments.dose.model import DoseModel
 from ite.plugins.treatments.dose.propensity import DoseNuisances
 from ite.plugins.treatments.dose.slopes import Predictions
+from ite.plugins.treatments.dose.smooth import Smooth
 
 _AVERAGED_ROWS = 10_000
 _MARKS, _GRID = 6, 13
@@ -119,19 +120,24 @@ class AverageSlope:
     def _curve(self, weights: Floats, sampling: Sampling, measure: Measure, seed: int) -> Curve:
         nuisances, level, span = self.nuisances, self.found.level, self.model.span
         rows = np.sort(np.random.default_rng(seed).permutation(len(level))[:_AVERAGED_ROWS])
-        curve, among = self.model.curves(self.found.x[rows]), sampling.take(rows)
+        learnt, among = self.model.curves(self.found.x[rows]), sampling.take(rows)
+        smooth, y = Smooth.of(nuisances, level, rows), nuisances.study.y
+        share = smooth.share(y, self.found.own, sampling.weight)
+
+        def curve(dose: Floats) -> Floats:
+            return np.asarray((1 - share) * learnt(dose).mean(axis=0) + share * smooth.curve(dose))
 
         centre, spread = nuisances.dose[rows] - nuisances.departure[rows], nuisances.spread[rows]
         reach = centre + nuisances.usual.plausible[:, None] * spread
         grid = np.quantile(nuisances.dose, np.linspace(0, 1, _GRID))
-        means = np.array([among.average(curve(np.full(len(rows), d)).mean(axis=0)) for d in grid])
-        positive = nuisances.study.y.min() >= 0 and means.min() > 0
+        means = np.array([among.average(curve(np.full(len(rows), d))) for d in grid])
+        positive = y.min() >= 0 and means.min() > 0
 
         def modelled(dose: float) -> tuple[float, float]:
-            heights = curve(np.full(len(rows), dose)).mean(axis=0)
+            heights = curve(np.full(len(rows), dose))
             # Past the doses that a row might have had, its change is the model's guess.
             nearest = np.clip(dose, *reach).clip(0, 1)
-            there, usual = curve(nearest).mean(axis=0), np.interp([dose, *nearest], grid, means)
+            there, usual = curve(nearest), np.interp([dose, *nearest], grid, means)
             # Trees guess no change at all, so the change in the average curve has a say.
             onward = there * (usual[0] / usual[1:] - 1) if positive else abs(usual[0] - usual[1:])
             guessed = np.maximum(np.abs(heights - there), onward)
@@ -146,10 +152,8 @@ class AverageSlope:
             return mean.value + moved.value, math.hypot(mean.se, moved.se, doubt)
 
         places = curve_places(nuisances.study.extra["treatment"])
-        residual, plain = (
-            nuisances.study.y - self.found.own,
-            attrs.evolve(sampling, leverage_correction=None),
-        )
+        residual = y - (1 - share) * self.found.own - share * smooth.own
+        plain = attrs.evolve(sampling, leverage_correction=None)
         found = trace(nuisances, (places - self.low) / span, residual, weights, modelled, plain)
         found = attrs.evolve(found, points=tuple(_in_range(p, measure) for p in found.points))
         mean = measure.mean.removeprefix("the ")
