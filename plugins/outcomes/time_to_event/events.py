@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 _YES = {"1", "yes", "y", "event", "dead", "died", "death", "deceased"}
 _NO = {"0", "no", "n", "none", "censored", "censor", "alive", "living"}
+# These match keys, which have no spaces. A lost sale or a student who drops out may be an event.
+_UNSEEN = re.compile(r"(?<!un)censor|^los[st].*follow|^lt?fu$|^end.?of.?(study|follow)|^no.?event$")
+_MAYBE_UNSEEN = re.compile(r"los[st]|withdr|drop|emigr|moved|transfer|unknown|admin|alive|still")
 BARE_CODES = ("1", "yes", "y", "0", "no", "n")
 _TIME = re.compile(
     r"time|duration|surv|follow|tenure|(^|_)(days?|weeks?|wks|months?|mos|years?|yrs|hours?|fu|os"
@@ -66,34 +69,42 @@ def event_labels(column: "Series", positive: object, *, reverse: bool = False) -
     return str(labels[1 - place]) if len(labels) == 2 else "", str(labels[place])
 
 
-def cause_labels(column: "Series", cause: str, censored: str) -> tuple[str, ...]:
-    """What stands for censoring, or `NOBODY`; then the `cause`, and then the others."""
+def cause_labels(
+    column: "Series", cause: str, censored: str
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The labels that stand for censoring, or `NOBODY`; and the causes, with `cause` first.
+
+    `censored` may name the former, with commas between them, or be `NOBODY`.
+    """
     name, cells = column.name, Cells.of(column)
-    labels = tuple(cells.merged(as_codes=False)[0]) if len(cells.values) <= 100 else ()
-    if not 0 < len(labels) <= limits.MAX_CAUSES + 1:
-        raise IteError(f"The event {name!r} has more than {limits.MAX_CAUSES} causes. Group them.")
-    chosen = position(label_of(column, cause), labels, f"cause in {name!r}:")
-    none = [
-        i
-        for i, label in enumerate(labels)
-        if label_key(label) in _NO or label_key(codes_of(column).get(str(label), "")) == "0"
-    ]
+    labels = tuple(map(str, cells.merged(as_codes=False)[0])) if len(cells.values) <= 100 else ()
+
+    def own(label: str, what: str) -> str:
+        return labels[position(label_of(column, label), labels, f"{what} {name!r}:")]
+
+    too_many = IteError(f"The event {name!r} has more than {limits.MAX_CAUSES} causes. Group them.")
+    if not labels:
+        raise too_many
+    chosen, keys = own(cause, "cause in"), {label: label_key(label) for label in labels}
     if censored:
-        none = (
-            []
-            if censored == NOBODY
-            else [position(label_of(column, censored), labels, f"value of {name!r}:")]
-        )
+        named = [censored] if label_key(censored) in keys.values() else censored.split(",")
+        none = [own(label, "value of") for label in named if label != NOBODY]
+    else:
+        zero = {label for label, code in codes_of(column).items() if label_key(code) == "0"}
+        none = [k for k, key in keys.items() if key in _NO or _UNSEEN.search(key) or k in zero]
     if chosen in none:
         raise IteError(f"In {name!r}, {cause!r} stands for no event. Name an event with --cause.")
-    if len(none) != 1 and censored != NOBODY:
+    others = [label for label in labels if label not in (chosen, *none)]
+    if len(others) >= limits.MAX_CAUSES:
+        raise too_many
+    if not censored and (not none or any(_MAYBE_UNSEEN.match(keys[label]) for label in others)):
         raise IteError(
-            f"Which value of {name!r} means that no event was seen: "
-            f"{', '.join(map(repr, labels))}? Name it with --set censored=LABEL, or --set "
-            f"censored={NOBODY} (in Python, options=)."
+            f"Which values of {name!r} mean that follow-up ended while the event could still "
+            f"happen: {', '.join(repr(label) for label in labels if label != chosen)}? Any other "
+            "is taken to rule it out, as death does. Name them with --set censored=LABEL,LABEL, "
+            f"or --set censored={NOBODY} (in Python, options=)."
         )
-    others = (label for i, label in enumerate(labels) if i not in (chosen, *none))
-    return str(labels[none[0]]) if none else NOBODY, str(labels[chosen]), *map(str, others)
+    return tuple(dict.fromkeys(none)) or (NOBODY,), (chosen, *others)
 
 
 def unnamed_event(outcome: "Series", others: Iterable["Series"]) -> str | None:

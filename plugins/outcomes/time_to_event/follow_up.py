@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ite.core import limits
 from ite.core.checks.case import TableColumn
 from ite.core.errors import IteError, warn
 from ite.core.question.question import Question
@@ -57,7 +58,8 @@ def people(
         )
     start, treatment = landmark or 0.0, table.treatment.iloc[last].astype(object)
     if began is not None:
-        treatment = treatment.mask(began[last] > start, control()[0])
+        began = began[last]
+        treatment = treatment.mask(began > start, control()[0])
     entry, time = entry[first], time[last]
     reasons = {
         "left before the landmark": (time <= start) & (start > 0),
@@ -72,24 +74,36 @@ def people(
             f"These say nothing of the time compared, and are left out: {listing(told)}.",
             mended="late-entry",
         )
-    if began is not None and (
-        late := np.count_nonzero(((began[last] > start) & (began[last] < np.inf))[kept])
-    ):
-        warn(
-            f"{late:,} began treatment after the landmark, and count as untreated. The effect is "
-            "that of having begun by then.",
-            mended="immortal-time",
-        )
+    if began is not None:
+        _account_for_late_starts(began[kept], start)
     ends = {"outcome": table.outcome} | table.of_roles(("event", "censored"))
     cells: dict[str, Any] = {role: column.iloc[last[kept]].array for role, column in ends.items()}
     cells |= {} if began is None else {"treatment": treatment[kept].array}
     return table.units(first[kept], cells | {"unit": None, "treated_at": None})
 
 
+def _account_for_late_starts(began: Floats, landmark: float) -> None:
+    late = began[(began > landmark) & (began < np.inf)]
+    if len(late) and (early := np.count_nonzero(began <= landmark)) < limits.MIN_ROWS_PER_ARM:
+        raise IteError(
+            f"Only {early} of those still followed had begun treatment by the landmark, "
+            f"{landmark:.6g}. Choose a later one: half of the rest had by {np.median(late):.2g}."
+        )
+    if len(late):
+        warn(
+            f"{len(late):,} began treatment after the landmark, and count as untreated. The effect "
+            "is that of having begun by then.",
+            mended="immortal-time",
+        )
+
+
 def _times(column: pd.Series, role: str) -> Floats:
     values = numbers(column, f"; the {role} is a number, counted as the outcome's time is")
     if (negative := values < 0).any():
-        raise IteError(f"The {role} {column.name!r} is negative in {place(column, negative)}.")
+        raise IteError(
+            f"The {role} {column.name!r} is negative in {place(column, negative)}. Write 0 for "
+            "one that came before the clock started."
+        )
     return values
 
 
@@ -145,7 +159,10 @@ def _spells(table: Table, entry: Floats, time: Floats) -> tuple[str, Ints, Mask]
             continue
         order = np.lexsort((time, entry, person))
         opens = np.r_[True, np.diff(person[order]) != 0]
-        broken = ~opens & ~np.isclose(entry[order], np.roll(time[order], 1), rtol=_CLOSE, atol=0)
+        starts, ends = entry[order], np.roll(time[order], 1)
+        # Registries count whole days, and start each spell on the day after the last.
+        ends += (starts - ends == 1)[~opens].all()
+        broken = ~opens & ~np.isclose(starts, ends, rtol=_CLOSE, atol=0)
         if named:
             require_present(column, "unit")
         if not broken.any():

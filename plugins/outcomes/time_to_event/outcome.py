@@ -55,7 +55,7 @@ class TimeToEvent(Outcome, Reshape):
     The restricted mean survival time (RMST) is the mean time free of the event up to the horizon.
     With a `cause`, the other events compete with it. With a `landmark`, time counts from there.
     A fit fills in the event's `column` and `role`; its labels, `happened`, `censored` and `others`;
-    and whether entry is `late`.
+    any further ones for censoring, as `lost`; and whether entry is `late`.
     """
 
     roles: ClassVar[tuple[str, ...]] = ("event",)
@@ -82,6 +82,7 @@ class TimeToEvent(Outcome, Reshape):
     column: str = "event"
     happened: str | None = None
     censored: str = ""
+    lost: tuple[str, ...] = ()
     role: str = "event"
     others: tuple[str, ...] = ()
     late: bool = False
@@ -106,17 +107,27 @@ class TimeToEvent(Outcome, Reshape):
             "late": "entry" in columns,
         }
         if self.cause is not None:
-            if role != "event" or self._measure not in ("risk", "time-lost"):
-                raise IteError("A cause goes with --event, and with --measure risk or time-lost.")
-            censored, happened, *others = cause_labels(column, self.cause, self.censored)
-            return attrs.evolve(
-                self, **told, happened=happened, censored=censored, others=tuple(others)
-            )
+            return attrs.evolve(self, **told)._with_causes(column, self.cause)
         known = self.happened and role == self.role and positive is None
         if known := known and (Cells.of(column).among((str(self.happened),)) == 0).any():
             positive = self.happened
         censored, happened = event_labels(column, positive, reverse=role != "event" and not known)
         return attrs.evolve(self, **told, happened=happened, censored=censored)
+
+    def _with_causes(self, column: "Series", cause: str) -> Self:
+        if self.role != "event":
+            raise IteError("A cause goes with --event, and not with --censored.")
+        if self.happened is not None:
+            return self
+        (censored, *lost), (happened, *others) = cause_labels(column, cause, self.censored)
+        if others and self._measure not in ("risk", "time-lost"):
+            raise IteError(
+                f"With competing events in {column.name!r}, --measure is risk or time-lost. For "
+                "the time to whichever comes first, recode it as yes or no."
+            )
+        return attrs.evolve(
+            self, happened=happened, censored=censored, lost=tuple(lost), others=tuple(others)
+        )
 
     def reshape(self, table: Table, question: Question, covariates: Sequence[str]) -> Table:
         if self.horizon is None or not (self.landmark or table.of_roles(self.optional)):
@@ -151,9 +162,9 @@ class TimeToEvent(Outcome, Reshape):
         if not self.censored:
             cells = Cells.of(column)
             return np.asarray(cells.spread(cells.among((happened,)), -1) + 1.0)
-        return (
-            positions(column, (self.censored, happened, *self.others), "value of the event") * 1.0
-        )
+        codes = (self.censored, happened, *self.others)
+        found = positions(column, (*codes, *self.lost), "value of the event")
+        return np.where(found < len(codes), found, 0.0)
 
     def describe(self, y: Floats, labels: tuple[Label, ...]) -> tuple[str, str]:
         return "time", f"{y.min():.6g} to {y.max():.6g}, compared up to {self.horizon or 0:.6g}"
@@ -162,7 +173,7 @@ class TimeToEvent(Outcome, Reshape):
         if role == "entry":
             return "time", super().describe_role(role, values)[1]
         censored, count, *others = np.bincount(values.astype(np.intp), minlength=2)
-        competing = f"{sum(others):,} competing, " * bool(self.others)
+        competing = f"{sum(others):,} competing ({', '.join(self.others)}), " * bool(self.others)
         return (
             "causes" if self.others else "yes/no",
             f"{count:,} events ({self.happened}), {competing}{censored:,} censored",
@@ -193,14 +204,11 @@ class TimeToEvent(Outcome, Reshape):
                 f"--horizon is {most}."
             )
         for label, rows in zip(labels.arms, arms, strict=True):
-            if (
-                rows.any()
-                and not ((study.extra["event"] == 1) & (study.y <= self.horizon))[rows].any()
-            ):
+            if rows.any() and not self._counted(study)[rows].any():
                 raise IteError(
                     f"The arm {label!r} has no event up to the horizon, {self.horizon:.6g}, where "
-                    f"{self.happened!r} means an event. Check that, with --positive, and the "
-                    "horizon's units."
+                    f"{self.happened!r} means an event. Check that, with "
+                    f"{'--positive' if self.cause is None else '--cause'}, and the horizon's units."
                 )
 
     def adapt(self, learner: Learner) -> Learner:
@@ -250,13 +258,9 @@ class TimeToEvent(Outcome, Reshape):
             detail = "Those who entered late were like those already followed at that time."
             found.append(Assumption("The time of entry says nothing of it either.", detail))
         if self.landmark:
-            detail = "Given the covariates, who had begun by the landmark was as good as random."
-            found.append(
-                Assumption(
-                    f"The arms were alike at {self.landmark:.6g}, among those still followed.",
-                    detail,
-                )
-            )
+            at = f"{labels.outcome} = {self.landmark:.6g}"
+            detail = "Only they are compared, and the answer is for those who last until then."
+            found.append(Assumption(f"The arms were alike among those followed at {at}.", detail))
         return tuple(found)
 
     def margins(self, side: Side) -> tuple[float, float] | None:
@@ -285,11 +289,7 @@ class TimeToEvent(Outcome, Reshape):
         found = []
         for arm, label in enumerate(labels.arms):
             rows = study.t == arm
-            if (
-                events := np.count_nonzero(
-                    ((study.extra["event"] == 1) & (study.y <= self._horizon))[rows]
-                )
-            ) < _FEW:
+            if (events := np.count_nonzero(self._counted(study)[rows])) < _FEW:
                 found.append(f"Arm {label!r} has only {events} events, so the intervals are rough.")
             if (left := reached[rows].sum()) < _FEW and not (happened | reached)[rows].all():
                 text = (
@@ -298,6 +298,10 @@ class TimeToEvent(Outcome, Reshape):
                 )
                 found.append(Notice(text, "A shorter --horizon helps."))
         return tuple(found)
+
+    def _counted(self, study: Study) -> Mask:
+        """(n,) whether a row had the event that matters by the horizon."""
+        return np.asarray((study.extra["event"] == 1) & (study.y <= self._horizon))
 
     @property
     def _measure(self) -> MeasureBy:

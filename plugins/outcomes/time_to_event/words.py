@@ -42,9 +42,6 @@ def measure_of(
     if by == "time-lost":
         name = f"the time lost to {event or 'the event'} {until}"
     else:
-        name = (
-            "the "
-            f"{'survival time' if death else 'event-free time' if unit else 'time with no event'} "
-            f"{until}"
-        )
+        time = "survival time" if death else "event-free time" if unit else "time with no event"
+        name = f"the {time} {until}"
     return Measure(name=name, mean=name.replace("the", "the mean", 1), low=0, high=horizon - start)
