@@ -188,3 +188,15 @@ def test_nhefs_agrees_with_the_published_slope(benchmark_files, fit):
     assert arm.ate_low < -0.10 < arm.ate_high < 0
     warnings = " ".join(summary.warnings)
     assert "exactly 0" in warnings
+
+
+def test_the_band_holds_on_a_confounded_power_law_though_trees_flatten_it(fit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 1))
+    dose, base = np.exp(0.35 * X[:, 0] + rng.normal(0, 0.3, 1000)), np.exp(0.5 * X[:, 0])
+    y = base * dose**-1.5 * rng.gamma(25, 1 / 25, 1000)
+    curve = fit(X, y, dose, "trees", dose=True).dose_response()
+
+    truth = base.mean() * curve["dose"] ** -1.5
+    assert ((curve["low"] < truth) & (truth < curve["high"])).mean() > 0.9
+    assert curve["outcome"][0] == pytest.approx(truth[0], rel=0.07)

@@ -75,6 +75,25 @@ def test_with_no_covariates_the_curves_are_aalen_and_johansens(command):
     assert arm["risks"]["control"]["value"] == pytest.approx(ends[0][0])
 
 
+def test_censoring_may_have_several_labels(command):
+    table, flags = cohort(200), "-x none --event status --cause relapse --horizon 3"
+    plain = fitted(command, table, flags)["arms"]["1"]["ate"]
+    for label, named in (("Lost to follow-up", ""), ("left", "--set censored=left,censored")):
+        status = table["status"].mask((table["status"] == "censored") & (table["age"] > 0), label)
+        found = fitted(command, table.assign(status=status), f"{flags} {named}")
+        assert found["arms"]["1"]["ate"] == pytest.approx(plain)
+
+
+def test_spells_may_start_on_the_day_after_the_last(command):
+    table = cohort(200).assign(years=lambda rows: np.ceil(rows["years"] * 365) + 31, start=31)
+    flags = "-x none --event status --cause relapse --horizon 999"
+    table = table.rename_axis("id").reset_index()
+    spells = pd.concat([table.assign(start=0, years=30, status="censored"), table])
+    joined = fitted(command, spells, f"{flags} --entry start")
+    whole = fitted(command, table.drop(columns="start"), flags)
+    assert joined["arms"]["1"]["ate"] == pytest.approx(whole["arms"]["1"]["ate"])
+
+
 def test_with_late_entry_they_are_kaplan_and_meiers(command):
     table = entering()
     found = fitted(
@@ -90,6 +109,9 @@ def test_with_late_entry_they_are_kaplan_and_meiers(command):
         )
         assert curve["traces"][arm]["rows"][20] == len(rows.query("entry < 1.75 <= years"))
     assert found["arms"]["1"]["ate"] == pytest.approx(heights(curve, 1)[-1] - heights(curve, 0)[-1])
+    time, event = table["years"].clip(upper=3.5), table["died"] * (table["years"] <= 3.5)
+    cox = PHReg(time, table[["t"]], event, entry=table["entry"] + 1e-9, ties="efron").fit()
+    assert np.log(found["arms"]["1"]["hazard_ratio"]["value"]) == pytest.approx(cox.params[0])
 
 
 def test_late_entry_is_stopped_and_then_finds_no_effect(command):
@@ -179,6 +201,12 @@ def test_a_landmark_removes_immortal_time_and_spells_give_the_same(command):
         ({}, "--event status --cause censored", "stands for no event"),
         ({}, "--event status --cause death --measure survival", "risk or time-lost"),
         ({"status": [1, 2, 3] * 200}, "--event status --cause 1", "--set censored="),
+        ({"status": ["won", "lost", "0"] * 200}, "--event status --cause won", "--set censored="),
+        (
+            {"at": 0.0005},
+            "--event status --cause death --treated-at at --landmark 0",
+            "a later one",
+        ),
         ({"entry": 1}, "--event status --cause death --entry entry", "later than 'years'"),
         ({"entry": np.nan}, "--event status --cause death --entry entry", "is missing"),
         ({}, "--event status --cause death --landmark 3", "must be later"),
@@ -209,6 +237,17 @@ def test_the_hazard_ratio_is_statsmodels_and_a_weight_counts_as_copies():
     assert once.se / once.value == pytest.approx(peer.bse[0], rel=0.05)
     twice = np.tile(np.arange(len(t)), 2)
     assert ours(twice, np.ones(len(twice)), twice).se == pytest.approx(once.se, rel=0.02)
+
+
+def test_the_hazard_ratio_allows_for_who_is_censored(command):
+    """The drug does nothing, but its arm loses the frail."""
+    rng = np.random.default_rng(0)
+    frail, t = rng.integers(2, size=(2, 3000))
+    life, end = rng.exponential(1 / np.array([0.1 + 0.6 * frail, 0.02 + 0.8 * frail * t]))
+    columns = {"years": np.minimum(life, end), "died": (life < end) * 1}
+    table = pd.DataFrame({"frail": frail, "t": t, **columns})
+    ratio = fitted(command, table, "-x frail --event died --horizon 3")["arms"]["1"]["hazard_ratio"]
+    assert 0.8 < ratio["low"] < 1 < ratio["high"]
 
 
 def test_a_codebook_gives_the_clinical_words(tmp_path):

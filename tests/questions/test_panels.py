@@ -9,6 +9,8 @@ import pytest
 from scipy.special import expit
 
 import ite
+from ite.core.checks.case import TableColumn
+from ite.plugins.identifications.parallel_trends.periods import in_order
 
 pytestmark = pytest.mark.filterwarnings("ignore::ite.IteWarning")
 FIT = "fit data.csv -t t -y y --unit shop --time year -m terms --set rounds=4 --json"
@@ -97,6 +99,48 @@ def test_the_spelling_of_periods_and_the_order_of_rows_change_nothing(command, s
     )
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Pre-test", "Post-test"],
+        ["baseline", "midline", "endline"],
+        ["baseline", "1 month", "12 months"],
+        ["pre1", "pre2", "post1"],
+        ["Q4 2019", "Q1 2020"],
+        pd.Categorical(["spring", "autumn"], ["spring", "autumn"], ordered=True),
+    ],
+)
+def test_labels_of_periods_are_put_in_order(labels):
+    column = TableColumn(name="when", cells=pd.Series(labels)[::-1], covariate=False)
+    assert in_order(column).tolist() == [*range(len(labels))][::-1]
+
+
+@pytest.mark.parametrize(
+    "labels", ["6 months,1 year", "Q4 19,Q1 20", "t-2,t-1,t0", "FY99,FY00", "Jan,Feb"]
+)
+def test_an_order_that_the_numbers_would_get_wrong_is_not_guessed(labels):
+    cells = pd.Series(labels.split(","))
+    assert in_order(TableColumn(name="when", cells=cells, covariate=False)) is None
+
+
+def test_a_covariate_is_a_units_first_value_before_adoption(command):
+    table = shops(60)
+    plain = arm_of(command, table, "-x size")["ate"]
+    late = table["size"].where(table["year"] == 2006)
+    changing = (table["size"] + 5 * (table["year"] > 2002)).mask(table["year"] == 2001)
+    for size in (late, changing):
+        assert arm_of(command, table.assign(size=size), "-x size")["ate"] == pytest.approx(plain)
+
+
+def test_many_small_levels_stop_a_fit_only_if_they_have_trends(command):
+    table = shops(120, confounding=0).assign(
+        town=lambda rows: (rows["shop"] % 40).map("t{}".format)
+    )
+    assert arm_of(command, table, "-x size,town")["ate"] == pytest.approx(by_hand(table), abs=0.1)
+    table.eval("y = y + shop % 40 * year / 20").to_csv("data.csv", index=False)
+    assert "trends of their own" in command(f"{FIT} -x size,town", 2).err
+
+
 def test_units_treated_from_the_start_are_counted_and_change_nothing(command):
     table = shops(60, confounding=0)
     pd.concat([table, table.assign(t=1, shop=table["shop"] + 100)[:30]]).to_csv(
@@ -105,7 +149,7 @@ def test_units_treated_from_the_start_are_counted_and_change_nothing(command):
     found = json.loads(command(f"{FIT} -x none").out)
 
     assert found["arms"]["1"]["ate"] == pytest.approx(by_hand(table))
-    assert "5 units that had the treatment from their first" in found["checks"][0]["text"]
+    assert "5 units that had the treatment from the first" in found["checks"][0]["text"]
 
 
 def test_groups_sampled_afresh_are_compared_allowing_for_who_was_sampled(command):
@@ -114,6 +158,34 @@ def test_groups_sampled_afresh_are_compared_allowing_for_who_was_sampled(command
     age = rng.normal(size=len(people)) + people["t"].to_numpy()
     arm = arm_of(command, people.assign(age=age, y=people["y"] + 2 * age), "-x age")
     assert arm["ate"] == pytest.approx(by_hand(table), abs=0.1)
+
+
+def survey(groups, size):
+    """Odd groups adopt in 2002. The effect is 2 for women and 0 for men."""
+    rng, rows = np.random.default_rng(0), np.arange(groups * 2 * size)
+    shop, year = rows % groups, 2001 + rows // groups % 2
+    sex, t = rng.choice(["f", "m"], len(rows)), shop % 2 * (year - 2001)
+    y = np.sin(shop) + year + 2 * t * (sex == "f") + rng.normal(0, 0.5, len(rows))
+    return pd.DataFrame({"shop": shop, "year": year, "sex": sex, "t": t, "y": y})
+
+
+def test_people_sampled_afresh_get_effects_by_their_own_covariates(command):
+    arm = arm_of(command, survey(20, 40), "-x sex --by sex -o m.ite")
+    found = {group["label"]: group["effect"]["value"] for group in arm["subgroups"][0]["groups"]}
+    assert found == pytest.approx({"f": 2, "m": 0}, abs=0.2)
+    command("predict m.ite data.csv -o out.csv")
+    effects = pd.read_csv("out.csv").groupby("sex")["effect"].mean()
+    assert effects.tolist() == pytest.approx([2, 0], abs=0.3)
+
+
+def test_two_groups_give_the_textbook_answer_if_their_people_are_independent(command):
+    (table := survey(2, 500)).to_csv("data.csv", index=False)
+    assert "--set independent=true" in command(f"{FIT} -x none", 2).err
+    arm = arm_of(command, table, "-x none --set independent=true")
+
+    cells = table.groupby(["shop", "year"])["y"]
+    assert arm["ate"] == pytest.approx(cells.mean() @ np.array([1, -1, -1, 1]))
+    assert arm["ate_se"] == pytest.approx(np.linalg.norm(cells.sem()), rel=0.15)
 
 
 def test_a_network_trains_on_a_panel_and_the_file_names_no_unit(tmp_path):

@@ -5,12 +5,14 @@ from typing import Any, ClassVar, Literal
 
 import attrs
 import numpy as np
+import pandas as pd
 
-from ite.core import limits
 from ite.core.errors import IteError
 from ite.core.folds import make_folds
 from ite.core.learner import Fit
+from ite.core.nuisance.groups import Groups
 from ite.core.nuisance.propensity import CLIP
+from ite.core.nuisance.screening import Spread
 from ite.core.question.diagnostics import ArmDiagnostics, Diagnostics, Related
 from ite.core.question.identification import Identification
 from ite.core.question.outcome import Outcome
@@ -20,16 +22,17 @@ from ite.core.question.task import Task
 from ite.core.question.treatment import Treatment
 from ite.core.question.words import Assumption, Labels, Premises
 from ite.core.sampling import Estimate, Sampling
-from ite.core.study import Floats, Study
+from ite.core.study import Floats, Ints, Study
 from ite.core.tables.identifiers import constant_within
 from ite.core.tables.reshape import Reshape
 from ite.core.tables.table import Table
 from ite.plugins.identifications.parallel_trends.cells import Cells
 from ite.plugins.identifications.parallel_trends.event_study import as_curve, by_cohort, event_study
 from ite.plugins.identifications.parallel_trends.nuisances import class_chances, detrended
-from ite.plugins.identifications.parallel_trends.units import units
+from ite.plugins.identifications.parallel_trends.units import FEWEST_CONTROLS, FEWEST_TREATED, units
 
-_FEWEST_TREATED, _FEWEST_UNTREATED = limits.MIN_LEVEL_ROWS, 2
+# In standard errors: the evidence that the levels of a column have trends of their own.
+_CLEAR = 2.3
 _REFERENCES = (
     "Sant'Anna PHC, Zhao J (2020). Doubly robust difference-in-differences estimators. Journal of "
     "Econometrics 219, 101-122.",
@@ -43,12 +46,14 @@ class ParallelTrends(Identification, Reshape):
     """A panel, in which units adopt the treatment and would otherwise have moved alike, given x.
 
     The effect is the ATT, averaged over treated periods. A unit's covariates are its first
-    period's.
+    period's. Where people are sampled afresh, `independent` says that a group has no swings of its
+    own, so that as few as two groups can be compared.
     """
 
     roles: ClassVar[tuple[str, ...]] = ("unit", "time")
 
     population: Literal["treated"] = "treated"
+    independent: bool = False
 
     def check(self, outcome: Outcome, treatment: Treatment) -> None:
         if treatment.continuous or outcome.roles:
@@ -59,22 +64,25 @@ class ParallelTrends(Identification, Reshape):
             )
 
     def reshape(self, table: Table, question: Question, covariates: Sequence[str]) -> Table:
-        return units(table, question, covariates)
+        return units(table, question, covariates, independent=self.independent)
 
     def check_rows(self, study: Study, labels: Labels) -> None:
         untreated, treated = np.bincount(study.t, minlength=2)
-        if treated < _FEWEST_TREATED or untreated < _FEWEST_UNTREATED:
+        if treated < FEWEST_TREATED or untreated < FEWEST_CONTROLS:
             raise IteError(
                 f"Only {treated} units can be compared after adopting, with {untreated} that adopt "
-                f"last or never. To tell the effect from chance takes {_FEWEST_TREATED} and "
-                f"{_FEWEST_UNTREATED}. Name finer units with --unit, if they adopted separately."
+                f"last or never. To tell the effect from chance takes {FEWEST_TREATED} and "
+                f"{FEWEST_CONTROLS}. Name finer units with --unit, if they adopted separately."
             )
         for name, codes in study.levels.items():
-            if not constant_within(codes, study.t):
+            indicators = sum(feature.column == name for feature in labels.features)
+            if indicators >= len(np.unique(codes)) - 1 or constant_within(codes, study.t):
+                continue
+            if _has_trends(study, codes):
                 raise IteError(
-                    f"Column {name!r} has too many small levels to compare trends within each. "
-                    "Group them, or leave it out: whatever is fixed in a unit is already allowed "
-                    "for."
+                    f"The levels of {name!r} have trends of their own, and are too small to "
+                    "compare units within each. Group them. Or, if they have no bearing on who "
+                    "adopts, leave the column out."
                 )
 
     def scores(self, study: Study, treatment: Treatment, task: Task) -> tuple[Fit, Scores]:
@@ -111,6 +119,15 @@ class ParallelTrends(Identification, Reshape):
             checked="the earlier periods and overlap",
             rows="units",
         )
+
+
+def _has_trends(study: Study, codes: Ints) -> bool:
+    """Whether untreated units of one level change alike. `codes` is (n,)."""
+    y = study.extra["outcomes"]
+    y = pd.DataFrame(np.where(np.arange(y.shape[1]) < study.extra["adopted"][:, None], y, np.nan))
+    changes = y.ffill(axis=1, limit_area="inside").diff(axis=1)
+    slopes = (changes - changes.mean()).sum(axis=1) / np.sqrt(changes.count(axis=1).clip(1))
+    return Spread.of(slopes.to_numpy(), Groups(codes, np.ones(len(codes)))).z > _CLEAR
 
 
 def _changes(study: Study, cells: Cells, share: Floats) -> Study:

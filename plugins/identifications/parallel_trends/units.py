@@ -1,8 +1,7 @@
 """From a row for each unit and period to a row for each unit, with its path of outcomes."""
 
-import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -10,51 +9,60 @@ import pandas as pd
 
 from ite.core import limits
 from ite.core.checks.case import TableColumn
-from ite.core.errors import IteError, gathering_warnings, warn
+from ite.core.errors import IteError, warn
 from ite.core.question.question import Question
 from ite.core.report.phrases import listing
 from ite.core.rows import take_rows
-from ite.core.sampling import TINY
 from ite.core.study import Floats, Ints, Label, Mask
 from ite.core.tables import roles
 from ite.core.tables.cells import place, rows_of
-from ite.core.tables.covariates import Levels, Numbers, choose
-from ite.core.tables.frames import match_column
-from ite.core.tables.gaps import require_present
+from ite.core.tables.gaps import present, require_present
 from ite.core.tables.identifiers import constant_within
 from ite.core.tables.table import Table
+from ite.plugins.identifications.parallel_trends import people
 from ite.plugins.identifications.parallel_trends.periods import in_order
+from ite.plugins.identifications.parallel_trends.rows import Rows
 
-FEWEST_CONTROLS = 2
+FEWEST_TREATED, FEWEST_CONTROLS = limits.MIN_LEVEL_ROWS, 2
 """With fewer in a comparison, their noise cannot be measured."""
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class _Rows:
-    """The m rows of `table` that have an outcome, at these `places`, with codes from 0."""
+class _Paths:
+    """(units, periods) each, but for `base`, a unit's last untreated period with an outcome or -1.
 
-    table: Table
-    places: Ints
-    unit: Ints
-    period: Ints
-    weight: Floats
-    shape: tuple[int, int]
+    `controls` is how many others a treated outcome can be compared with.
+    """
+
+    outcomes: Floats
+    untreated: Mask
+    treated: Mask
+    base: Ints
+    controls: Floats
+
+    @classmethod
+    def of(cls, outcomes: Floats, adopted: Ints) -> Self:
+        steps, seen = np.arange(outcomes.shape[1]), ~np.isnan(outcomes)
+        untreated = seen & (steps < adopted[:, None])
+        base, treated = np.where(untreated, steps, -1).max(axis=1), seen & ~untreated
+        controls = (untreated.T.astype(np.float32) @ untreated)[base] * (base >= 0)[:, None]
+        controls *= treated
+        return cls(
+            outcomes=outcomes, untreated=untreated, treated=treated, base=base, controls=controls
+        )
 
     @property
-    def cell(self) -> Ints:
-        return self.unit * self.shape[1] + self.period
+    def compared(self) -> Mask:
+        return self.controls >= FEWEST_CONTROLS
 
-    def sums(self, values: Any) -> Floats:
-        """(units, periods)."""
-        return np.bincount(self.cell, values, math.prod(self.shape)).reshape(self.shape) * 1.0
-
-    def means(self, values: Floats) -> Floats:
-        """(units, periods), NaN where a unit has no row."""
-        with np.errstate(invalid="ignore"):
-            return self.sums(values * self.weight) / self.sums(self.weight)
+    @property
+    def kept(self) -> Mask:
+        return np.asarray(self.compared.any(axis=1) | (self.untreated.sum(axis=1) > 1))
 
 
-def units(table: Table, question: Question, covariates: Sequence[str]) -> Table:
+def units(
+    table: Table, question: Question, covariates: Sequence[str], *, independent: bool
+) -> Table:
     """`extra` has (n, periods) `outcomes`, and each unit's `adopted`, `base`, `cohort` and `size`.
 
     The first two are periods: the first with the treatment, and the last outcome before that.
@@ -62,50 +70,86 @@ def units(table: Table, question: Question, covariates: Sequence[str]) -> Table:
     """
     whole = table.enrolled(continuous=False)
     arms = _two_arms(table, whole, question)
-    unit, period, names = _codes(whole)
-    shape = int(unit.max()) + 1, len(names)
-    treated = question.treatment.read(whole.treatment, arms) > 0
-    adopted = _adoption(whole, unit, period, treated, shape)
-    weight = whole.columns.get("weight")
-    rows = _Rows(
+    (unit, period, names), weight = _codes(whole), whole.columns.get("weight")
+    every = Rows(
         table=table,
-        places=np.arange(len(table.frame))[whole.kept][whole.seen],
-        unit=unit[whole.seen],
-        period=period[whole.seen],
-        weight=(np.ones(len(unit)) if weight is None else roles.weights(weight))[whole.seen],
-        shape=shape,
+        places=np.arange(len(table.frame))[whole.kept],
+        unit=unit,
+        period=period,
+        weight=np.ones(len(unit)) if weight is None else roles.weights(weight),
+        adopted=_adoption(whole, unit, period, question.treatment.read(whole.treatment, arms) > 0),
+        periods=len(names),
     )
-    cells, counts = rows_of(whole.outcome, whole.seen), rows.sums(None)
-    y = question.outcome.read(cells, question.outcome.labels(cells, question.positive))
-    if sampled := _sampled_afresh(rows, counts):
-        y = y - _composition(rows, y, covariates, question)
-    outcomes, steps = rows.means(y), np.arange(shape[1])
-    untreated = ~np.isnan(outcomes) & (steps < adopted[:, None])
-    base = np.where(untreated, steps, -1).max(axis=1)
-    controls = untreated.T.astype(np.float32) @ untreated
-    after = ~np.isnan(outcomes) & ~untreated
-    compared = after & (controls[base] >= FEWEST_CONTROLS) & (base >= 0)[:, None]
-    kept = compared.any(axis=1) | (untreated.sum(axis=1) > 1)
-    _account(whole, compared, after, base, kept)
-
-    order = np.lexsort((rows.period, rows.unit))
-    present, first = np.unique(rows.unit[order], return_index=True)
-    first, last = (order[each][kept[present]] for each in (first, np.r_[first[1:], len(order)] - 1))
-    mass = np.bincount(rows.unit, rows.weight, shape[0]) / np.maximum((counts > 0).sum(axis=1), 1)
-    extra = {"outcomes": outcomes, "adopted": adopted, "base": base, "size": mass}
-    extra["cohort"] = np.array([*names, ""])[adopted]
-    frame = table.frame.iloc[rows.places[first]]
+    rows, cells = every.take(whole.seen), rows_of(whole.outcome, whole.seen)
     _require_nesting(rows)
+    y = question.outcome.read(cells, question.outcome.labels(cells, question.positive))
+    if people.sampled_afresh(rows):
+        y = y - people.composition(rows, y, covariates, question)
+        groups, (rows, banded) = rows, people.kinds(rows, covariates, question)
+        if independent:
+            rows = rows.split(people.batches(rows))
+            _account(whole, paths := _Paths.of(rows.means(y), rows.adopted))
+        else:
+            paths = _within_groups(whole, groups, rows, y)
+            if len(rows.adopted) > len(groups.adopted) and "cluster" not in table.columns:
+                table = table.with_role("cluster", table.columns["unit"])
+        changed = {name: values[rows.firsts()[paths.kept]] for name, values in banded.items()}
+    else:
+        _account(whole, paths := _Paths.of(rows.means(y), rows.adopted))
+        changed = _first_known(every, covariates, paths.kept)
+    first, seen = rows.firsts()[paths.kept], np.count_nonzero(~np.isnan(paths.outcomes), axis=1)
+    size = rows.sums(rows.weight).sum(axis=1, where=~np.isnan(paths.outcomes)) / np.maximum(seen, 1)
+    extra = {"outcomes": paths.outcomes, "adopted": rows.adopted, "base": paths.base, "size": size}
+    extra["cohort"] = np.array([*names, ""])[rows.adopted]
+    last = attrs.evolve(rows, period=-rows.period).firsts()[paths.kept]
     return table.units(
         rows.places[first],
         {
             **dict.fromkeys(("unit", "time", "weight", "frequency")),
-            "treatment": np.array(arms, dtype=object)[compared.any(axis=1)[kept] * 1],
+            "treatment": np.array(arms, dtype=object)[paths.compared.any(axis=1)[paths.kept] * 1],
             "outcome": cells.iloc[last].array,
         },
-        frame=frame.assign(**_group_means(rows, covariates, first)) if sampled else frame,
-        extra=take_rows(extra, kept),
+        frame=table.frame.iloc[rows.places[first]].assign(**changed),
+        extra=take_rows(extra, paths.kept),
     )
+
+
+def _within_groups(table: Table, groups: Rows, kinds: Rows, y: Floats) -> _Paths:
+    """The paths of the `kinds` of people, in the periods in which their groups can be compared."""
+    whole, name = _Paths.of(groups.means(y), groups.adopted), table.columns["unit"].name
+    if whole.controls.any() and whole.compared.any(axis=1).sum() < FEWEST_TREATED:
+        raise IteError(
+            f"Too few {name!r} can be compared to measure the swings of whole groups: that takes "
+            f"{FEWEST_TREATED} that adopt, and {FEWEST_CONTROLS} that do not. If nothing but the "
+            "treatment moved one group and not another, pass --set independent=true (in Python, "
+            "options=). The interval then allows only for the sampling of people."
+        )
+    _account(table, whole)
+    usable = (whole.compared | whole.untreated)[groups.unit[kinds.firsts()]]
+    paths = _Paths.of(np.where(usable, kinds.means(y), np.nan), kinds.adopted)
+    if alone := np.count_nonzero(whole.kept[groups.unit] & ~paths.kept[kinds.unit]):
+        text = f"Left out too, as their {name!r} has nobody like them to compare: {alone:,} rows."
+        warn(text, mended="panel")
+    return paths
+
+
+def _first_known(rows: Rows, covariates: Sequence[str], kept: Mask) -> dict[str, Any]:
+    """Each kept unit's first value of each covariate. One that changes must precede adoption."""
+    found, changing, first = {}, [], rows.firsts()
+    for name, cells in rows.columns(covariates):
+        known, codes = present(cells), TableColumn(name=name, cells=cells, covariate=True).codes
+        if known.any() and not constant_within(rows.unit[known], codes[known]):
+            known = known & rows.untreated
+            changing.append(repr(name))
+        own = first if known[first[kept]].all() else rows.firsts(known)
+        found[name] = cells.iloc[np.where(own < 0, first, own)[kept]].array
+    if changing:
+        warn(
+            f"Each unit keeps its first value of {listing(changing)}, since later ones may be "
+            "effects of the treatment.",
+            mended="panel",
+        )
+    return found
 
 
 def _two_arms(table: Table, whole: Table, question: Question) -> tuple[Label, ...]:
@@ -123,7 +167,8 @@ def _two_arms(table: Table, whole: Table, question: Question) -> tuple[Label, ..
     ):
         raise IteError(
             f"In a panel, {name!r} must say whether the unit had the treatment in that period: no "
-            "before it adopts, and yes from then on. It has more than two values."
+            "before it adopts, and yes from then on. It has more than two values. If it is the "
+            "period of adoption, make a column that is yes from that period on."
         )
     return arms
 
@@ -138,7 +183,8 @@ def _codes(table: Table) -> tuple[Ints, Ints, list[str]]:
     )
     if (period := in_order(TableColumn(name=str(time.name), cells=time, covariate=False))) is None:
         raise IteError(
-            f"The order of the periods in {time.name!r} is unclear. Give numbers or dates."
+            f"The order of the periods in {time.name!r} is unclear. Give numbers, or dates with "
+            "years of four digits."
         )
     count = int(period.max()) + 1
     if not 1 < count <= limits.MAX_PERIODS or count * (unit.max() + 1) > limits.MAX_PANEL_CELLS:
@@ -152,78 +198,22 @@ def _codes(table: Table) -> tuple[Ints, Ints, list[str]]:
     return unit, period, names.str.replace(r"(\.0| 00:00:00)$", "", regex=True).tolist()
 
 
-def _adoption(
-    table: Table, unit: Ints, period: Ints, treated: Mask, shape: tuple[int, int]
-) -> Ints:
+def _adoption(table: Table, unit: Ints, period: Ints, treated: Mask) -> Ints:
     """(units,) the first period with the treatment; the number of periods if there is none."""
-    adopted = np.full(shape[0], shape[1])
+    adopted = np.full(unit.max() + 1, period.max() + 1)
     np.minimum.at(adopted, unit[treated], period[treated])
     if (off := ~treated & (period >= adopted[unit])).any():
         raise IteError(
             f"In {len(np.unique(unit[off])):,} of {table.columns['unit'].name!r}, treatment is off "
             f"in or after a period in which it was on, as in {place(table.treatment, off)}. A "
             "panel needs whole units that adopt it and keep it. Mark every period from the first "
-            "on as treated, which answers for ever having had it; or remove those units."
+            "on as treated, which answers for ever having had it; or remove those units. If units "
+            "only ever give it up, ask what that does: name the treatment as the --control."
         )
     return adopted
 
 
-def _sampled_afresh(rows: _Rows, counts: Floats) -> bool:
-    """Whether a unit is a group, of which other people are seen in each period."""
-    repeated, (unit, time) = counts > 1, (rows.table.columns[k] for k in ("unit", "time"))
-    if repeated.any() and repeated.sum() < np.count_nonzero(counts) / 2:
-        twice = np.zeros(len(unit), dtype=bool)
-        twice[rows.places] = repeated[rows.unit, rows.period]
-        raise IteError(
-            f"Some {unit.name!r} have two rows for one {time.name!r}, as in {place(unit, twice)}. "
-            "Keep one of each, or name a column that tells the units apart."
-        )
-    if repeated.any():
-        warn(
-            f"Each {unit.name!r} has several rows in a period, so their means are compared, "
-            "allowing for who was sampled. Effects are for whole groups, and a group's covariates "
-            "are those of its first period, averaged.",
-            mended="panel",
-        )
-    return bool(repeated.any())
-
-
-def _composition(rows: _Rows, y: Floats, covariates: Sequence[str], question: Question) -> Floats:
-    """(m,) what people's own covariates add, by a regression within each group and period."""
-    if question.encoders:
-        raise IteError(
-            "With several rows for each unit in a period, a panel takes no encoder. Leave "
-            f"{min(question.encoders)!r} out, or give it as columns of numbers or labels."
-        )
-    blocks = [np.zeros((len(y), 0), dtype=np.float32)]
-    with gathering_warnings(quiet=True):
-        for name in filter(None, (match_column(c, [*rows.table.frame]) for c in covariates)):
-            column = rows_of(rows.table.frame, rows.places, name)
-            covariate = choose(column, categorical=False, keep=False).covariate
-            if isinstance(covariate, Numbers | Levels):
-                blocks.append(np.zeros((len(y), len(covariate.features)), dtype=np.float32))
-                covariate.encode(column, blocks[-1])
-    x = np.hstack(blocks).astype(np.float64)
-    x = (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), TINY)
-    within = np.array([z - rows.means(z)[rows.unit, rows.period] for z in (y, *x.T)])
-    sums = within * rows.weight @ within.T / rows.weight.mean()
-    # One row's worth of ridge keeps a column that is constant within groups at a slope of 0.
-    return np.asarray(x @ np.linalg.solve(sums[1:, 1:] + np.eye(x.shape[1]), sums[1:, 0]))
-
-
-def _group_means(rows: _Rows, covariates: Sequence[str], first: Ints) -> dict[str, Floats]:
-    """Numbers are averaged over a group's first period. A label is its first row's."""
-    found = {}
-    for name in filter(None, (match_column(c, [*rows.table.frame]) for c in covariates)):
-        cells = rows_of(rows.table.frame, rows.places, name)
-        if (values := TableColumn(name=name, cells=cells, covariate=True).numbers) is not None:
-            by_cell = pd.Series(values).groupby(rows.cell)
-            if (by_cell.max() > by_cell.min()).any():
-                found[name] = by_cell.mean()[rows.cell[first]].to_numpy()
-    return found
-
-
-def _require_nesting(rows: _Rows) -> None:
+def _require_nesting(rows: Rows) -> None:
     if (cluster := rows.table.columns.get("cluster")) is not None and not constant_within(
         rows.unit, roles.clusters(cluster.iloc[rows.places])
     ):
@@ -232,26 +222,25 @@ def _require_nesting(rows: _Rows) -> None:
         )
 
 
-def _account(table: Table, compared: Mask, after: Mask, base: Ints, kept: Mask) -> None:
+def _account(table: Table, paths: _Paths) -> None:
     """Say what cannot be used, and raise if that is everything."""
-    name, always = table.treatment.name, after.any(axis=1) & (base < 0)
-    if not (after.any(axis=1) & ~always).any():
+    name, always = table.treatment.name, paths.treated.any(axis=1) & (paths.base < 0)
+    if not paths.treated[~always].any():
         raise IteError(
             f"No unit is seen both before and after {name!r} begins. It must be no before a unit "
             "adopts and yes from then on, and not a mark of the group that will be treated."
         )
-    if not compared.any():
+    if not paths.compared.any():
         raise IteError(
             f"When units have {name!r}, hardly any other is still without it, so its effect cannot "
             "be told from the passing of time. Add units that adopt later, or never."
         )
-    counts = {
-        "units that had the treatment from their first outcome on": always.sum(),
-        "units that are seen only once before any treatment": (~kept & ~always).sum(),
-        "treated unit-periods in which too few others were untreated": (after & ~compared)[
-            ~always
-        ].sum(),
-        "rows with no outcome or no weight": table.dropped,
-    }
-    if told := [f"{count:,} {what}" for what, count in counts.items() if count]:
+    lonely = (paths.treated & ~paths.compared)[~always]
+    counts = [
+        (always.sum(), "unit", "that had the treatment from the first outcome on"),
+        ((~paths.kept & ~always).sum(), "unit", "with no second outcome to compare"),
+        (lonely.sum(), "treated unit-period", "in which too few others were untreated"),
+        (table.dropped, "row", "with no outcome or no weight"),
+    ]
+    if told := [f"{n:,} {noun}{'s' * int(n > 1)} {what}" for n, noun, what in counts if n]:
         warn(f"These cannot be compared, and are left out: {listing(told)}.", mended="panel")
