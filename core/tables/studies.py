@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ite.core.errors import IteError, unknown
-from ite.core.question.question import Question
+from ite.core.question.question import STAGES, Question
+from ite.core.registry import registry
 from ite.core.rows import take_rows
 from ite.core.study import CLUSTERS, STRATA, Floats, Study
 from ite.core.tables import roles
@@ -84,6 +85,11 @@ def check_roles(question: Question, table: Table) -> None:
         if (role := question.role(spelling)) != spelling and named[role] > 1:
             raise IteError(f"--{spelling} takes the place of --{role}. Give one of them.")
         if spelling not in (*COMMON_ROLES, *question.owners):
+            if partners := _partners(spelling) - table.roles.keys():
+                raise IteError(
+                    f"{_flag(spelling)} goes with {' or '.join(sorted(map(_flag, partners)))}. "
+                    "Name that column too."
+                )
             raise unknown("role", spelling, (*COMMON_ROLES, *question.owners))
     for stage in question.stages.values():
         for role in set(stage.roles) - {*named, "treatment"}:
@@ -93,6 +99,16 @@ def check_roles(question: Question, table: Table) -> None:
             )
     if "strata" in table.columns and not question.identification.reads_strata:
         raise IteError(f"{type(question.identification).__name__} takes no strata. Leave them out.")
+
+
+def _partners(role: str) -> set[str]:
+    """The roles that are needed by the stages that read this one."""
+    stages = (entry.value for kind in STAGES for entry in registry().entries(kind))
+    return {other for cls in stages if role in (*cls.roles, *cls.optional) for other in cls.roles}
+
+
+def _flag(role: str) -> str:
+    return f"--{role.replace('_', '-')}"
 
 
 def _read_role(question: Question, role: str, column: pd.Series) -> Floats:

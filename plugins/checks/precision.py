@@ -9,6 +9,7 @@ from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Note
 from ite.core.question.scores import Scores
 from ite.core.report.words.trust import BALANCED
+from ite.core.tables.reshape import Reshape
 
 _FEW_CLUSTERS, _FEW_ROWS = 10, 30
 
@@ -22,7 +23,9 @@ class Precision(Check):
     def after(self, case: Case, scores: Scores) -> Iterator[Note]:
         study, question, labels = case.study, case.question, case.labels
         labels = case.question.sides(labels)
-        for text in question.outcome.cautions(study.complete, labels):
+        # An identification that makes the units has seen all their rows, and gives these itself.
+        made = isinstance(question.identification, Reshape)
+        for text in () if made else question.outcome.cautions(study.complete, labels):
             yield Note(str(text), getattr(text, "advice", ""))
         if study.cluster is not None and (count := len(pd.unique(study.cluster))) < _FEW_CLUSTERS:
             yield Note(f"There are only {count} clusters, so the intervals are wide and rough.")

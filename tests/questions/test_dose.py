@@ -195,7 +195,7 @@ def test_the_band_holds_on_a_confounded_power_law_though_trees_flatten_it(fit):
     X = rng.normal(size=(1000, 1))
     dose, base = np.exp(0.35 * X[:, 0] + rng.normal(0, 0.3, 1000)), np.exp(0.5 * X[:, 0])
     y = base * dose**-1.5 * rng.gamma(25, 1 / 25, 1000)
-    curve = fit(X, y, dose, "trees", dose=True).dose_response()
+    curve = fit(X, y, dose, "trees", dose=True, options={"rounds": 40}).dose_response()
 
     truth = base.mean() * curve["dose"] ** -1.5
     assert ((curve["low"] < truth) & (truth < curve["high"])).mean() > 0.9

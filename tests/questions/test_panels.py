@@ -132,6 +132,21 @@ def test_a_covariate_is_a_units_first_value_before_adoption(command):
         assert arm_of(command, table.assign(size=size), "-x size")["ate"] == pytest.approx(plain)
 
 
+def test_columns_that_mark_the_adopters_change_nothing(command):
+    table = shops(60)
+    first = table["year"].where(table["t"] == 1).groupby(table["shop"]).transform("min")
+    marked = table.assign(first=first.fillna(0), ever=first.notna())
+    assert arm_of(command, marked, "-x all")["ate"] == arm_of(command, table, "-x size")["ate"]
+    assert "--time goes with --unit" in command("fit data.csv -t t -y y -x size --time year", 2).err
+
+
+def test_a_far_out_outcome_is_noted_in_any_period(command):
+    table = shops(60, confounding=0)
+    table.assign(y=table["y"].mask(table.index == 8, 4321.5)).to_csv("data.csv", index=False)
+    (note,) = json.loads(command(f"{FIT} -x none").out)["warnings"]
+    assert "far from all its other values in 1 of 360 rows" in note
+
+
 def test_many_small_levels_stop_a_fit_only_if_they_have_trends(command):
     table = shops(120, confounding=0).assign(
         town=lambda rows: (rows["shop"] % 40).map("t{}".format)

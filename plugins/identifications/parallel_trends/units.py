@@ -11,9 +11,10 @@ from ite.core import limits
 from ite.core.checks.case import TableColumn
 from ite.core.errors import IteError, warn
 from ite.core.question.question import Question
+from ite.core.question.words import Labels
 from ite.core.report.phrases import listing
 from ite.core.rows import take_rows
-from ite.core.study import Floats, Ints, Label, Mask
+from ite.core.study import Floats, Ints, Label, Mask, Study
 from ite.core.tables import roles
 from ite.core.tables.cells import place, rows_of
 from ite.core.tables.gaps import present, require_present
@@ -83,6 +84,10 @@ def units(
     rows, cells = every.take(whole.seen), rows_of(whole.outcome, whole.seen)
     _require_nesting(rows)
     y = question.outcome.read(cells, question.outcome.labels(cells, question.positive))
+    labels = Labels(str(whole.treatment.name), str(cells.name), tuple(map(str, arms)), None, ())
+    plain = Study(x=np.zeros((len(y), 0), np.float32), t=~rows.untreated * 1, y=y)
+    for caution in question.outcome.cautions(plain, labels):
+        warn(caution)
     if people.sampled_afresh(rows):
         y = y - people.composition(rows, y, covariates, question)
         groups, (rows, banded) = rows, people.kinds(rows, covariates, question)
@@ -102,6 +107,9 @@ def units(
     extra = {"outcomes": paths.outcomes, "adopted": rows.adopted, "base": paths.base, "size": size}
     extra["cohort"] = np.array([*names, ""])[rows.adopted]
     last = attrs.evolve(rows, period=-rows.period).firsts()[paths.kept]
+    frame = table.frame.iloc[rows.places[first]].assign(**changed)
+    if not question.columns:  # A fitted model has chosen its covariates.
+        frame = _without_marks(frame, rows.adopted[paths.kept], rows.periods)
     return table.units(
         rows.places[first],
         {
@@ -109,7 +117,7 @@ def units(
             "treatment": np.array(arms, dtype=object)[paths.compared.any(axis=1)[paths.kept] * 1],
             "outcome": cells.iloc[last].array,
         },
-        frame=table.frame.iloc[rows.places[first]].assign(**changed),
+        frame=frame,
         extra=take_rows(extra, paths.kept),
     )
 
@@ -150,6 +158,19 @@ def _first_known(rows: Rows, covariates: Sequence[str], kept: Mask) -> dict[str,
             mended="panel",
         )
     return found
+
+
+def _without_marks(frame: pd.DataFrame, adopted: Ints, periods: int) -> pd.DataFrame:
+    """Empty the columns that say who adopts, or when. Given those, no unit has a comparison."""
+    for name, cells in frame.items():
+        codes = TableColumn(name=str(name), cells=cells, covariate=True).codes + 1
+        for marked in (adopted, adopted // periods):
+            if np.ptp(marked) and constant_within(codes, marked) and constant_within(marked, codes):
+                frame = frame.assign(**{str(name): np.nan})
+                text = f"Column {name!r} only marks who adopts, or when, so it is emptied."
+                warn(text, mended="panel")
+                break
+    return frame
 
 
 def _two_arms(table: Table, whole: Table, question: Question) -> tuple[Label, ...]:

@@ -122,7 +122,7 @@ class AverageSlope:
         rows = np.sort(np.random.default_rng(seed).permutation(len(level))[:_AVERAGED_ROWS])
         learnt, among = self.model.curves(self.found.x[rows]), sampling.take(rows)
         smooth, y = Smooth.of(nuisances, level, rows), nuisances.study.y
-        share = smooth.share(y, self.found.own, sampling.weight)
+        share = smooth.share(y, self.found.own, sampling.weight * weights)
 
         def curve(dose: Floats) -> Floats:
             return np.asarray((1 - share) * learnt(dose).mean(axis=0) + share * smooth.curve(dose))
