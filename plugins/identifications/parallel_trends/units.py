@@ -114,7 +114,7 @@ def units(
         rows.places[first],
         {
             **dict.fromkeys(("unit", "time", "weight", "frequency")),
-            "treatment": np.array(arms, dtype=object)[paths.compared.any(axis=1)[paths.kept] * 1],
+            "treatment": np.array(arms, dtype=object)[paths.compared[paths.kept].any(axis=1) * 1],
             "outcome": cells.iloc[last].array,
         },
         frame=frame,

@@ -121,8 +121,11 @@ class AverageSlope:
         nuisances, level, span = self.nuisances, self.found.level, self.model.span
         rows = np.sort(np.random.default_rng(seed).permutation(len(level))[:_AVERAGED_ROWS])
         learnt, among = self.model.curves(self.found.x[rows]), sampling.take(rows)
-        smooth, y = Smooth.of(nuisances, level, rows), nuisances.study.y
-        share = smooth.share(y, self.found.own, sampling.weight * weights)
+        # Models are judged where the curve needs them: at its doses, given to all rows alike.
+        y, places = nuisances.study.y, curve_places(amounts := nuisances.study.extra["treatment"])
+        drawn = sampling.weight * (amounts >= places[0]) * (amounts <= places[-1])
+        smooth = Smooth.of(nuisances, level, rows, drawn)
+        share = smooth.share(y, self.found.own, drawn * weights)
 
         def curve(dose: Floats) -> Floats:
             return np.asarray((1 - share) * learnt(dose).mean(axis=0) + share * smooth.curve(dose))
@@ -143,7 +146,10 @@ class AverageSlope:
             guessed = np.maximum(np.abs(heights - there), onward)
             # What cannot be negative is wrong by a factor, and so by little where it is small.
             guessed = np.minimum(guessed, np.abs(heights)) if positive else guessed
-            doubt = _DOUBTED * among.average(guessed) / critical_value(np.inf)
+            # The band also reaches the change that the smooth shape would give.
+            carried = smooth.curve(np.full(len(rows), dose)) - smooth.curve(nearest)
+            rival = among.average(carried - (heights - there))
+            doubt = math.hypot(_DOUBTED * among.average(guessed), rival) / critical_value(np.inf)
             if len(rows) == len(level):
                 found = among.mean(heights)
                 return found.value, float(np.hypot(found.se, doubt))
@@ -151,7 +157,6 @@ class AverageSlope:
             mean, moved = sampling.mean(level), among.mean(heights - level[rows])
             return mean.value + moved.value, math.hypot(mean.se, moved.se, doubt)
 
-        places = curve_places(nuisances.study.extra["treatment"])
         residual = y - (1 - share) * self.found.own - share * smooth.own
         plain = attrs.evolve(sampling, leverage_correction=None)
         found = trace(nuisances, (places - self.low) / span, residual, weights, modelled, plain)

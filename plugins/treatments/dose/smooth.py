@@ -32,8 +32,11 @@ class Smooth:
     curve: Callable[[Floats], Floats]
 
     @classmethod
-    def of(cls, nuisances: DoseNuisances, level: Floats, rows: Ints) -> Self:
-        """Fitted to these (m,) rows. `level`, (n,), is the outcome over a row's usual doses."""
+    def of(cls, nuisances: DoseNuisances, level: Floats, rows: Ints, judging: Floats) -> Self:
+        """Fitted to these (m,) rows. `level`, (n,), is the outcome over a row's usual doses.
+
+        Shifting or scaling is chosen by the errors, with the (n,) weights `judging`.
+        """
         from sklearn.linear_model import PoissonRegressor, Ridge
 
         study, folds, weight = nuisances.study, nuisances.folds, nuisances.study.row_weights
@@ -46,7 +49,7 @@ class Smooth:
         x, y, found = design(columns[:, rows]), study.y[rows], []
         size = max(float(np.abs(y).mean()), TINY)
         parts = {fold: folds[rows] != fold for fold in np.unique(folds)}
-        makers = [lambda: Ridge(_RIDGE)]
+        makers: list[Callable[[], Any]] = [lambda: Ridge(_RIDGE)]
         if y.min() >= 0 and all(y[seen].any() for seen in parts.values()):
             makers.append(lambda: PoissonRegressor(alpha=_RIDGE / len(y), solver="newton-cholesky"))
         for make in makers:
@@ -56,7 +59,7 @@ class Smooth:
                 for held in chunks(np.flatnonzero(folds == fold)):
                     own[held] = size * models[-1].predict(design(columns[:, held]))
             found.append((own, models))
-        own, models = min(found, key=lambda each: weight @ (study.y - each[0]) ** 2)
+        own, models = min(found, key=lambda each: judging @ (study.y - each[0]) ** 2)
 
         def curve(dose: Floats) -> Floats:
             basis = splines[0](dose)
