@@ -200,3 +200,10 @@ def test_the_band_holds_on_a_confounded_power_law_though_trees_flatten_it(fit):
     truth = base.mean() * curve["dose"] ** -1.5
     assert ((curve["low"] < truth) & (truth < curve["high"])).mean() > 0.9
     assert curve["outcome"][0] == pytest.approx(truth[0], rel=0.07)
+
+
+def test_a_chance_is_zero_at_doses_that_nobody_responds_to(fit):
+    rng = np.random.default_rng(0)
+    X, dose = rng.normal(size=(300, 2)), rng.normal(size=300)
+    curve = fit(X, dose > 1, dose, dose=True, options={"rounds": 2}).dose_response()
+    assert curve["outcome"][0] == pytest.approx(0, abs=0.02)

@@ -125,7 +125,9 @@ class AverageSlope:
         y, places = nuisances.study.y, curve_places(amounts := nuisances.study.extra["treatment"])
         drawn = sampling.weight * (amounts >= places[0]) * (amounts <= places[-1])
         smooth = Smooth.of(nuisances, level, rows, drawn)
-        share = smooth.share(y, self.found.own, drawn * weights)
+        # As the model's curves are, or the residuals would correct what was never predicted.
+        own = self.found.own.clip(0, 1) if self.model.binary else self.found.own
+        share = smooth.share(y, own, drawn * weights)
 
         def curve(dose: Floats) -> Floats:
             return np.asarray((1 - share) * learnt(dose).mean(axis=0) + share * smooth.curve(dose))
@@ -157,7 +159,7 @@ class AverageSlope:
             mean, moved = sampling.mean(level), among.mean(heights - level[rows])
             return mean.value + moved.value, math.hypot(mean.se, moved.se, doubt)
 
-        residual = y - (1 - share) * self.found.own - share * smooth.own
+        residual = y - (1 - share) * own - share * smooth.own
         plain = attrs.evolve(sampling, leverage_correction=None)
         found = trace(nuisances, (places - self.low) / span, residual, weights, modelled, plain)
         found = attrs.evolve(found, points=tuple(_in_range(p, measure) for p in found.points))
