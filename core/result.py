@@ -175,7 +175,7 @@ class Result:
             summary = attrs.evolve(summary, goal=goal, policy=None, budgets=None)
         elif goal.way in model.advice:
             summary = summary.advised(goal, model.advice[goal.way])
-        return attrs.evolve(self, model=model.aimed_at(goal), summary=summary)
+        return attrs.evolve(self, model=model.aimed_at(goal), summary=summary).described()
 
     def save(self, path: PathLike, settings: dict[str, Any]) -> None:
         """With advice for both directions, so that one can be given later."""

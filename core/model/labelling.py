@@ -1,4 +1,4 @@
-"""Giving a summary its title, and the names and units of a codebook."""
+"""Giving a summary its title, the names and units of a codebook, and its treatment's counsel."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -52,18 +52,19 @@ def described(summary: Found, model: Model, title: str | None = None, labels: An
             column: entry.over(book.get(column, Described())) for column, entry in layer.items()
         }
     title = summary.title if title is None else " ".join(str(title).split())
-    if not book:
-        return attrs.evolve(summary, title=title)
-    readable, question = _readable(schema, book), schema.question
-    measures = {each.outcome: _measure(each, book) for each in (schema, *further)}
-    return attrs.evolve(
-        summary,
-        title=title,
-        codebook=book,
-        measure=measures[schema.outcome],
-        outcomes={k: attrs.evolve(v, measure=measures[k]) for k, v in summary.outcomes.items()},
-        premises=question.premises(readable, known_propensity=summary.known_propensity),
-    )
+    summary, readable = attrs.evolve(summary, title=title), _readable(schema, book)
+    if book:
+        measures = {each.outcome: _measure(each, book) for each in (schema, *further)}
+        summary = attrs.evolve(
+            summary,
+            codebook=book,
+            measure=measures[schema.outcome],
+            outcomes={k: attrs.evolve(v, measure=measures[k]) for k, v in summary.outcomes.items()},
+            premises=schema.question.premises(readable, known_propensity=summary.known_propensity),
+        )
+    goal, treatment = summary.goal, schema.question.treatment
+    counsel = treatment.counsel(summary, readable, summary.measure, goal.sign, goal.unit_cost)
+    return attrs.evolve(summary, counsel=counsel if goal.way else None)
 
 
 def _levels(schema: Schema, further: Sequence[Schema]) -> dict[str, list[str]]:

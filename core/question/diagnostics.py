@@ -239,6 +239,11 @@ class Diagnostics:
     share_clipped: float = 0.0
     share_slim: float = 0.0
 
+    @property
+    def response_curve(self) -> Curve | None:
+        """The mean outcome at each amount of a continuous treatment."""
+        return next((curve for curve in self.curves if curve.doses), None)
+
 
 def histogram(values: Floats, weight: Floats, span: tuple[float, float] | None = None) -> Histogram:
     """Without a span, one that leaves out the extremes, which belong to single rows."""

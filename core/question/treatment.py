@@ -8,10 +8,12 @@ import attrs
 from numpy.typing import NDArray
 
 from ite.core.learner import Fit, Fitted, Learner, State, restore
+from ite.core.question.counsel import Counsel
+from ite.core.question.diagnostics import Diagnostics
 from ite.core.question.scores import Scores
 from ite.core.question.stage import Stage
 from ite.core.question.task import Task
-from ite.core.question.words import Labels, Premises
+from ite.core.question.words import Labels, Measure, Premises
 from ite.core.registry import interface
 from ite.core.study import Floats, Ints, Label, Study
 
@@ -52,6 +54,15 @@ class Treatment(Stage, ABC):
     @abstractmethod
     def premises(self, labels: Labels, *, known_propensity: bool) -> Premises:
         """What `compare` takes on trust, and its method."""
+
+    def counsel(
+        self, found: Diagnostics, labels: Labels, measure: Measure, sign: int, cost: float
+    ) -> Counsel | None:
+        """Its own advice, from the diagnostics that it gave; None leaves the choice among arms.
+
+        `sign` is 1 if a higher outcome is better, and else -1. `cost` is the first contrast's.
+        """
+        return None
 
     def adapt_to_compare(self, learner: Learner) -> Learner:
         """The learner as `compare` trains it."""

@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from ite.core.network.training import Training as Training
     from ite.core.network.wiring import Wiring as Wiring
     from ite.core.options import option as option
+    from ite.core.question.counsel import Counsel as Counsel
     from ite.core.question.diagnostics import ArmDiagnostics as ArmDiagnostics
     from ite.core.question.diagnostics import Curve as Curve
     from ite.core.question.diagnostics import Diagnostics as Diagnostics

@@ -10,7 +10,8 @@ from ite.core.inference.findings.readouts import Monitoring, Readout
 from ite.core.inference.findings.results import Arm, Flow, Pair, Policy, PolicyValue, Ranking, Rule
 from ite.core.learner import Candidate
 from ite.core.question.codebook import ROWS, Codebook, Described
-from ite.core.question.diagnostics import Curve, Diagnostics, Intake
+from ite.core.question.counsel import Counsel
+from ite.core.question.diagnostics import Diagnostics, Intake
 from ite.core.question.words import Labels, Measure, Premises
 
 Basis = Literal["out_of_fold", "new_rows", "in_sample"]
@@ -76,7 +77,8 @@ class Findings(Diagnostics, Facts):
     after a single split, those for the training rows. `arms` has every arm but the control, and
     `pairs` each of them against each earlier one. `scores` has any rival rankings, by column.
     With no direction there is no `policy`. With several `outcomes`, all else is of the first.
-    `guardrails` are by outcome and arm. Only new rows have `monitoring`.
+    `guardrails` are by outcome and arm. Only new rows have `monitoring`. `counsel` is the
+    treatment's own advice for this goal, if it has any.
     """
 
     arms: dict[str, Arm]
@@ -93,6 +95,7 @@ class Findings(Diagnostics, Facts):
     outcomes: dict[str, Readout] = attrs.field(factory=dict)
     guardrails: dict[str, dict[str, Status]] = attrs.field(factory=dict)
     monitoring: Monitoring | None = None
+    counsel: Counsel | None = None
 
     @property
     def policies(self) -> tuple[PolicyValue, ...]:
@@ -124,11 +127,6 @@ class Findings(Diagnostics, Facts):
         arms = {label: attrs.evolve(arm, ranking=ranking) for (label, arm), ranking in ranked}
         policy, budgets = advice.policy, advice.budgets
         return attrs.evolve(self, goal=goal, policy=policy, budgets=budgets, arms=arms)
-
-    @property
-    def response_curve(self) -> Curve | None:
-        """The mean outcome at each amount of a continuous treatment."""
-        return next((curve for curve in self.curves if curve.doses), None)
 
     @property
     def control(self) -> str:

@@ -76,7 +76,7 @@ class Goal:
 
     @property
     def unit_cost(self) -> float:
-        """That of one more unit of a dose."""
+        """That of the first contrast, which for an amount is one more unit."""
         return self.costs[1] - self.costs[0] if self.costs else 0.0
 
     def require_direction(self) -> None:

@@ -8,9 +8,8 @@ import attrs
 from ite.core.inference.findings.findings import Findings
 from ite.core.inference.findings.results import PolicyValue
 from ite.core.report.blocks import Statement
-from ite.core.report.phrases import Units, listing, number_text, share_text
+from ite.core.report.phrases import Units, listing, share_text
 from ite.core.report.words import names, outcomes
-from ite.core.report.words.doses import Doses
 from ite.core.sampling import Estimate
 
 # A rule that is the blanket policy over again differs from it by no more than this.
@@ -69,21 +68,18 @@ def decision(summary: Findings) -> Statement | None:
     lead, reason = _lead(summary, choice), _reason(summary, choice)
     premise = f"If {summary.goal.way} is better" + ", and after costs" * summary.goal.has_costs
     details = [f"{premise}, {reason}.", *_remarks(summary, choice)]
-    if doses := Doses.of(summary):
-        if doses.sharp and not choice.by_row:
-            name = names.column_name(summary, summary.labels.treatment, unit=True)
-            return Statement(
-                f"Set {name} near {number_text(doses.best)}", (f"{premise}, {doses.text}.",)
-            )
-        details.append(f"{names.opening(summary, doses.text)}.")
+    if counsel := summary.counsel:
+        if counsel.choice and not choice.by_row:
+            return Statement(counsel.choice, (f"{premise}, {counsel.best}.",))
+        details.append(f"{names.opening(summary, counsel.best)}.")
     return Statement(lead, tuple(details))
 
 
 def worth(summary: Findings) -> Statement | None:
     if (choice := Decision.of(summary)) is None:
         return None
-    if (doses := Doses.of(summary)) and doses.sharp and not choice.by_row:
-        return doses.worth(summary)
+    if (counsel := summary.counsel) and counsel.choice and not choice.by_row:
+        return Statement(counsel.gain, (counsel.worth,))
     gain, control = choice.policy.gain, names.choice_name(summary, 0)
     policy, unit = names.policy_name(summary, choice.policy), names.rounded(summary, gain)
     costs = ", after costs" * summary.goal.has_costs
@@ -129,11 +125,8 @@ def goal_sentence(summary: Findings) -> str:
         verb = "spent" if goal.cost_column else "treated"
         parts.append(f"at most {budget_text(summary, goal.budget)} may be {verb}")
     scope = " Policies are valued on all rows." * bool(summary.premises.population)
-    if summary.response_curve is not None:
-        scope = (
-            " Policies give a row one more unit or not, and are valued at its slope. The best dose "
-            "that ite predict gives each row is the model's opinion, and is not valued here."
-        )
+    if summary.counsel:
+        scope = f" {summary.counsel.scope}"
     return f"This assumes that {listing(parts)}.{scope}"
 
 
@@ -190,10 +183,9 @@ def _lead(summary: Findings, choice: Decision) -> str:
     share = share_text(1 - policy.shares[0])
     arm = names.choice_name(summary, policy.arm or 1)
     picker = "the model" if policy.kind == "model" else "a simple rule"
-    if summary.response_curve is not None and choice.kind != "open":
-        whom = f" for the {share} that {picker} picks" * choice.by_row
-        way = "Lower" if choice.kind == "against" else "Raise"
-        return f"{way} {names.column_name(summary, summary.labels.treatment)} a little{whom}"
+    if summary.counsel and choice.kind != "open":
+        step = summary.counsel.less if choice.kind == "against" else summary.counsel.more
+        return step + f" for the {share} that {picker} picks" * choice.by_row
     if choice.by_row:
         if single:
             return f"Choose {arm} for the {share} that {picker} picks"

@@ -9,15 +9,18 @@ import numpy as np
 
 from ite.core.errors import IteError, warn
 from ite.core.learner import Fit, Fitted, Learner, State
+from ite.core.question.counsel import Counsel
+from ite.core.question.diagnostics import Diagnostics
 from ite.core.question.scores import Scores
 from ite.core.question.task import Task
 from ite.core.question.treatment import Population, Treatment
-from ite.core.question.words import Assumption, Labels, Premises
+from ite.core.question.words import Assumption, Labels, Measure, Premises
 from ite.core.sampling import anonymous
 from ite.core.study import Floats, Ints, Label, Study
 from ite.core.tables.cells import numbers
 from ite.plugins.adjustment import methods
 from ite.plugins.learners.two_step import TwoStep
+from ite.plugins.treatments.dose.counsel import best_for_all
 from ite.plugins.treatments.dose.model import AtDoses, DoseModel
 from ite.plugins.treatments.dose.propensity import DoseNuisances
 from ite.plugins.treatments.dose.scores import AverageSlope
@@ -146,6 +149,11 @@ class Dose(Treatment):
 
     def best(self, model: Fitted, x: Floats, sign: int, cost: float) -> Floats:
         return self._amounts(_own(model).best(x, sign, cost * (self.high - self.low)))
+
+    def counsel(
+        self, found: Diagnostics, labels: Labels, measure: Measure, sign: int, cost: float
+    ) -> Counsel | None:
+        return best_for_all(found, labels, measure, sign, cost)
 
     def premises(self, labels: Labels, *, known_propensity: bool) -> Premises:
         return Premises(
