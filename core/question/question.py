@@ -114,6 +114,13 @@ class Question:
         own = self.identification.premises(
             self.treatment, labels, known_propensity=known_propensity
         )
+        blocked = any(each.role == "strata" for each in self.columns)
+        if blocked and self.identification.direct and not known_propensity:
+            own = attrs.evolve(
+                own,
+                condition="assignment was random within the strata",
+                sentence="This is read as a trial. If it was not, no confounder may be missing.",
+            )
         more = self.outcome.assumptions(labels)
         claims = "; and that ".join(a.claim[0].lower() + a.claim[1:].rstrip(".") for a in more)
         also = f" The answer also assumes that {claims}." * bool(more)

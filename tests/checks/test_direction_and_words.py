@@ -48,7 +48,10 @@ def test_a_warning_appears_once_and_the_report_shows_no_flag(command, tmp_path):
 
 
 def test_trust_tells_a_trial_from_an_observational_study(command):
-    clinic(confounding=0)[1].to_csv("data.csv", index=False)
-    line = "fit data.csv -t t -y y -x all -m terms --higher-is-better"
+    clinic(confounding=0)[1].eval("site = index % 5").to_csv("data.csv", index=False)
+    line = "fit data.csv -t t -y y -x age,risk -m terms --higher-is-better"
     assert "Trust?    Yes, as a randomised trial" in command(f"{line} --propensity 0.5").out
     assert "Trust?    Only if no confounder is missing" in command(line).out
+    blocked = command(f"{line} --strata site").out
+    assert "Only if assignment was random within the strata" in blocked
+    assert "observational" not in blocked

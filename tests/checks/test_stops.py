@@ -87,6 +87,12 @@ def bought(later, y):
     return table.assign(c=later(rng, paid), y=y(paid)), f"{PLAIN},c"
 
 
+def unnamed(time, event, labels=int):
+    table = cohort()[1]
+    table = table.assign(d=table["d"].map(labels)).rename(columns={"y": time, "d": event})
+    return table, f"-t t -y {time} -x age"
+
+
 def named_event(name, flag):
     return cohort()[1].rename(columns={"d": name}), f"{PLAIN} {flag} {name} --horizon 30"
 
@@ -141,6 +147,9 @@ STOPPED = {
             "-t t -y months -x age",
         ),
         "by its end": lambda: (ended(*cohort()), PLAIN),
+        "in German": lambda: unnamed("Tage", "verstorben"),
+        "what is awaited": lambda: unnamed("days_to_readmit", "readmitted"),
+        "by its labels": lambda: unnamed("months", "vital", {0: "Alive", 1: "Dead"}),
     },
     "filler-time": {
         "the mean": lambda: outcome(lambda r, d: np.where(d["d"], d["y"], 31.5), EVENT, cohort),

@@ -24,13 +24,16 @@ _MAYBE_UNSEEN = re.compile(r"los[st]|withdr|drop|emigr|moved|transfer|unknown|ad
 BARE_CODES = ("1", "yes", "y", "0", "no", "n")
 _TIME = re.compile(
     r"time|duration|surv|follow|tenure|(^|_)(days?|weeks?|wks|months?|mos|years?|yrs|hours?|fu|os"
-    r"|pfs|dfs|tte|aval)($|_|\d)"
+    r"|pfs|dfs|tte|aval|tagen?|wochen|monate?|jahre|d[ií]as|meses|jours|mois|giorni|mesi|dagen)"
+    r"($|_|\d)|zeit|dauer|tiempo|temp[os]|dur[eé]e|suivi|seguim|tijd"
 )
 EVENT_NAME = re.compile(
     r"event|died|death|dead|cens|cnsr|churn|relaps|recur|fail|arrest|progress|observed"
+    r"|ereignis|storben|zensiert|gekuendigt|gekündigt|d[eé]c[eè][sd]|[oó]bito|muert|fallec|overled"
     r"|^(f|fu|vital|os|pfs|dfs|surv|survival)?_?stat(us)?$|^delta$"
 )
 _EARLIER = re.compile(r"prior|prev|past|hist|base|ever|family|heart|renal|kidney|liver|adverse")
+_FATES = {"dead", "died", "deceased", "alive", "censored"}
 _HEAP = 20
 NOBODY = "nobody"
 
@@ -115,9 +118,13 @@ def unnamed_event(outcome: "Series", others: Iterable["Series"]) -> str | None:
     if time.min() < 0 or len(np.unique(time[:10_000])) < 5:
         return None
     named, last = bool(_TIME.search(snake_case(outcome.name))), time == time.max()
+    awaited = re.search(r"_(?:to|until)_([a-z]{4,5})", snake_case(outcome.name))
     for column in others:
         words = snake_case(column.name)
-        eventful = bool(EVENT_NAME.search(words)) and not _EARLIER.search(words)
+        says = named and not _FATES.isdisjoint(map(label_key, column[:100]))
+        # As "readmitted" goes with "days_to_readmit".
+        stem = awaited and words.removeprefix("is_").startswith(awaited[1]) and "_to_" not in words
+        eventful = bool(says or stem or EVENT_NAME.search(words)) and not _EARLIER.search(words)
         heaped = last.sum() >= _HEAP and column[last].astype(str).nunique() == 1
         if not ((named and eventful) or heaped) or column.nunique() not in (2, 2 + eventful):
             continue
