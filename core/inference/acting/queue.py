@@ -11,6 +11,9 @@ from ite.core.question.scores import NO_TERMS, Scores, Terms, rounding
 from ite.core.sampling import MIN_CELL
 from ite.core.study import Floats, Ints
 
+# Even two values tie within this share of the tolerance: which is the greater depends on the chip.
+_LAST_DIGITS = 1e-5
+
 
 @attrs.frozen(eq=False)
 class Claims:
@@ -85,8 +88,9 @@ def _settled(values: Floats, tolerance: float) -> Floats:
     ordered = values[order]
     starts = np.flatnonzero(np.r_[True, np.diff(ordered) > tolerance])
     sizes = np.diff(np.r_[starts, len(values)])
-    narrow = ordered[starts + sizes - 1] - ordered[starts] <= tolerance
-    heaps = np.repeat(narrow & (sizes >= min(MIN_CELL, len(values))), sizes)
+    spans = ordered[starts + sizes - 1] - ordered[starts]
+    many = sizes >= min(MIN_CELL, len(values))
+    heaps = np.repeat(spans <= tolerance * np.where(many, 1, _LAST_DIGITS), sizes)
     settled = np.empty(len(values))
     settled[order] = np.where(heaps, np.repeat(ordered[starts + sizes // 2], sizes), ordered)
     return settled

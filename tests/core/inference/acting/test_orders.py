@@ -40,6 +40,14 @@ def test_rounding_does_not_order_rows_and_near_neighbours_keep_their_order():
     assert np.array_equal(spread.benefit, level)
 
 
+def test_two_rows_that_differ_in_their_last_digit_go_by_need():
+    control = np.arange(20.0)
+    effects = np.r_[30, 30 + 1e-14, 18 - np.arange(18)]
+    claims = Claims.of(np.column_stack([control, control + effects]), Goal(True))
+
+    assert claims.ranks(np.zeros(20)).tolist() == list(range(1, 21))
+
+
 def test_a_budgets_gain_is_the_mean_of_the_listed_rows_scores():
     study = simulate(rows=2000)
     scores = judged(study)
