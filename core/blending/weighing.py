@@ -30,6 +30,9 @@ _PRIOR_PARTIAL = 0.2
 _PRIOR_ZERO = 0.3
 # The prior variance of an effect that is not zero, in squared standard errors.
 _EFFECT_VARIANCE = 25.0
+# The candidates' average and its correction come from the same rows, and so err together. On
+# simulations and real shapes alike, their gap has about this share of the average's variance.
+_OWN_NOISE = 0.06
 # The beta distribution of the direct candidates' share, if no formula describes the outcome.
 _DIRECT_SHARE = (4.5, 3.0)
 # The z score by which the blend beats the best formula at even odds; the log odds for each more.
@@ -283,7 +286,8 @@ class _Prior:
 def _average_effect(evidence: _Likelihood, modelled: float, constant: float) -> float:
     """The candidates' average effect, less any clear bias, times the chance that it is not zero."""
     square = evidence.bias**2
-    average = modelled + evidence.bias * max(square - evidence.variance, 0) / (square or 1)
+    clear = max(square - _OWN_NOISE * evidence.variance, 0) / (square or 1)
+    average = modelled + clear * evidence.bias
     spread = 1 + _EFFECT_VARIANCE
     z_squared = min(average**2, 1e3 * evidence.variance) / evidence.variance
     for_zero = np.sqrt(spread) * np.exp(-z_squared / 2 * _EFFECT_VARIANCE / spread)

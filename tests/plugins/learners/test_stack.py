@@ -71,6 +71,16 @@ def test_a_small_average_shrinks_towards_zero_and_a_clear_bias_is_removed(simula
         assert abs(blend_of(study, truth + wobble + [0, bias]).constants.item()) < most
 
 
+def test_a_bias_of_one_standard_error_is_removed_too(simulate):
+    study, truth = simulate(lambda x: 1 + 0 * x[:, 0], n=2000)
+    surprise = study.t - study.propensity[:, 1]
+    noise = study.y - truth[np.arange(2000), study.t]
+    best, se = 1 + surprise @ noise / (surprise @ surprise), noise.std() / np.linalg.norm(surprise)
+    # The same mean outcomes, with an effect that is too large.
+    leaning = truth + (best + se - 1) * (np.array([0, 1]) - study.propensity[:, 1:])
+    assert blend_of(study, leaning)(leaning[None])[0] @ [-1, 1] == pytest.approx(best, abs=se / 8)
+
+
 def test_the_better_effect_wins_though_its_outcomes_are_worse(simulate):
     study, truth = simulate(lambda x: x[:, 2], n=5000)
     wrong_baseline = truth + 0.3 * study.x[:, 1:2] ** 2 - 0.3
