@@ -147,6 +147,10 @@ class Learner(ABC):
         """How many folds to cross-fit on. 1 trains once and leaves no out-of-fold predictions."""
         return 5
 
+    def wants_undersmoothing(self) -> bool:
+        """Whether, under confounding, averages should also allow for what its outcomes miss."""
+        return False
+
     def cross_fit(self, study: Study, folds: Ints, run: Run) -> Fit:
         """Train once for each fold, without that fold."""
         masks = [folds == fold for fold in range(int(folds.max()) + 1)]

@@ -12,6 +12,7 @@ _TRAINING = {
     "training.input_stage": "plain",
     "training.constant_start": False,
     "training.effect_stage": False,
+    "training.undersmooth": False,
     "training.averaging": 0,
     "training.validate_on_folds": False,
     "training.folds": 1,

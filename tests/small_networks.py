@@ -18,6 +18,7 @@ PLAIN = {
     "input_stage": "plain",
     "constant_start": False,
     "effect_stage": False,
+    "undersmooth": False,
     "validate_on_folds": False,
     "optimiser": "adam",
     "learning_rate": 0.001,

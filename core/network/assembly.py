@@ -214,26 +214,34 @@ class Network(nn.Module):
                 features[name] = mean if noise is None else mean + scale * noise(mean)
         return features, latents
 
-    def forward(self, batch: Batch, *, noisy: bool = False) -> Pass:
-        """With `noisy`, heads read draws of the latents, and not their means."""
+    def forward(self, batch: Batch, *, noisy: bool = False, every_arm: bool = False) -> Pass:
+        """With `noisy`, heads read draws of the latents, and not their means.
+
+        With `every_arm`, the predicting head runs once for all of a row's arms.
+        """
         spec = self.spec
         noise = (lambda like: batch.normal(like.shape[2])) if noisy else None
         features, latents = self.represent(batch.x, noise)
         if self.shape.direct:
             batch = attrs.evolve(batch, x=batch.x[..., : self.shape.inputs])
-        outputs, propensities = {}, []
+        outputs, propensities, arms, predicting = {}, [], None, spec.outcome_head
         for (head_name, head), module in zip(spec.heads.items(), self.heads, strict=True):
             if isinstance(head, TreatmentHead):
                 read = [self._rerouted(name, features[name], batch) for name in spec.reads(head)]
                 propensities.append(module(_side_by_side(read)))
                 outputs[head_name] = propensities[-1]
-                continue
-            outputs[head_name] = self._own_arms(features, head_name, batch.sizes)
-        predicting = spec.outcome_head
+            elif every_arm and head_name == predicting:
+                each = self.outputs(features, predicting)
+                arms = torch.stack([self._expected(predicting, output) for output in each], dim=-1)
+                own = [output.split(batch.sizes, 1)[arm] for arm, output in enumerate(each)]
+                outputs[head_name] = torch.cat(own, dim=1)
+            else:
+                outputs[head_name] = self._own_arms(features, head_name, batch.sizes)
         return Pass(
             network=self,
             batch=batch,
             weighted=batch,
+            arms=arms,
             features={name: own for name, own in features.items() if name != DIRECT},
             latents=latents,
             outputs=outputs,
@@ -272,7 +280,8 @@ class Network(nn.Module):
         sources = self._sources(self.spec.heads[name], arm)
         read = _side_by_side([features[source] for source in sources])
         output: Tensor = self.head(name)(read) if arm is None else self.head(name)(read, arm)
-        return output
+        departures = self._departures(name)
+        return output if departures is None or arm is None else departures.bent(output, arm)
 
     def every_arm(self, features: Mapping[str, Tensor], name: str) -> Tensor:
         """(members, rows, arms): each arm's outcome by the head `name`, as a logit if yes/no."""

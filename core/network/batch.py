@@ -99,6 +99,7 @@ class Pass:
     propensity: Tensor | None
     outputs: Mapping[str, Tensor]
     weighted: Batch
+    _arms: Tensor | None = None
 
     @property
     def binary(self) -> bool:
@@ -112,5 +113,7 @@ class Pass:
                 "A part of this network compares a row's arms with every_arm(), but a dose has "
                 "none. Leave that part out, or compare arms."
             )
+        if self._arms is not None:
+            return self._arms
         outcomes: Tensor = self.network.every_arm(self.features, self.network.spec.outcome_head)
         return outcomes

@@ -27,6 +27,9 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "softplus": nn.Softplus,
     "tanh": nn.Tanh,
 }
+# A bend stops growing this many standard deviations out. Learnt at full speed, it adds error on
+# real shapes.
+_MOST_BENT, _BEND_RATE = 4, 0.3
 
 
 class Dense(nn.Module):
@@ -91,12 +94,20 @@ class Departures(nn.Module):
         output(arm) = control + constant + slope * control + gain * own(arm)
 
     So effects vary only as the data insist, where two heads would start with unrelated errors.
-    A gain that starts at zero is ReZero's (Bachlechner et al. 2021).
+    A gain that starts at zero is ReZero's (Bachlechner et al. 2021). Each arm's output is first
+    `bent`, which also starts as no change.
     """
 
     def __init__(self, members: int, arms: int, channels: int) -> None:
         super().__init__()
         self.bias = nn.Parameter(torch.zeros(members, 1, arms - 1, 3, channels))
+        self.bend = nn.Parameter(torch.zeros(members, 1, arms, 2, channels))
+
+    def bent(self, output: Tensor, arm: int) -> Tensor:
+        """output + up * exp(output) + down * exp(-output): causes may multiply, and not add."""
+        up, down = (self.bend[:, :, arm] * _BEND_RATE).unbind(2)
+        growth = output.clamp(-_MOST_BENT, _MOST_BENT).exp()
+        return output.addcmul(up, growth).addcdiv(down, growth)
 
     def forward(self, control: Tensor, own: Tensor, arm: int) -> Tensor:
         constant, slope, gain = self.bias[:, :, arm - 1].unbind(2)

@@ -37,6 +37,10 @@ class Optimiser(ABC):
 
     slots: ClassVar[int] = 0
 
+    def for_epochs_of(self, steps: int) -> Self:
+        """This optimiser, for a table whose epoch takes so many steps."""
+        return self
+
     @abstractmethod
     def update(
         self,
@@ -72,6 +76,7 @@ class Training:
     input_stage: str | InputStage = named("input-stage", "curves")  # noqa: RUF009
     constant_start: bool = True
     effect_stage: bool = True
+    undersmooth: bool = True
     learning_rate: float = option(5e-3, low=1e-12, high=1e12, search=(1e-3, 3e-2))
     optimiser: str | Optimiser = named("optimiser", "adamw")  # noqa: RUF009
     schedule: str | Schedule = named("schedule", "constant")  # noqa: RUF009

@@ -9,6 +9,7 @@ _TRAINING_1 = {
     "input_stage": "plain",
     "constant_start": False,
     "effect_stage": False,
+    "undersmooth": False,
     "learning_rate": 1e-3,
     "optimiser": "adam",
     "smallest_batch": 128,

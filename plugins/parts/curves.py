@@ -21,23 +21,25 @@ _FAR = 4
 
 @attrs.frozen(kw_only=True)
 class GatedCurves(InputStage):
-    """Each number as itself, its rank, its square and some learnt `waves` of its rank.
+    """Each number as itself, its rank, its square, and learnt `waves` and `lines` of its rank.
 
     All that is made of a covariate passes one gate, which a lasso shuts if it is not needed:
 
         cost = lasso / sqrt(rows) * sum of |gate|
 
-    The waves are the periodic embeddings of Gorishniy, Rubachev and Babenko (2022).
+    These are the periodic and the piecewise linear embeddings of Gorishniy, Rubachev and Babenko
+    (2022). A line can break at every knot, and so follows a threshold.
     """
 
     waves: int = option(3, high=64)
+    lines: int = option(1, high=64)
     lasso: float = option(0.3, search=(0.03, 3.0))
 
     def build(self, inputs: int, builder: Builder) -> nn.Module:
         return _GatedCurves(self, inputs, builder)
 
     def added(self, builder: Builder) -> Sequence[int]:
-        return builder.continuous * (2 + self.waves)
+        return builder.continuous * (2 + self.waves + self.lines)
 
     def settle(self, module: nn.Module, samples: Iterable[Tensor]) -> None:
         assert isinstance(module, _GatedCurves)
@@ -69,6 +71,7 @@ class _GatedCurves(nn.Module):
         self.gate = nn.Parameter(torch.ones(members, 1, inputs))
         self.frequency = nn.Parameter(builder.normal(1, part.waves, count, scale=1.0))
         self.phase = nn.Parameter(builder.uniform(1, part.waves, count, bound=torch.pi))
+        self.rise = nn.Parameter(builder.normal(1, part.lines, _KNOTS - 1, 1, count, scale=0.3))
 
     def settle(self, member: int, x: Tensor) -> None:
         """A yes/no column gets a range of 2: its standard deviation would inflate a rare one."""
@@ -86,11 +89,11 @@ class _GatedCurves(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = (x - self.centre) * self.gain
         numbers = x.index_select(2, self.continuous)
-        ramps = self.starts.addcmul(self.slopes, numbers.unsqueeze(1))
+        ramps = self.starts.addcmul(self.slopes, numbers.unsqueeze(1)).clamp_(0, 1).sub_(0.5)
         # Ranks and squares are scaled to about the spread of the numbers themselves.
-        ranks = (ramps.clamp_(0, 1).mean(dim=1) - 0.5) * 3
+        ranks = ramps.mean(dim=1) * 3
         squares = (numbers.clamp(-_FAR, _FAR).square() - 1) / 2
         waves = self.phase.addcmul(self.frequency, ranks.unsqueeze(2)).cos().flatten(2)
-        return torch.cat([x, ranks, squares, waves], dim=2) * self.gate.index_select(
-            2, self.sources
-        )
+        lines = [(ramps * rise).sum(dim=1) for rise in self.rise.squeeze(1).unbind(1)]
+        made = torch.cat([x, ranks, squares, waves, *lines], dim=2)
+        return made * self.gate.index_select(2, self.sources)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import attrs
 from torch import Tensor
@@ -13,6 +13,8 @@ from ite.core.options import option
 
 # One step moves a layer's output in proportion to its width. At the full rate, 500 diverges.
 _WIDEST_AT_FULL_RATE = 100
+# More rows need less shrinking, so it is held level for each epoch.
+_STEPS_THAT_SHRINK = 10
 
 
 @attrs.frozen(kw_only=True)
@@ -63,9 +65,9 @@ class Adam(Optimiser):
 class AdamW(Optimiser):
     """Adam with Loshchilov and Hutter's decay, and a higher rate for biases and gates.
 
-    Each step takes `shrink` times the rate off every matrix. Other weights keep their size, and
-    move at `vector_rate` times the rate. Layers over 100 wide move more slowly in proportion. An L2
-    weight still joins the gradient, as in Adam.
+    Each step takes `shrink` times the rate off every matrix, up to ten times that in an epoch.
+    Other weights keep their size, and move at `vector_rate` times the rate. Layers over 100 wide
+    move more slowly in proportion. An L2 weight still joins the gradient, as in Adam.
     """
 
     slots: ClassVar[int] = 2
@@ -74,6 +76,9 @@ class AdamW(Optimiser):
     vector_rate: float = option(3.0, low=1e-6)
     beta1: float = option(0.9, high=0.9999, secondary=True)
     beta2: float = option(0.999, high=0.999999, secondary=True)
+
+    def for_epochs_of(self, steps: int) -> Self:
+        return attrs.evolve(self, shrink=self.shrink * min(_STEPS_THAT_SHRINK / steps, 1.0))
 
     def update(
         self,

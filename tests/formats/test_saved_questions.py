@@ -102,9 +102,9 @@ def test_a_saved_question_remembers_its_columns(name, command):
 def write_samples(folder):
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        table(0).to_csv("data.csv", index=False)
         table(1, 6)[["age", "site", "branch"]].to_csv("rows.csv", index=False)
         for name, (model, flags) in QUESTIONS.items():
+            table(0, 1200 if name == "panel" else 400).to_csv("data.csv", index=False)
             Path("spec.toml").write_text(shrunk(model).to_toml())
             columns = "age,site,branch" if name == "groups" else "age,site"
             for line in (

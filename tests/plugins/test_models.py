@@ -52,7 +52,7 @@ def test_every_other_part_meets_the_contract(entry):
 def test_every_model_finds_a_known_effect(name):
     study = simulate(rows=1000, variation=2)
     spec = narrow(name, 16, folds=1, epochs=30, learning_rate=0.01)
-    if name in ("slearner", "flextenet", "bnn", "cfr", "cfr-wasserstein"):
+    if name in ("slearner", "flextenet", "nn4", "bnn", "cfr", "cfr-wasserstein"):
         # Narrowed and at that rate, weight decay flattens their effects. They run as they come.
         spec = ite.lookup("model", name).with_options(folds=1)
     effect = np.diff(spec.fit(study, ite.Run()).outcomes(study.x))

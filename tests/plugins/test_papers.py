@@ -101,7 +101,7 @@ def test_abceis_critic_measures_the_wasserstein_distance():
 def test_abceis_critic_makes_the_arms_alike():
     def separation(weight):
         study = simulate(rows=150, confounding=2)
-        spec = narrow("abcei", 16, learning_rate=0.003).with_options({"critic.weight": weight})
+        spec = bare("abcei", 16, learning_rate=0.003).with_options({"critic.weight": weight})
         objective, batch = stepped(spec, study, 300)
         features = objective.network(batch).features["shared"]
         control, treated = batch.by_arm(features)

@@ -111,7 +111,7 @@ class _Loop:
         if earlier := [state.weights for state in going.values() if state.weights]:
             objective.load_state_dict({k: torch.cat([w[k] for w in earlier]) for k in earlier[0]})
         self._weights_each = sum(p.numel() for p in objective.parameters()) // len(members)
-        self.stepper = Stepper(objective, stage)
+        self.stepper = Stepper(objective, stage, plan.batches)
         self._stopping = (
             Stopping(objective, stage, training, members, plan) if training.validation else None
         )

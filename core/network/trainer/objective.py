@@ -113,8 +113,8 @@ class Objective(nn.Module):
     def forward(self, batch: Batch) -> Losses:
         context = self.network.context
         with context.of(batch.sizes, batch.weight, training=self.training):
-            forward = self.network(attrs.evolve(batch, context=context), noisy=self.training)
-            return self._losses(forward)
+            batch = attrs.evolve(batch, context=context)
+            return self._losses(self.network(batch, noisy=self.training, every_arm=self._effect))
 
     def _losses(self, forward: Pass) -> Losses:
         spec = self.network.spec

@@ -38,6 +38,9 @@ class Spec(Wiring, Learner):
     def fold_count(self) -> int:
         return self.training.folds
 
+    def wants_undersmoothing(self) -> bool:
+        return self.training.undersmooth
+
     def fit(self, study: Study, run: Run) -> Fitted:
         return _or_raise(_train([_Job(self, study, None, run)])[0]).model
 

@@ -17,8 +17,8 @@ from ite.core.network.trainer.replay import Replay
 class Stepper:
     """A stage's phases, in turn. Nothing in a step waits for the device."""
 
-    def __init__(self, objective: Objective, stage: Stage) -> None:
-        self._phases = [_Phase(objective, stage, name) for name in stage.phases]
+    def __init__(self, objective: Objective, stage: Stage, epoch_steps: int = 1) -> None:
+        self._phases = [_Phase(objective, stage, name, epoch_steps) for name in stage.phases]
         self._batches = 0
 
     def advance(self, progress: float) -> None:
@@ -58,11 +58,12 @@ class Stepper:
 
 
 class _Phase:
-    def __init__(self, objective: Objective, stage: Stage, name: str) -> None:
+    def __init__(self, objective: Objective, stage: Stage, name: str, epoch_steps: int) -> None:
         self._objective, self._stage, self._name = objective, stage, name
         self.repeats = stage.phases[name].repeats
         self._training = training = stage.phases[name].training(objective.network.spec.training)
-        self._optimiser, self._schedule = training.chosen_optimiser, training.chosen_schedule
+        self._optimiser = training.chosen_optimiser.for_epochs_of(epoch_steps)
+        self._schedule = training.chosen_schedule
         self._members = len(objective.noise_level)
         self._collect()
         self._state = [

@@ -9,6 +9,7 @@ import numpy as np
 from ite.core import limits
 from ite.core.errors import IteError
 from ite.core.learner import Fit
+from ite.core.nuisance.undersmoothing import undersmoothed
 from ite.core.question.diagnostics import ArmDiagnostics, Curve, Diagnostics
 from ite.core.question.outcome import Outcome
 from ite.core.question.scores import Scores
@@ -48,7 +49,9 @@ class Arms(Treatment):
             require_rows(study.complete, task.labels, limits.MIN_ROWS_PER_ARM)
         nuisances = Nuisances.of(task.target(study), task)
         fit = task.train(taught := nuisances.for_learner(task))
-        return fit, diagnosed(nuisances, fit, taught.x, task, population)
+        rough = task.learner.wants_undersmoothing() and not nuisances.known
+        scored = undersmoothed(fit, taught, task.run.seed) if rough else fit
+        return fit, diagnosed(nuisances, scored, taught.x, task, population)
 
     def premises(self, labels: Labels, *, known_propensity: bool) -> Premises:
         if known_propensity:

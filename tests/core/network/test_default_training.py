@@ -6,9 +6,11 @@ from known_effects import simulate, true_effects
 from small_networks import narrow, objective_and_batch
 
 import ite
+from ite.core.network.layers import Departures
 from ite.core.network.trainer.averaging import Average
 from ite.core.network.trainer.effects import RESIDUALS, r_loss
 from ite.core.network.trainer.member import make_member
+from ite.core.nuisance.undersmoothing import undersmoothed
 from ite.parts import AdamW
 
 STUDY = simulate(rows=300, arms=3)
@@ -27,10 +29,11 @@ def test_the_input_stage_gives_ranks_and_squares_and_saves_no_rows_value():
     study = ite.Study(x=x, t=np.arange(400) % 2, y=x[:, 0] * 1.0)
     objective, batch = objective_and_batch(narrow("tarnet", validation=0, batch_size=400), study)
     stage = objective.network.input_stage
-    number, flag, rank, square, *waves = stage(batch.x)[0].detach().T
+    number, flag, rank, square, *waves, line = stage(batch.x)[0].detach().T
     assert len(waves) == 3 and flag.max() - flag.min() == pytest.approx(2)
     assert np.corrcoef(rank, number.argsort().argsort())[0, 1] > 0.995
     torch.testing.assert_close(square, (number.clamp(max=4) ** 2 - 1) / 2)
+    assert line[number > number.quantile(0.99)].std() == 0 < line.std()
     knots = -stage.starts / stage.slopes + 1e-3
     assert (knots.view(-1, 1) - number).abs().min() > 1e-6
 
@@ -47,6 +50,44 @@ def test_adamw_is_torchs_with_a_group_for_biases():
         AdamW().update(weights, gradients, state, step=torch.tensor(1.0 * step), rate=0.1, decay=0)
         theirs.step()
     torch.testing.assert_close(weights, twins)
+
+
+def test_long_epochs_shrink_no_more_than_ten_steps_do():
+    assert [AdamW().for_epochs_of(steps).shrink for steps in (3, 10, 40)] == [1, 1, 0.25]
+
+
+def test_a_bend_by_hand():
+    departures = Departures(members=1, arms=2, channels=1)
+    departures.bend.data[0, 0, 1, :, 0] = torch.tensor([10.0, -20.0])
+    output = torch.tensor([0.0, np.log(2), 50], dtype=torch.float32).view(1, 3, 1)
+    assert torch.equal(departures.bent(output, 0), output)
+    expected = [3 - 6, np.log(2) + 6 - 3, 50 + 3 * np.exp(4) - 6 * np.exp(-4)]
+    assert departures.bent(output, 1).flatten().tolist() == pytest.approx(expected, rel=1e-5)
+
+
+def test_running_every_arm_at_once_changes_no_output():
+    objective, batch = objective_and_batch(narrow("snet+"), STUDY)
+    network = objective.network
+    for weight in network.departures.parameters():
+        weight.data.copy_(torch.linspace(-1, 1, weight.numel()).view_as(weight))
+    once, twice = network(batch, every_arm=True), network(batch)
+    torch.testing.assert_close((once.outputs, once.every_arm()), (twice.outputs, twice.every_arm()))
+
+
+def test_undersmoothing_removes_the_bias_of_a_threshold_that_the_outcomes_missed():
+    rng = np.random.default_rng(0)
+    x, noise = rng.uniform(size=(1500, 2)), rng.standard_normal(1500)
+    t = rng.binomial(1, np.where(x[:, 0] > 0.5, 0.8, 0.2))
+    study = ite.Study(x=x, t=t, y=t + 3 * (x[:, 0] > 0.5) + noise / 4)
+    blind = ite.Fit(model=None, held_out=np.tile([1.5, 2.5], (1500, 1)), folds=np.arange(1500) % 3)
+
+    def bias(outcomes):
+        errors = study.y - outcomes[np.arange(1500), t]
+        return errors[t == 1].mean() - errors[t == 0].mean()
+
+    closer = undersmoothed(blind, study, 0).held_out
+    assert bias(blind.held_out) == pytest.approx(3 * 0.6, abs=0.15) and abs(bias(closer)) < 0.1
+    np.testing.assert_allclose(closer[:, 1] - closer[:, 0], 1)
 
 
 def test_averaging_over_all_the_steps_gives_their_mean_and_puts_the_last_back():
