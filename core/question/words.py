@@ -67,7 +67,7 @@ class Premises:
     head the counts of rows on each side of a contrast. `checked` lists what it looks at.
     `condition` is the chief assumption, after "only if"; a randomised trial has none.
     `references` are the sources of the method, cited in full. `rows` is the word for what is
-    counted.
+    counted. Where averages have a `population`, `valued_on` says whom policies are valued on.
     """
 
     sentence: str
@@ -81,3 +81,4 @@ class Premises:
     condition: str = "the assumptions hold"
     references: tuple[str, ...] = ()
     rows: str = "rows"
+    valued_on: str = "all rows"

@@ -20,6 +20,9 @@ from ite.core.tables.schema import Schema
 from ite.core.tables.table import Table
 from ite.core.tables.vectors import Vectors
 
+# By a `Reshape`, which has said why.
+_EMPTIED = Choice(None, "left out", "it describes no unit")
+
 
 def learn_schema(table: Table, question: Question) -> tuple[Schema, dict[str, Choice]]:
     """The encoding of a training table's enrolled rows, and why each column is read as it is."""
@@ -40,7 +43,7 @@ def learn_schema(table: Table, question: Question) -> tuple[Schema, dict[str, Ch
     labels = question.outcome.labels(rows_of(rows.outcome, rows.seen), question.positive)
     choices = {name: _choice(table, name, question) for name in table.frame.columns}
     covariates = tuple(choice.covariate for choice in choices.values() if choice.covariate)
-    if not (covariates or question.no_covariates):
+    if not (covariates or question.no_covariates or _EMPTIED in choices.values()):
         if prose := [name for name, choice in choices.items() if choice.kind == FREE_TEXT]:
             raise IteError(" ".join(needs_an_encoder(prose)))
         reasons = ", ".join(f"{name} ({c.kind})" for name, c in list(choices.items())[:10])
@@ -80,6 +83,8 @@ def _choice(table: Table, name: str, question: Question) -> Choice:
         if name == other.name and column.equals(other):
             warn(f"Column {name!r} is the {role}, so it is no covariate.", mended="reading")
             return Choice(None, role, f"the {role} cannot be a covariate")
+    if table.source is not None and column.isna().all() and table.source.frame[name].notna().any():
+        return _EMPTIED
     if name in question.encoders:
         choice = by_encoder(column, question.encoders[name])
     else:

@@ -193,6 +193,20 @@ def test_people_sampled_afresh_get_effects_by_their_own_covariates(command):
     assert effects.tolist() == pytest.approx([2, 0], abs=0.3)
 
 
+def test_groups_too_small_to_divide_still_allow_for_who_was_sampled(command):
+    rng = np.random.default_rng(0)
+    shop, year = np.arange(480) % 40, np.arange(480) // 120
+    open_late = (shop < 20) & (year > 1)
+    age = rng.normal(size=480) + open_late
+    table = pd.DataFrame({"shop": shop, "year": year, "late": open_late * 1, "age": age})
+    table["sales"] = open_late + 2 * age + rng.normal(size=480) / 4
+    table.to_csv("few.csv", index=False)
+    run = command("fit few.csv -t late -y sales -x age --unit shop --time year -m terms --json")
+
+    assert json.loads(run.out)["arms"]["1"]["ate"] == pytest.approx(1, abs=0.15)
+    assert "has no value" not in run.err
+
+
 def test_two_groups_give_the_textbook_answer_if_their_people_are_independent(command):
     (table := survey(2, 500)).to_csv("data.csv", index=False)
     assert "--set independent=true" in command(f"{FIT} -x none", 2).err

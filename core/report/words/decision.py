@@ -124,7 +124,8 @@ def goal_sentence(summary: Findings) -> str:
     if goal.budget is not None:
         verb = "spent" if goal.cost_column else "treated"
         parts.append(f"at most {budget_text(summary, goal.budget)} may be {verb}")
-    scope = " Policies are valued on all rows." * bool(summary.premises.population)
+    premises = summary.premises
+    scope = f" Policies are valued on {premises.valued_on}." * bool(premises.population)
     if summary.counsel:
         scope = f" {summary.counsel.scope}"
     return f"This assumes that {listing(parts)}.{scope}"
@@ -145,7 +146,8 @@ def budget_sentence(summary: Findings) -> str:
         pays = (choice := Decision.of(summary)) and (choice.by_row or choice.kind == "blanket")
         return "No budget is shown to pay." * (summary.goal.has_costs and not pays)
     found = (
-        f"The best budget is {budget_text(summary, best.budget)}, where the model's list gains "
+        f"The best budget{' within the guardrails' * bool(summary.guardrails)} is "
+        f"{budget_text(summary, best.budget)}, where the model's list gains "
         f"{_each(unit, best.gain.value)} ({unit.between(best.gain.low, best.gain.high)})."
     )
     if budgets.enough < best.budget:
@@ -232,12 +234,12 @@ def _remarks(summary: Findings, choice: Decision) -> Iterator[str]:
         yield f"{names.opening(summary, listing(rivals, 'or'))} may do as well."
     if choice.policy.kind == "random" and choice.kind == "blanket":
         yield "The budget allows no more."
+    if choice.by_row and (rule := _rule(summary, choice)):
+        yield rule
     if choice.policy.kind != "all":
         yield from outcomes.harms(
             summary, choice.policy.harms, names.policy_name(summary, choice.policy)
         )
-    if choice.by_row and (rule := _rule(summary, choice)):
-        yield rule
     if choice.kind == "against":
         yield "No other outcome is weighed here."
     elif (slim := max(summary.share_slim, summary.share_clipped)) > _MANY_SLIM:

@@ -115,6 +115,7 @@ class ParallelTrends(Identification, Reshape):
             "unit-periods, with errors summed within units (Callaway and Sant'Anna 2021).",
             references=_REFERENCES,
             population="among units that adopted it",
+            valued_on="units like those that adopted it",
             condition="trends would have been parallel",
             checked="the earlier periods and overlap",
             rows="units",

@@ -167,7 +167,7 @@ def _without_marks(frame: pd.DataFrame, adopted: Ints, periods: int) -> pd.DataF
         for marked in (adopted, adopted // periods):
             if np.ptp(marked) and constant_within(codes, marked) and constant_within(marked, codes):
                 frame = frame.assign(**{str(name): np.nan})
-                text = f"Column {name!r} only marks who adopts, or when, so it is emptied."
+                text = f"Column {name!r} only marks who adopts, or when, so it is left out."
                 warn(text, mended="panel")
                 break
     return frame
