@@ -198,7 +198,7 @@ def doubleml(given: argparse.Namespace) -> None:
             frame[known], frame["nettfa"], treatment=frame["p401k"], instrument=frame["e401k"]
         )
     found, (arm,) = spy.call_args.args[0], model.summary().arms.values()
-    offer, riesz = found.offer, found.offer.support.riesz[:, 0]
+    offer, riesz = found.offer, found.offer.thin.riesz[:, 0]
     columns = {f"ml_g{side}": offer.predicted[:, side] for side in (0, 1)}
     columns |= {f"ml_r{side}": found.chances[:, side] for side in (0, 1)}
     columns["ml_m"] = 1 - offer.arm + 1 / riesz

@@ -98,7 +98,7 @@ def check_roles(question: Question, table: Table) -> None:
                 f"{role}=COL (in Python, roles=), or with the flag of that name."
             )
     if "strata" in table.columns and not question.identification.reads_strata:
-        raise IteError(f"{type(question.identification).__name__} takes no strata. Leave them out.")
+        raise IteError("This question takes no strata. Leave them out, or list them with -x.")
 
 
 def _partners(role: str) -> set[str]:

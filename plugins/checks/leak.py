@@ -6,7 +6,7 @@ from itertools import islice
 
 import attrs
 import numpy as np
-from scipy import stats
+import pandas as pd
 
 from ite.core.checks.case import Case
 from ite.core.checks.check import Check, Stop
@@ -117,7 +117,7 @@ def _formula(x: Floats, y: Floats, t: Floats, alone: float) -> list[int]:
     # A change may be written as a ratio, a share or a percentage.
     scales = [(x, y), (np.hstack([x, logs]), y)]
     scales += [(logs, np.log(y + shift)) for shift in (0, 1, 100) if y.min() > -shift]
-    ranks = stats.rankdata(x, axis=0), stats.rankdata(y)
+    ranks = _ranks(x), _ranks(y)
     for features, target in (*scales, ranks):
         chosen = []
         for best, left in islice(_greedy(features, target), 1 if target is ranks[1] else _TERMS):
@@ -132,6 +132,11 @@ def _formula(x: Floats, y: Floats, t: Floats, alone: float) -> list[int]:
             if share < _EXACT or absorbed or (len(chosen) == 1 and _NEARLY < share < alone):
                 return [index % x.shape[1] for index in chosen]
     return []
+
+
+def _ranks(values: Floats) -> Floats:
+    """Of each column. `scipy.stats` would double the time of a fit with no covariates."""
+    return np.asarray(pd.DataFrame(values).rank().to_numpy()).reshape(values.shape)
 
 
 def _explained(x: Floats, y: Floats) -> Floats:
@@ -194,7 +199,7 @@ def _separating(x: Floats, yes: Floats) -> list[int]:
     count = int(yes.sum())
     if min(count, len(yes) - count) < MIN_CELL or len(yes) < _FEWEST:
         return []
-    area = (yes @ stats.rankdata(x, axis=0) - count * (count + 1) / 2) / count / (len(yes) - count)
+    area = (yes @ _ranks(x) - count * (count + 1) / 2) / count / (len(yes) - count)
     # Pairs in the wrong order, for each pair of the rarer value.
     wrong = (0.5 - np.abs(area - 0.5)) * max(len(yes) / count - 1, count / (len(yes) - count))
     return [int(wrong.argmin())] if (wrong < _NEARLY * 2).any() else []

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from ite.core.errors import unknown
 from ite.core.registry import registry
-from ite.plugins.outcomes.time_to_event.head import Hazard
 from ite.plugins.parts.balancers import (
     Discrepancy,
     GradientReversal,
@@ -19,6 +18,7 @@ from ite.plugins.parts.balancers import (
 from ite.plugins.parts.curves import GatedCurves
 from ite.plugins.parts.embedding import Embedding
 from ite.plugins.parts.group_lasso import GroupLasso
+from ite.plugins.parts.hazard import Hazard
 from ite.plugins.parts.heads import Joint, PerArm, Propensity, Residual
 from ite.plugins.parts.index import Link, Projection
 from ite.plugins.parts.offset import Offset

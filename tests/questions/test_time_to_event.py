@@ -9,8 +9,8 @@ from scipy.special import expit
 
 import ite
 from ite.plugins.outcomes.time_to_event.events import event_labels, unnamed_event
-from ite.plugins.outcomes.time_to_event.head import Hazard
 from ite.plugins.outcomes.time_to_event.ipcw import IPCW, with_risks
+from ite.plugins.parts.hazard import Hazard
 
 pytestmark = pytest.mark.usefixtures("three_folds")
 

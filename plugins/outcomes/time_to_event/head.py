@@ -1,6 +1,6 @@
 """Giving a network the head for the time to an event. Importing this does not import torch."""
 
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import attrs
 
@@ -38,11 +38,3 @@ def with_hazard_heads(
         return head
 
     return attrs.evolve(learner, heads={k: swapped(head) for k, head in learner.heads.items()})
-
-
-def __getattr__(name: str) -> Any:
-    if name != "Hazard":
-        raise AttributeError(name)
-    from ite.plugins.parts.hazard import Hazard
-
-    return Hazard
