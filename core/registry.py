@@ -133,6 +133,10 @@ class Registry:
                 earlier, outer, self._package = dict(self._entries), self._package, deferred.package
                 try:
                     deferred.register(self)
+                except BaseException:
+                    # A notebook goes on after an interruption, and will ask again.
+                    self._entries, self._deferred = earlier, deferred
+                    raise
                 finally:
                     self._package = outer
                 # The default model is among them, and heads its list.

@@ -50,11 +50,14 @@ def _scores(rows: Sequence[Row], asked: Sequence[str]) -> str:
     if tuned := [_text(results.row_name(row, rows)) for row in rows if row["trials"]]:
         trials = max(row["trials"] or 0 for row in rows)
         caption += f" Tuned on each run's training rows, in {trials} trials: {'; '.join(tuned)}."
-    for name, options in results.training_grid(rows)[1:]:
-        caption += f" {_text(name)} trained with {_text(options)}."
+    for preset in dict.fromkeys(row["preset"] for row in rows if row["preset"]):
+        names = (_text(results.row_name(row, rows)) for row in rows if row["preset"] == preset)
+        caption += f" With the preset {_text(preset)}: {'; '.join(names)}."
     if any(r"\mathbf" in cell for line in lines for cell in line):
         caption += " The best mean is bold, whether or not it differs from the others."
-    return _table(lines, caption, rows[0]["dataset"])
+    differing = results.training_grid(rows)[1:]
+    notes = [f"{_text(name)} trained with {_text(options)}." for name, options in differing]
+    return _table(lines, caption, rows[0]["dataset"], notes)
 
 
 def _differences(rows: Sequence[Row]) -> str:
@@ -92,7 +95,7 @@ def _title(metric: str) -> str:
     return f"{_MATHS[name]} {side}" if name in _MATHS else _text(results.title(metric))
 
 
-def _table(lines: list[list[str]], caption: str, label: str) -> str:
+def _table(lines: list[list[str]], caption: str, label: str, notes: Sequence[str] = ()) -> str:
     header, *body = (" & ".join(cells) + r" \\" for cells in lines)
     return "\n".join(
         [
@@ -106,6 +109,7 @@ def _table(lines: list[list[str]], caption: str, label: str) -> str:
             f"\\begin{{tabular}}{{l{'r' * (len(lines[0]) - 1)}}}",
             *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}}",
+            *(rf"\par{{\footnotesize\raggedright {note}\par}}" for note in notes),
             "\\end{table}\n",
         ]
     )

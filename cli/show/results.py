@@ -82,7 +82,7 @@ def paired_grid(rows: Sequence[Row]) -> Grid:
 
 def training_grid(rows: Sequence[Row]) -> Grid:
     listed = [[row_name(row, rows), _with("", row["training"]).strip(", ")] for row in rows]
-    return [["Model", "Training options that differ"], *(line for line in listed if line[1])]
+    return [["Model", "Options that differ"], *(line for line in listed if line[1])]
 
 
 def grids(rows: Sequence[Row], asked: Sequence[str] = ()) -> list[Grid]:

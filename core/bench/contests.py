@@ -16,7 +16,7 @@ from ite.core.model.resolve import Named, preset_covers, resolve
 from ite.core.network.trainer.spec import Spec
 from ite.core.registry import registry
 from ite.core.spec.codec import encode
-from ite.core.spec.overrides import has_option, matching
+from ite.core.spec.overrides import has_option, matching, with_options
 
 
 @attrs.frozen(kw_only=True)
@@ -48,15 +48,16 @@ def enter(
     sweeps = sweeps or {}
     if both := set(options) & set(sweeps):
         raise IteError(f"Both --set and --sweep give {min(both)!r}. Leave one out.")
-    shared = {k for k in (*options, *sweeps) if any(has_option(m.learner, k) for m in models)}
-    contests: list[Contest] = []
-    for model, chosen in zip(models, _presets(dataset, models, preset), strict=True):
-        own = [k for k in (*options, *sweeps) if k not in shared or has_option(model.learner, k)]
-        fixed, swept = {k: options[k] for k in own if k in options}, [k for k in own if k in sweeps]
-        for values in itertools.product(*(sweeps[key] for key in swept)):
-            given = fixed | dict(zip(swept, values, strict=True))
+    choices = {key: [value] for key, value in options.items()} | dict(sweeps)
+    hosts = [host for model in models for host in _with_networks(model, choices)]
+    shared = {key for key in choices if any(has_option(m.learner, key) for m, _ in hosts)}
+    presets, contests = _presets(dataset, [m for m, _ in hosts], preset), list[Contest]()
+    for (model, done), chosen in zip(hosts, presets, strict=True):
+        own = [k for k in choices if k not in shared or has_option(model.learner, k)]
+        for given in _combinations({key: choices[key] for key in own if key not in done}):
             resolved = resolve(model, preset=chosen, options=given)
-            settings = {key: _value(resolved.learner, key) for key in swept}
+            swept = (key for key in own if key in sweeps)
+            settings = {k: _value((model if k in done else resolved).learner, k) for k in swept}
             contest = Contest(dataset=dataset, model=resolved, preset=chosen, settings=settings)
             if contest not in contests:
                 contests.append(contest)
@@ -71,6 +72,28 @@ def tuned(contest: Contest, trials: int, given: Iterable[str], store: Store) -> 
         warn(f"{contest.model.name} has no options to search, so it runs as it is.")
         return contest
     return attrs.evolve(contest, search=Search(space=space, trials=trials, store=store))
+
+
+def _with_networks(
+    model: Named, choices: Mapping[str, Sequence[Any]]
+) -> list[tuple[Named, list[str]]]:
+    """At each choice of the options that put a network into it, and with their keys.
+
+    They come first, so that the preset and the other options reach that network.
+    """
+    learner = model.learner
+    inner = {
+        key: values
+        for key, values in choices.items()
+        if has_option(learner, key)
+        and matching(learner, key)[0].annotation in (Learner, dict[str, Learner])
+        and any(networks_in(with_options(learner, {key: value})) for value in values)
+    }
+    return [(Named(model.name, with_options(learner, c)), [*c]) for c in _combinations(inner)]
+
+
+def _combinations(choices: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(choices, each, strict=True)) for each in itertools.product(*choices.values())]
 
 
 def _presets(dataset: Dataset, models: Sequence[Named], asked: str | None) -> list[str | None]:
@@ -114,4 +137,6 @@ def _follows(model: Named, preset: str) -> bool:
 
 def _value(learner: Learner, key: str) -> Any:
     value = matching(learner, key)[0].value
+    if isinstance(value, Learner) and (entry := registry().find(value)):
+        return entry.name
     return None if value is None else encode(value)

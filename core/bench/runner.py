@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -116,6 +117,7 @@ def _run_block(
     run: Run,
 ) -> list[dict[str, Any]]:
     """A block that has a `search` is of one run."""
+    block = deepcopy(block)  # Other models get these rows too, and a learner may write in them.
     jobs = [(data.train.study, attrs.evolve(run, seed=seed)) for data, seed in block]
     start, tuned = time.perf_counter(), {}
     # A listener of its own hears a warning that an earlier run gave too.

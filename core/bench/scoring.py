@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from typing import Any, ClassVar
 
 import attrs
@@ -55,7 +56,8 @@ def score(trained: Trained, data: Realisation, chosen: Mapping[str, Metric]) -> 
     for suffix, split in (("in", data.train), ("out", data.test)):
         predictions = Predictions(trained, split.study.x)
         for name, metric in chosen.items():
-            value = metric.score_predictions(predictions, split)
+            # A metric that sorts or centres in place must not change the next one's rows.
+            value = metric.score_predictions(predictions, deepcopy(split))
             if value is not None and math.isfinite(value):
                 scores[f"{name}_{suffix}"] = float(value)
     return scores

@@ -18,6 +18,7 @@ from ite.core.spec.codec import encode
 Row = dict[str, Any]
 
 _ALWAYS = ("pehe_in", "pehe_out", "seconds", "epochs")
+_WIRING = ("reads", "arm_reads", "on")
 
 
 def by_contest(outcomes: Sequence[RunResult]) -> list[list[RunResult]]:
@@ -86,27 +87,27 @@ def _row(group: list[RunResult]) -> Row:
 
 
 def _differing(contest: Contest, contests: Sequence[Contest]) -> dict[str, Any]:
-    """Its value of each training option that is not the same in all the table's networks."""
-    every = [each for other in contests for each in _training(other).values()]
+    """Its value of each option that is not the same in all the table's networks that have it."""
+    every = [each for other in contests for each in _options(other).values()]
     return {
         f"{place}{key}": value
-        for place, own in _training(contest).items()
+        for place, own in _options(contest).items()
         for key, value in own.items()
-        if key not in contest.settings and any(each[key] != value for each in every)
+        if key not in contest.settings and any(each.get(key, value) != value for each in every)
     }
 
 
-def _training(contest: Contest) -> dict[str, dict[str, Any]]:
+def _options(contest: Contest) -> dict[str, dict[str, Any]]:
     """For each network in the model, under a prefix such as "first." if it is not the model."""
-    return {
-        "".join(f"{step}." for step in steps): {
-            key: None if value is None else encode(value)
-            for key, value in (
-                attrs.asdict(network.training, recurse=False) | {"alpha": network.alpha}
-            ).items()
-        }
-        for steps, network in networks_in(contest.model.learner)
-    }
+    found = {}
+    for steps, network in networks_in(contest.model.learner):
+        own = attrs.asdict(network.training, recurse=False) | {"alpha": network.alpha}
+        for name, part in network.parts.items():
+            fields = attrs.asdict(part, recurse=False).items()
+            own |= {f"{name}.{key}": value for key, value in fields if key not in _WIRING}
+        place = "".join(f"{step}." for step in steps)
+        found[place] = {key: None if value is None else encode(value) for key, value in own.items()}
+    return found
 
 
 def _base(

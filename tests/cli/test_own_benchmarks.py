@@ -91,6 +91,26 @@ def test_a_spec_equal_to_the_baseline_keeps_its_row(command, sim):
     assert (rows[1]["paired"]["base"], rows[1]["paired"]["difference"]) == ("twos", 0)
 
 
+def test_a_part_that_writes_in_its_rows_changes_no_other_figure(command, sim):
+    @attrs.frozen(kw_only=True)
+    class Wipe(Twos):
+        def fit(self, study, run):
+            study.y[:] = 0
+            return Two()
+
+    @attrs.frozen(kw_only=True)
+    class Erase(ite.Metric):
+        def score(self, outcomes, split):
+            split.effect[:] = 0
+
+    for name, value in {"wipe": Wipe, "wiper": Wipe(), "erase": Erase}.items():
+        ite.register(name, value)
+    command(f"{FILE} -m wiper,twos --runs 1 --metric erase,spy")
+    train = SEEN[2][1]
+    assert train.study.y == pytest.approx(sim.score[train.study.rows].to_numpy())
+    assert train.effect[:, 0] == pytest.approx(sim.gain[train.study.rows].to_numpy())
+
+
 def test_intervals_are_scored_as_predict_gives_them(command, sim):
     flags = "-m terms --set rounds=2 --runs 1 --metric spy,coverage,width,interval_score --json"
     (row,) = json.loads(command(f"{FILE} {flags}").out)

@@ -195,6 +195,20 @@ def test_a_plugin_that_composes_on_import_may_be_imported_first(install, tmp_pat
         assert ite.lookup("model", "eager") is module.MODEL
 
 
+def test_an_interruption_while_the_networks_load_loses_none():
+    def register(names):
+        names.add("mlp", ite.parts.MLP)
+        if interruptions:
+            raise interruptions.pop()
+        names.add("identity", ite.parts.Identity)
+
+    names, interruptions = registry.Registry(), [KeyboardInterrupt]
+    names.defer(["representation"], register)
+    with pytest.raises(KeyboardInterrupt):
+        names.entries("representation")
+    assert [entry.name for entry in names.entries("representation")] == ["mlp", "identity"]
+
+
 def test_type_checkers_know_every_built_in_part():
     kinds = (
         "representation",

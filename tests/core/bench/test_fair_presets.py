@@ -48,12 +48,33 @@ def test_a_network_inside_another_learner_trains_as_it_does_alone(preset):
     assert auto.model.learner == ite.lookup("model", "auto")
 
 
-def test_the_table_the_json_and_the_latex_show_the_settings_that_differ():
+def summarised(contests):
     record = {"scores": {"pehe_out": 1.0}}
-    runs = [
-        RunResult(contest=c, number=1, key="", record=record) for c in entered("tarnet", "tlearner")
+    return summarise([RunResult(contest=c, number=1, key="", record=record) for c in contests])
+
+
+def test_the_table_the_json_and_the_latex_show_the_settings_that_differ():
+    rows = summarised(entered("dragonnet", "dragonnet-tr", "terms"))
+    assert [row["training"] for row in rows] == [{"clip": None}, {"clip": 1.0}, {}]
+    assert training_grid(rows)[2] == ["dragonnet-tr", "clip=1.0"]
+    assert "dragonnet-tr trained with clip=1.0." in as_latex(rows)
+    assert "With the preset ihdp: dragonnet; dragonnet-tr." in as_latex(rows)
+
+
+def test_a_new_head_that_is_also_wider_is_shown_to_be():
+    rows = summarised(entered("tarnet", ite.compose(head="gaussian"), "dragonnet", preset="none"))
+    assert [row["training"] for row in rows] == [
+        {"outcome.widths": widths} for widths in ([24], [100, 100], [24])
     ]
-    rows = summarise(runs)
-    assert [row["training"] for row in rows] == [{"monitor": "objective"}, {"monitor": "each-arm"}]
-    assert training_grid(rows)[2] == ["tlearner", "monitor=each-arm"]
-    assert "tlearner trained with monitor=each-arm." in as_latex(rows)
+
+
+@pytest.mark.parametrize("preset", [None, "ihdp"])
+def test_a_network_that_an_option_puts_into_a_learner_trains_as_it_does_alone(preset):
+    models = [resolve("cfr"), resolve("dr-learner")]
+    alone, nested = enter(IHDP, models, preset, {"epochs": 7, "first": "cfr"})
+    assert nested.model.learner.first == alone.model.learner
+    assert alone.model.learner.training.epochs == 7
+
+    alone, *swept = enter(IHDP, models, preset, {"epochs": 7}, {"first": ["trees", "cfr"]})
+    assert [(c.settings["first"], c.preset) for c in swept] == [("trees", None), ("cfr", "ihdp")]
+    assert swept[1].model.learner.first == alone.model.learner
