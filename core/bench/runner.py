@@ -15,7 +15,7 @@ from ite.core.bench.contests import Contest
 from ite.core.bench.dataset import Dataset, Realisation, Split
 from ite.core.bench.predictions import Trained
 from ite.core.bench.scoring import Metric, chosen_metrics, portrait, risk_curve, score
-from ite.core.bench.store import Store, faults, fingerprint, learner_key
+from ite.core.bench.store import Store, faults, fingerprint, learner_key, question_key
 from ite.core.bench.tuning import Search
 from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.learner import Fit, Learner
@@ -65,7 +65,7 @@ def run_contests(
     for position, contest in enumerate(contests):
         learner = contest.model.learner
         model_key = learner_key(learner, map(type, chosen.values())), sorted(chosen)
-        how = repr(contest.dataset.question()), contest.search and contest.search.key
+        how = question_key(contest.dataset.question()), contest.search and contest.search.key
         rows = len(data[contest.dataset, numbers[0]].train.study)
         most = min(_MOST_MEMBERS // learner.fold_count(), _MOST_ROWS_TOGETHER // rows)
         size = max(most, 1) if learner.trains_with(learner) and not contest.search else 1

@@ -13,6 +13,7 @@ import numpy as np
 from ite.core.bench.sources import code_digest
 from ite.core.files import write_text
 from ite.core.learner import Learner
+from ite.core.question.question import Question
 from ite.core.registry import OWN_PACKAGE, Entry
 from ite.core.spec.codec import encode
 
@@ -46,6 +47,12 @@ def learner_key(learner: Learner, others: Iterable[type] = ()) -> str:
     versions = [entry.version for entry in used]
     code = code_digest([*(entry.value for entry in used), *others])
     return fingerprint(data, versions, code, metadata.version(OWN_PACKAGE))
+
+
+def question_key(question: Question | None) -> str:
+    """Covers its options, and the code of its stages."""
+    stages = question.stages.values() if question else ()
+    return fingerprint(repr(question), code_digest(map(type, stages)))
 
 
 def faults(warnings: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from ite.core.bench.asking import Asked
-from ite.core.bench.store import Store, faults, fingerprint, learner_key
+from ite.core.bench.store import Store, faults, fingerprint, learner_key, question_key
 from ite.core.errors import IteError, gathering_warnings, warn
 from ite.core.learner import Fit, Learner, train
 from ite.core.network.parts import TreatmentHead
@@ -141,7 +141,7 @@ def tune(
     question, study, labels = asked
     with gathering_warnings(quiet=True):
         plain = question.scores(study, labels, MeanOutcome(), run=Run(seed=run.seed))[1]
-    judge = _Judge(asked, plain, fingerprint(study, repr(question), run.seed), run, store)
+    judge = _Judge(asked, plain, fingerprint(study, question_key(question), run.seed), run, store)
     (trials,) = judge([[({}, learner)]], 0, count)
     size = _TRIALS_IN_A_BATCH if any(d.per_member for d in space.values()) else 1
     while len(trials) < count:

@@ -111,6 +111,18 @@ def test_a_part_that_writes_in_its_rows_changes_no_other_figure(command, sim):
     assert train.effect[:, 0] == pytest.approx(sim.gain[train.study.rows].to_numpy())
 
 
+def test_a_result_is_not_reused_once_the_code_of_its_question_changes(command, sim, monkeypatch):
+    edits = {}
+    monkeypatch.setattr(store, "code_digest", lambda classes: str([*map(edits.get, classes)]))
+    line = f"{FILE} -m twos --runs 1 --metric spy -o out"
+    command(line)
+    command(line)
+    assert len(SEEN) == 2
+    edits[ite.lookup("identification", "unconfounded")] = "edited"
+    command(line)
+    assert len(SEEN) == 4
+
+
 def test_intervals_are_scored_as_predict_gives_them(command, sim):
     flags = "-m terms --set rounds=2 --runs 1 --metric spy,coverage,width,interval_score --json"
     (row,) = json.loads(command(f"{FILE} {flags}").out)
