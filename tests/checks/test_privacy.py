@@ -44,6 +44,39 @@ def test_names_are_never_stored(fitted, tmp_path, column, visits, flags):
     assert "Zed" not in contents(tmp_path)[0] and abs(arm["ate"] - 1) < 3 * arm["ate_se"]
 
 
+SYLLABLES = [a + b for a in "BDKMTZ" for b in ("ulo", "ani", "ebe")]
+PEOPLE = {
+    "a few names": ["Maria Zulu", "Zulu, Peter", "Thabo Zani", "Dr. Zebe"],
+    "unfamiliar names": [f"{a} {b}wa" for a, b in zip(SYLLABLES, SYLLABLES[::-1], strict=True)],
+    "addresses": ["guest"] * 9 + [f"{name}@example.org" for name in SYLLABLES[:5]],
+    "keys": [f"patient-{n:02}" for n in range(6)],
+}
+THINGS = {
+    "places": ["New York", "Los Angeles", "San Jose", "St. Paul", "Virginia Beach", "Santa Ana"],
+    "hospitals": [f"{name} Hospital" for name in SYLLABLES],
+    "sites": [f"S{n:02}" for n in range(20)],
+    "schooling": ["High School", "Some College", "Graduate Degree"],
+    "one big country": ["US"] * 20 + SYLLABLES[:12],
+}
+
+
+@pytest.mark.parametrize("kind", [*PEOPLE, *THINGS])
+def test_labels_that_are_written_as_peoples_are_left_out(command, kind):
+    table = clinic(800)[1].assign(wer=np.resize((PEOPLE | THINGS)[kind], 800))
+    table.to_csv("data.csv", index=False)
+    found = command("fit data.csv -t t -y y -x all --dry-run")
+    assert ("not stored" in found.out) == (kind in PEOPLE)
+
+
+def test_members_are_not_stored_beside_a_crowd_of_guests(fitted, tmp_path):
+    rng, table = clinic()
+    who = np.minimum(np.arange(600) // 25, 12)
+    age = np.where(who < 12, rng.integers(20, 80, 13)[who], table["age"])
+    table = table.assign(wer=np.where(who < 12, [f"Zed{n}" for n in who], "guest"), age=age)
+    arm, _ = fitted(table, "-t t -y y -x all -o m.ite --report r.html")
+    assert "Zed" not in contents(tmp_path)[0] and abs(arm["ate"] - 2) < 3 * arm["ate_se"]
+
+
 @pytest.mark.parametrize("flags", ["-t t", "-t dose --dose"])
 def test_no_value_of_one_row_and_no_folder_is_stored(command, tmp_path, flags):
     rng, table = clinic(201)
