@@ -35,9 +35,12 @@ class TableColumn:
     def codes(self) -> Ints:
         """(n,) from 0, equal for equal cells; -1 where empty."""
         try:
-            return np.asarray(pd.factorize(self.cells)[0])
+            codes, labels = pd.factorize(self.cells)
         except (TypeError, NotImplementedError):  # Nested values.
             return np.full(len(self.cells), -1)
+        if self.cells.dtype.kind == "O" and (blank := labels.isin(["", "NA"])).any():
+            codes = np.append(np.where(blank, -1, (~blank).cumsum() - 1), -1)[codes]
+        return np.asarray(codes)
 
     @property
     def numbers(self) -> Floats | None:

@@ -1,20 +1,29 @@
 """Groups of related rows that the user did not name."""
 
 from collections.abc import Iterator
+from itertools import chain, islice, permutations
 
 import attrs
 import numpy as np
 import pandas as pd
 
 from ite.core.checks.case import Case, TableColumn
-from ite.core.checks.check import Check, Mend
+from ite.core.checks.check import Check, Mend, Stop
 from ite.core.inference.columns import by_column
 from ite.core.nuisance.groups import Groups
-from ite.core.nuisance.screening import Spread
+from ite.core.nuisance.screening import Residuals, Spread
 from ite.core.sampling import TINY, effective_rows
-from ite.core.study import Floats, Ints
+from ite.core.study import Floats, Ints, Mask
 from ite.core.tables.identifiers import constant_within, names_units
-from ite.plugins.checks.groups import BEYOND_CHANCE, evenly_filled, firsts, groups_of, has_fractions
+from ite.plugins.checks.groups import (
+    BEYOND_CHANCE,
+    MOST_GAPS,
+    evenly_filled,
+    firsts,
+    groupings,
+    groups_of,
+    has_fractions,
+)
 
 _FEWEST_GROUPS, _SEVERAL_GROUPS, _MANY_GROUPS = 4, 8, 15
 # With more of an arm in one group, the column is the treatment in another form.
@@ -22,21 +31,29 @@ _MOST_OF_AN_ARM = 0.9
 # Groups that are alike in everything are a matter for the check of copies.
 _MOSTLY_COPIES = 0.8
 _MOSTLY_BETWEEN, _CLEAR = 0.75, 3.0
+_MOST_PARTS, _MOST_CROSSED, _SAMPLED = 30, 30, 2_000
 
 
 @attrs.frozen(kw_only=True)
 class Clusters(Check):
     """Mends: a repeated identifier, or a column whose groups were treated whole, is the cluster."""
 
-    def before(self, case: Case) -> Iterator[Mend]:
+    def before(self, case: Case) -> Iterator[Mend | Stop]:
         study = case.study
         if "frequency" in case.table.columns:
             return
-        assigned, whole, related = pd.factorize(case.assigned)[0], [], []
+        assigned, whole, related, partial = pd.factorize(case.assigned)[0], [], [], []
         for column in case.columns():
-            groups = groups_of(column)
+            groups = groups_of(column, most_gaps=0.9)
             if groups is None or groups.max() + 1 < _FEWEST_GROUPS:
                 continue
+            if (gaps := column.codes < 0).mean() > MOST_GAPS:
+                if study.cluster is None and _lacks_members(case, groups, gaps):
+                    partial.append(column.name)
+                # Where only one arm is treated in groups, the other's rows stand alone.
+                named = names_units(column.name, groups[~gaps].max() + 1)
+                if column.name in partial or not (named and constant_within(groups, assigned)):
+                    continue
             if study.cluster is not None and not constant_within(study.cluster, groups):
                 continue
             pure = constant_within(groups, assigned)
@@ -57,19 +74,66 @@ class Clusters(Check):
             )
         ]
         related.sort(key=lambda each: each[1].max())
-        for column, groups in (*whole, *related):
+        crossed = _crossed(case, assigned) if study.cluster is None else ()
+        for column, groups in chain(whole, related, crossed):
             one = firsts(groups)[groups]
             later = np.flatnonzero(one != np.arange(len(one)))[:10_000]
             same = (study.x[later] == study.x[one[later]]).all(axis=1)
             if np.mean(same & (study.y[later] == study.y[one[later]])) > _MOSTLY_COPIES:
                 continue
-            why = "Treatment never varies within them" if whole else "Their rows are related"
+            why = "Treatment never varies within them"
+            why = why if constant_within(groups, assigned) else "Their rows are related"
+            # A column with gaps could not be given as the cluster, so `evaluate` finds it afresh.
+            as_given = column.covariate or column.name in study.levels or column.codes.min() >= 0
+            name = column.name if as_given else f"{column.name}, where given"
             yield Mend(
                 f"The {groups.max() + 1:,} groups of {column.name!r} are taken for clusters. "
                 f"{why}.",
-                case.with_role("cluster", pd.Series(groups, name=column.name)),
+                case.with_role("cluster", pd.Series(groups, name=name)),
             )
             return
+        for name in partial[:1]:
+            yield Stop(
+                f"The groups of {name!r} were treated whole and differ in the outcome, but many "
+                "rows lack one. Taken as unrelated, rows would give too narrow an interval.",
+                "Fill in those cells, giving a row that is in no group a label of its own.",
+            )
+
+
+def _lacks_members(case: Case, groups: Ints, gaps: Mask) -> bool:
+    """Whether the filled cells are clusters in every arm, so that the gaps are not an arm's own."""
+    known, assigned = groups[~gaps], pd.factorize(case.assigned[~gaps])[0]
+    if known.max() + 1 < _SEVERAL_GROUPS or not constant_within(known, assigned):
+        return False
+    if case.assigned.dtype.kind != "f" and assigned.max() < case.assigned.max():
+        return False
+    seen = ~gaps & case.seen
+    outcome = Residuals.of(case.study.take(seen), [], case.assigned[seen]).outcome
+    related = Spread.of(outcome, Groups(groups[seen], np.ones(len(outcome)))).z > _CLEAR
+    return related and _beyond_chance(known, None, assigned)
+
+
+def _crossed(case: Case, assigned: Ints) -> Iterator[tuple[TableColumn, Ints]]:
+    """Groups that were treated whole and take two columns to name, as a school's classes do."""
+    rows = np.random.default_rng(0).integers(len(assigned), size=_SAMPLED)
+    tried = assigned[rows]
+    found = [
+        (name, groups, sample, groups.max() + 1)
+        for name, groups in islice(groupings(case), _MOST_CROSSED)
+        if not constant_within(sample := groups[rows], tried)
+    ]
+    for (name, outer, some, count), (part, inner, parts, width) in permutations(found, 2):
+        if width > min(count, _MOST_PARTS) or not constant_within(some * width + parts, tried):
+            continue
+        groups, table = pd.factorize(outer * width + inner)[0], np.full((count, width), np.nan)
+        if not (constant_within(groups, assigned) and _beyond_chance(groups, None, assigned)):
+            continue
+        # Under a cutoff, or adoption over time, one part is never both above and below another.
+        table[outer, inner] = case.assigned
+        above = (table[:, :, None] > table[:, None, :]).sum(axis=0)
+        if np.minimum(above, above.T).sum() >= _FEWEST_GROUPS:
+            cells = pd.Series(groups)
+            yield TableColumn(name=f"{part} in {name}", cells=cells, covariate=False), groups
 
 
 def _beyond_chance(groups: Ints, units: Ints | None, assigned: Ints) -> bool:

@@ -11,14 +11,14 @@ from ite.core.study import Floats, Ints
 
 # Log of the chance below which a pattern is no accident, however many columns were searched.
 BEYOND_CHANCE = math.log(1e-6)
-_MOST_GAPS, _FEWEST_REPEATS = 0.2, 0.025
+MOST_GAPS, _FEWEST_REPEATS = 0.2, 0.025
 
 
-def groups_of(column: TableColumn) -> Ints | None:
+def groups_of(column: TableColumn, most_gaps: float = MOST_GAPS) -> Ints | None:
     """(n,) groups from 0, with one of its own for each gap; None unless values repeat."""
     codes = column.codes
     count, gaps = int(codes.max()) + 1, codes < 0
-    if gaps.mean() > _MOST_GAPS or not 1 < count + gaps.sum() < (1 - _FEWEST_REPEATS) * len(codes):
+    if gaps.mean() > most_gaps or not 1 < count + gaps.sum() < (1 - _FEWEST_REPEATS) * len(codes):
         return None
     return np.where(gaps, count + gaps.cumsum() - 1, codes) if gaps.any() else codes
 

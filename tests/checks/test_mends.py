@@ -73,6 +73,50 @@ def test_the_largest_unit_of_assignment_is_the_cluster(command):
     assert "20 groups of 'skola'" in command("fit data.csv -t t -y y -x age --dry-run").err
 
 
+def school_classes(seed=0):
+    rng, table = clinic(seed=seed)
+    group = rng.integers(45, size=600)
+    t, y = rng.integers(2, size=45)[group], rng.normal(rng.normal(size=45)[group])
+    return table.assign(skola=group // 3, klass=group % 3 + 1, t=t, y=y), group
+
+
+def test_classes_that_are_numbered_within_schools_are_clusters(fitted, command):
+    table, group = school_classes()
+    named, _ = fitted(table.assign(g=group), "-t t -y y -x age --cluster g")
+    arm, mended = fitted(table, "-t t -y y -x age -o m.ite")
+    assert mended == ["clusters"] and arm["ate_se"] == pytest.approx(named["ate_se"], rel=0.1)
+    school_classes(1)[0].to_csv("new.csv", index=False)
+    assert "45 groups" in command("evaluate m.ite new.csv").err
+
+
+def test_what_was_bought_is_no_cluster(command):
+    rng, table = clinic()
+    item = np.where(table["y"] > 37, [f"i{n}" for n in rng.integers(25, size=600)], "")
+    table.assign(product_id=item).to_csv("data.csv", index=False)
+    assert not command("fit data.csv -t t -y y -x age --dry-run").err
+
+
+def test_a_cutoff_in_two_columns_makes_no_clusters(command):
+    table = school_classes()[0].eval("t = skola + 3 * klass > 13").eval("y = risk")
+    table.to_csv("data.csv", index=False)
+    assert " in skola" not in command("fit data.csv -t t -y y -x age --dry-run", 2).err
+
+
+@pytest.mark.parametrize("name", ["group_id", "klas"])
+def test_rows_with_no_group_stand_alone(fitted, command, name):
+    """Controls are in no group; or a few labels were left blank."""
+    for seed, path in ((1, "new.csv"), (0, "old.csv")):
+        table, group = school_classes(seed)
+        table = table[["age", "y"]].assign(t=(group < 30) * 1)
+        blank = table["t"] == 0 if name == "group_id" else table.index % 10 == 0
+        table[name] = np.where(blank, "", [f"g{n}" for n in group])
+        table.to_csv(path, index=False)
+    arm, mended = fitted(table, "-t t -y y -x age -o m.ite")
+    # Unrelated rows would give 0.12.
+    assert mended == ["clusters"] and arm["ate_se"] > 0.17
+    command("evaluate m.ite new.csv")
+
+
 @pytest.mark.parametrize("name", ["user_id", "Teilnehmer"])
 def test_a_repeated_identifier_is_the_cluster_though_treatment_varies(fitted, name):
     rng, table = clinic()
