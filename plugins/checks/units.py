@@ -60,7 +60,9 @@ def _ending(odd: Oddity, count: int, rows: int) -> Stop | Note:
         return Note(f"{text} They are read as {odd.stand_in}.", example)
     if odd.kind == "empty":
         return Stop(f"Column {name!r} is empty {where}.", "Fill it in, or fit without it.")
-    if several and (share > (_FEW if odd.kind == "wild" else _MOST) or odd.kind == "coded"):
+    if several and (
+        share > (_FEW if odd.kind == "wild" else _MOST) or odd.kind in ("coded", "tail")
+    ):
         return Stop(
             f"Column {name!r} is unlike what the model was trained on {where}.",
             f"{example} Write it in the units of training, and empty any code with --missing.",

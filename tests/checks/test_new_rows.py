@@ -72,6 +72,24 @@ def test_days_for_months_or_codes_in_new_rows_stop(members, change):
         model.effect(X.eval(change, engine="python"))
 
 
+def test_a_long_tail_ten_times_as_large_stops_and_its_top_tenth_does_not():
+    rng, table = clinic(2000)
+    X = pd.DataFrame({"spend": rng.lognormal(3, 1.2, 2000)})
+    model = ite.Estimator("terms", options={"rounds": 1}).fit(X, table["y"], treatment=table["t"])
+    new = pd.DataFrame({"spend": rng.lognormal(3, 1.2, 2000)})
+    assert len(model.effect(new.nlargest(200, "spend"))) == 200
+    with pytest.raises(ite.IteError, match="'spend' is unlike"):
+        model.effect(new * 10)
+
+
+def test_codes_come_back_as_they_were_written(command, saved):
+    new = people(1).assign(zip=["01234", "10001"] * 150, land=["NA", "US", "DE"] * 100)
+    new.to_csv("new.csv", index=False)
+    command(f"predict {saved} new.csv -o out.csv")
+    found = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
+    assert all(list(found[name]) == list(new[name]) for name in ("zip", "land"))
+
+
 def test_a_real_99_among_the_very_old_is_no_code(members):
     X, model = members
     assert (

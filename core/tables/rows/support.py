@@ -18,6 +18,8 @@ _YES = 1.1  # Where the usual range of a yes/no column ends.
 _CODES = [-1, *(sign * (10**digits - 1) for digits in range(1, 8) for sign in (1, -1))]
 _NOTABLE, _CHANCE = 0.02, 0.01
 _MOST, _FEWEST_FOR_A_SHIFT = 0.5, 20
+# The top tenth of rows pass the training range ten times as often as all do, and by luck more.
+_TAIL, _PASSING, _FAR_ROWS = 0.2, 80, 5
 
 
 @attrs.frozen
@@ -67,6 +69,7 @@ class CovariateSupport:
             found["coded"] = far & ~found["wild"]
             found["coded"][found["coded"]] = np.isin(values[found["coded"]], _CODES)
             found["outside"] = (values < low) | (values > high)
+            found["tail"] = (values > high) & (high - median > _LOPSIDED * (median - low))
             found["tiny"] = ((values < median / 10) | (values == np.float32(median))) & typical
             # Zero is the same in any unit, and so shows nothing.
             found["tiny"] &= ((values > 0) & (values < median / 10)).sum() > _MOST * (
@@ -106,10 +109,11 @@ def _rounded_up(value: float, span: float) -> float:
     return (math.ceil(value / step) + 1) * step
 
 
-Kind = Literal["outside", "far", "wild", "coded", "later", "tiny", "empty", "new"]
+Kind = Literal["outside", "far", "wild", "coded", "later", "tail", "tiny", "empty", "new"]
 """outside: the usual range.   far: past all training rows.   wild: past their reach.
 coded: far, though within reach, and one of the usual codes for unknown.
 later: a date or a year past theirs.   tiny: under a tenth of a median that is typical of them.
+tail: above the usual range, on the side of a long tail.
 empty: where they had no gap.   new: a level that they lacked.
 """
 
@@ -150,6 +154,10 @@ class Tally:
             if odd.kind in ("far", "new"):
                 many = count >= (usual + _NOTABLE) * self.rows or not usual
                 shown = many and special.bdtrc(count - 1, self.rows, usual) < _CHANCE
+            elif odd.kind == "tail":  # The highest of such rows fill the tail, but hardly pass it.
+                far = self.drifts.get((odd.name, "far"), (odd, 0))[1]
+                passed = far >= max(max(_NOTABLE, _PASSING * usual) * self.rows, _FAR_ROWS)
+                shown = count > _TAIL * self.rows and passed
             elif odd.kind == "coded":  # Among many far rows, a few have such a value by chance.
                 shown = count > _MOST * self.drifts[odd.name, "far"][1]
             else:
