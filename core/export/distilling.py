@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ite.core.errors import IteError, gathering_warnings
-from ite.core.export.inputs import Amount, Category, Input, Term, blocks_of, terms_of
+from ite.core.export.inputs import Category, Input, Term, blocks_of, cost_input, terms_of
 from ite.core.export.scorer import Decision, Forest, InNumPy, Scorer, Split, Tree, total
 from ite.core.inference.findings.results import Cutoff
 from ite.core.inference.methods import policy
@@ -131,7 +131,7 @@ def distilled(model: Model, given: Encoded, inputs: list[Input]) -> tuple[Scorer
     if goal.way and goal.cost_column is not None:
         cost = model.terms(given, goal).cost
         (name,) = find_columns(given.frame, [goal.cost_column])
-        inputs.append(Amount(column=name, stored="number", fill=None, reach=(0.0, 1e200)))
+        inputs.append(cost_input(name, model.schema.question.missing))
     harm_x = {rail.outcome: model.x_for(rail.outcome, given) for rail in goal.guardrails}
     every, cut = _Rows(given.x, harm_x, cost), int(len(order) * _UNSEEN)
     unseen = _Answers.of(model, take_rows(every, order[:cut]))

@@ -120,6 +120,18 @@ def stored_as(column: pd.Series) -> Stored:
     return "boolean" if len(cells.text) and cells.matching("true|false").all() else "text"
 
 
+def cost_input(name: str, missing: tuple[str, ...]) -> Amount:
+    """A row whose cost is unknown gets no answer."""
+    codes = pd.to_numeric(pd.Series(sorted(codes_for(name, missing))), errors="coerce").dropna()
+    return Amount(
+        column=name,
+        stored="number",
+        fill=None,
+        codes=tuple(codes.astype(float)),
+        reach=(0.0, 1e200),
+    )
+
+
 def _amount(covariate: Numbers, column: pd.Series, missing: tuple[str, ...], far: bool) -> Amount:
     name, dated, stored = str(column.name), covariate.kind == "date", stored_as(column)
     codes = pd.Series(sorted(codes_for(name, missing)), dtype=object)

@@ -169,6 +169,19 @@ def test_sql_tells_apart_the_cells_that_the_model_does(cells, labels, tmp_path):
     np.testing.assert_allclose(found, place, atol=0.1)
 
 
+def test_a_code_for_an_unknown_cost_gets_no_answer(monkeypatch, tmp_path):
+    monkeypatch.setattr(distilling, "_COPIES", 8)
+    monkeypatch.setattr(distilling, "_SIZES", ((25, 16),))
+    place, t = np.arange(300) % 3, np.arange(300) % 2
+    X, y = pd.DataFrame({"c": place, "fee": 0.5}), t * place + np.linspace(0, 0.1, 300)
+    model = shop.estimator(cost="fee", missing={"fee": 999}).fit(X, y, treatment=t, propensity=0.5)
+    model.export(X, path := tmp_path / "q.sql")
+    with duckdb.connect(config={"threads": 1}) as duck:
+        duck.register("data", X[:2].assign(fee=[0.5, 999]))
+        found = duck.sql(path.read_text(encoding="utf-8")).df()["recommended"]
+    assert found.isna().tolist() == [False, True]
+
+
 def test_the_command_reports_its_agreement_and_stops_when_that_is_poor(
     exported, command, monkeypatch
 ):
