@@ -16,6 +16,7 @@ from ite.core.tables.cells.column import rows_of
 from ite.core.tables.cells.labels import fold, label_key
 from ite.core.tables.cells.notes import codes_of
 from ite.core.tables.covariates import Numbers
+from ite.core.tables.identifiers import snake_case
 from ite.core.tables.missing import emptied
 
 _CODE = re.compile(r"9+[5-8]?(\.9+)?|9{2,}[0-4]|8{2,}|7{2,}|6{3,}")
@@ -25,6 +26,13 @@ _UNKNOWN = re.compile(
     r"|^(na|n/a|iap|ns/nc|nsp)$|^dk\b|verweig|wei(ß|ss) nicht|keine angabe|unbekannt|ne sait pas"
     r"|no (sabe|contesta|responde)|n[aã]o (sabe|respond)|non (sa$|risponde)|onbekend|weet niet"
 )
+# Hours, prices and doses are often 0 or else far from it. Only a name tells that 0 cannot be.
+_NEVER_ZERO = re.compile(
+    r"(^|_)([sd]?bp|systolic|diastolic|blood_?pressure|(body|birth)?_?weight|b?wt|height|bmi|pulse"
+    r"|heart_?rate|glucose|(total_)?chol(esterol)?|[lh]dl|hba1c|ha?emoglobin|temperature|gewicht"
+    r"|blutdruck|poids|peso)(_|\d|$)"
+)
+_CHANGE = re.compile(r"change|diff|delta|loss|lost|gain|drop|reduc|harvest|catch|sold")
 _PRICE = re.compile(r"9$|9\.")
 _MOST_CODES, _NEAR, _HEAP = 4, 6, 10
 _CHANCE = 1e-4
@@ -42,6 +50,9 @@ class Codes(Check):
         for column in (*columns, *(c for c in case.columns() if c.name in numbers)):
             if codes := _codes(column, case, dated=numbers.get(column.name) == "date"):
                 found[column.name] = codes
+        for column in columns:
+            if zeros := _impossible_zeros(column):
+                found.setdefault(column.name, {})["0"] = f"0 in {zeros:,} rows"
         if not found:
             return
         told = [f"{name!r} has {listing([*codes.values()])}" for name, codes in found.items()]
@@ -71,6 +82,16 @@ def _codes(column: TableColumn, case: Case, *, dated: bool) -> dict[str, str]:
             text = Feature(column="", kind="date" if dated else "number").text(distinct[place])
             found.setdefault(text, f"{text} in {counts[place]:,} rows")
     return found
+
+
+def _impossible_zeros(column: TableColumn) -> int:
+    """How many rows have 0 for a measure of the body whose other values are all far above it."""
+    words = snake_case(column.name)
+    if not _NEVER_ZERO.search(words) or _CHANGE.search(words) or (values := column.numbers) is None:
+        return 0
+    rest = values[abs(values) > 0]
+    far = len(np.unique(rest)) >= _HEAP and rest.min() > np.median(rest) / 5
+    return int(np.count_nonzero(values == 0)) * bool(far)
 
 
 def suspects(values: Floats, counts: Ints, labelled: Container[str] = ()) -> list[int]:

@@ -1,4 +1,4 @@
-"""Units that are seen before and after they adopt a treatment."""
+"""Units that are seen in several periods, while their treatment changes."""
 
 import re
 from collections.abc import Iterator
@@ -11,11 +11,15 @@ from scipy import special
 
 from ite.core.checks.case import Case, TableColumn
 from ite.core.checks.check import Check, Stop
+from ite.core.nuisance.groups import Groups
+from ite.core.nuisance.screening import Residuals, Spread
 from ite.core.study import Ints, Mask
+from ite.core.tables.identifiers import constant_within
 from ite.plugins.checks.groups import BEYOND_CHANCE, groupings, has_fractions
 from ite.plugins.identifications.parallel_trends.periods import in_order
 
 _SAMPLED, _PERIODS_TRIED, _MOST_PERIODS = 50_000, 8, 2_000
+_CLEAR = 3.0  # In standard errors.
 _PARTS = (4, 12, 52, 53)  # Quarters, months and weeks.
 _TIME = re.compile(
     r"(?i)year|month|quarter|week|day|date|period|wave|time|visit|post|after|phase|round"
@@ -24,7 +28,7 @@ _TIME = re.compile(
 
 @attrs.frozen(kw_only=True)
 class Panel(Check):
-    """Stops: the table is a panel, in which units adopt the treatment and keep it."""
+    """Stops: the table is a panel, in which the passing of time would be taken for the effect."""
 
     def before(self, case: Case) -> Iterator[Stop]:
         study = case.study
@@ -46,15 +50,28 @@ class Panel(Check):
         measured = {
             c.name for c in columns if not _TIME.search(c.name.lower()) and has_fractions(c)
         }
-        for clock in _clocks([each for each in columns if each.name not in measured], treated):
+        clocks = [*_clocks([each for each in columns if each.name not in measured], treated)]
+        for clock in clocks:
             rise = np.corrcoef(clock.period, treated)[0, 1] * len(rows) ** 0.5
-            periods += [(rise, clock)] * bool(rise > 3)
+            periods += [(rise, clock)] * bool(rise > _CLEAR)
         periods.sort(key=lambda each: (not each[1].timely, -each[0]))
         for unit, groups in groupings(case) if periods else ():
             for _, clock in periods[:_PERIODS_TRIED]:
                 if unit not in {*clock.names, *measured} and _adopts(groups[rows], clock, treated):
                     yield _stop(unit, clock, dose=case.question.treatment.continuous)
                     return
+        adjusted = {each.name for each in columns if each.covariate} | {*study.levels}
+        unused = [c for c in clocks if not {*c.names} <= adjusted and (c.timely or not c.guessed)]
+        unused.sort(key=lambda clock: not clock.timely)
+        for clock in unused[:_PERIODS_TRIED]:
+            if unit := _switching_unit(case, rows, clock):
+                yield Stop(
+                    f"This looks like a panel of {unit!r} by {' and '.join(map(repr, clock.names))}"
+                    ". Both the treatment and the outcome change with the latter, which is no "
+                    "covariate, so that change would be taken for the effect.",
+                    f"Add {','.join(clock.names)} to the covariates.",
+                )
+                return
 
 
 @attrs.frozen(eq=False)
@@ -105,6 +122,26 @@ def _clocks(columns: list[TableColumn], treated: Mask) -> Iterator[_Clock]:
     for (year, whole), (name, part) in product(years, parts):
         period = np.unique(whole * max(_PARTS) + part, return_inverse=True)[1]
         yield _Clock((year, name), period, timely=False)
+
+
+def _switching_unit(case: Case, rows: Ints, clock: _Clock) -> str:
+    """The units of a panel, if these periods confound, however its treatment comes and goes."""
+    period, assigned, seen = clock.period, case.assigned[rows], case.seen[rows]
+    periods = Groups(period[seen], np.ones(np.count_nonzero(seen)))
+    if constant_within(period, assigned) or Spread.of(assigned[seen] * 1.0, periods).z < _CLEAR:
+        return ""
+    for name, groups in groupings(case):
+        unit, places = groups[rows], (groups.max() + 1) * (period.max() + 1)
+        if name in clock.names or places > 2 * len(groups) or constant_within(unit, assigned):
+            continue
+        # A unit has one row in a period, or at least one treatment.
+        cells = pd.factorize(unit * (period.max() + 1) + period)[0]
+        if cells.max() > 0.99 * len(rows) or (clock.timely and constant_within(cells, assigned)):
+            study = case.study.take(rows).complete
+            left = Residuals.of(study, [*range(len(study.features))], assigned[seen])
+            outcome, *arms = (Spread.of(v, periods).z for v in (left.outcome, *left.treatment.T))
+            return name * (min(outcome, max(arms)) > _CLEAR)
+    return ""
 
 
 def _adopts(unit: Ints, clock: _Clock, treated: Mask) -> bool:

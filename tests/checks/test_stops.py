@@ -26,8 +26,8 @@ def outcome(make, flags=PLAIN, study=clinic):
     return with_column(make, flags, study, "y")
 
 
-def spells(start):
-    _, table = cohort(200)
+def spells(start, people=200):
+    _, table = cohort(people)
     table = table.assign(nummer=table.index).loc[table.index.repeat(table["y"] // 15 + 1)]
     begin = 15.0 * table.groupby("nummer").cumcount()
     table = table.assign(
@@ -36,6 +36,10 @@ def spells(start):
     return table.assign(von=begin) if start else table.assign(y=table["y"] - begin), EVENT[
         :-2
     ] + "10"
+
+
+def shuffled(table, flags):
+    return table.sample(frac=1, random_state=0), flags
 
 
 def entering(as_dates):
@@ -72,6 +76,36 @@ def monthly():
 def dosed():
     table, flags = panel(1, 6)
     return table.assign(t=table["t"] * (table.index // 6 + 1.5)), f"{flags} --dose"
+
+
+def switching(chance, flags="-t t -y y -x age", people=1):
+    """The outcome has a trend, and `chance` is that of treatment in each period."""
+    rng, table = np.random.default_rng(0), panel(people, 8)[0]
+    t = np.repeat(rng.random(240) < chance(np.arange(240) % 8), people) * 1
+    table = table.assign(t=t, y=rng.normal(t + table["jaar"] / 2))
+    return table.rename(columns={"jaar": "year"} if people > 1 else {}), flags
+
+
+def followed(ends, time="months", hazards=(1, 1), cut=np.inf):
+    """Whether each row died by `cut`, in a follow-up of at most `ends` in each arm."""
+    rng, table = clinic(confounding=0)
+    death = rng.exponential(40 / np.take(hazards, table["t"]))
+    end = rng.uniform(0.5, 1, 600) * np.take(ends, table["t"])
+    table = table.assign(**{time: np.minimum(death, end)}, died=death < np.minimum(end, cut))
+    return table, "-t t -y died -x age"
+
+
+def zeros(name, flags="-t t -y {} -x age"):
+    return with_column(
+        lambda r, d: coded(r, r.normal(130, 15, 600).round(), 0, 0.1), flags.format(name), name=name
+    )
+
+
+def classes(empty):
+    rng, table = clinic()
+    group = rng.integers(30, size=600)
+    table = table.assign(t=group % 2, y=rng.normal(rng.normal(size=30)[group]))
+    return table.assign(klas=np.where(empty(rng, table), "", [f"k{n}" for n in group])), PLAIN
 
 
 def weighed(after):
@@ -130,7 +164,10 @@ STOPPED = {
             lambda r, d: coded(r, r.uniform(0, 40, 600), 888, 0.2), "-t c -y y -x age --dose"
         ),
         "a time": lambda: outcome(lambda r, d: coded(r, d["y"], 999, 0.2), EVENT, cohort),
+        "no pressure": lambda: zeros("sbp_12m"),
+        "no weight": lambda: zeros("BodyWeight", "-t {} -y y -x age --dose"),
     },
+    "clusters": {"many gaps": lambda: classes(lambda r, d: r.random(600) < 0.35)},
     "event-coding": {
         "by name": lambda: with_column(
             lambda r, d: 1 - d["d"],
@@ -150,12 +187,18 @@ STOPPED = {
         "in German": lambda: unnamed("Tage", "verstorben"),
         "what is awaited": lambda: unnamed("days_to_readmit", "readmitted"),
         "by its labels": lambda: unnamed("months", "vital", {0: "Alive", 1: "Dead"}),
+        "a shorter follow-up": lambda: followed((60, 30)),
+        "a longer one": lambda: followed((30, 60), "FollowUpDays", (1, 0.5)),
     },
     "filler-time": {
         "the mean": lambda: outcome(lambda r, d: np.where(d["d"], d["y"], 31.5), EVENT, cohort),
         "too late": lambda: outcome(lambda r, d: np.where(d["d"], d["y"], 300), EVENT, cohort),
     },
-    "spells": {"with starts": lambda: spells(True), "as lengths": lambda: spells(False)},
+    "spells": {
+        "with starts": lambda: spells(True),
+        "as lengths": lambda: spells(False),
+        "shuffled": lambda: shuffled(*spells(False, 400)),
+    },
     "late-entry": {"a number": lambda: entering(False), "two dates": lambda: entering(True)},
     "immortal-time": {"gaps": lambda: waiting(np.nan), "zeros": lambda: waiting(0)},
     "leak": {
@@ -209,6 +252,9 @@ STOPPED = {
         "years and months": monthly,
         "a dose": dosed,
         "sampled afresh": lambda: panel(5, 4),
+        "withdrawn": lambda: switching(lambda period: period < np.repeat([2, 5, 8], 80)),
+        "on and off": lambda: switching(lambda period: period / 8),
+        "on and off, afresh": lambda: switching(lambda period: period / 8, people=3),
     },
     "control": {
         "a diet": lambda: with_column(
@@ -264,6 +310,13 @@ ORDINARY = {
         panel(1, 6)[0].assign(t=np.arange(180) // 3 % 2 ^ np.arange(180) // 6 % 2),
         "-t t -y y -x age",
     ),
+    "on and off by lot": lambda: switching(lambda period: 0.5),
+    "on and off, with its period": lambda: switching(lambda p: p / 8, "-t t -y y -x age,jaar"),
+    "fewer deaths in one follow-up": lambda: followed((90, 90), hazards=(2, 0.5)),
+    "deaths before anybody left": lambda: followed((60, 30), cut=15),
+    "a stay in hospital": lambda: followed((60, 30), "days_in_hospital"),
+    "no hours worked": lambda: zeros("hours"),
+    "groups in one arm": lambda: classes(lambda r, d: d["t"] == 0),
     "no e-mail": lambda: with_column(
         lambda r, d: r.choice(["No mail", "Short mail", "Long mail"], 600), PLAIN, name="t"
     ),
