@@ -108,10 +108,10 @@ class Pass:
 
     def every_arm(self) -> Tensor:
         """(members, rows, arms): `outcome` as it would be in each arm."""
-        if self.network.shape.direct:
+        if self.network.shape.direct or self.network.shape.arms < 2:
             raise IteError(
                 "A part of this network compares a row's arms with every_arm(), but a dose has "
-                "none. Leave that part out, or compare arms."
+                "none, and nor has a regression of effects. Leave that part out."
             )
         if self._arms is not None:
             return self._arms

@@ -48,7 +48,7 @@ def test_a_balancer_with_no_arms_to_balance_is_refused(learner):
         ite.train(learner, STUDY, ite.Run())
 
 
-def test_every_arm_is_refused_with_a_dose():
+def test_every_arm_is_refused_where_there_are_no_arms():
     @attrs.frozen(kw_only=True)
     class SmallEffects(ite.Regularizer):
         def penalty(self, forward, module):
@@ -58,6 +58,8 @@ def test_every_arm_is_refused_with_a_dose():
     model = ite.Estimator(narrow(ite.compose(regularizer=SmallEffects()), epochs=1), dose=True)
     with pytest.raises(ite.IteError, match="a dose has none"):
         model.fit(X[["a", "b"]], y, treatment=X["c"])
+    with pytest.raises(ite.IteError, match="regression of effects"):
+        ite.train(TwoStep(first="terms", second=model.model, folds=1), STUDY, ite.Run())
 
 
 @pytest.mark.parametrize(
