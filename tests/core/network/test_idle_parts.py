@@ -59,7 +59,7 @@ def test_every_arm_is_refused_where_there_are_no_arms():
     with pytest.raises(ite.IteError, match="a dose has none"):
         model.fit(X[["a", "b"]], y, treatment=X["c"])
     with pytest.raises(ite.IteError, match="regression of effects"):
-        ite.train(TwoStep(first="terms", second=model.model, folds=1), STUDY, ite.Run())
+        ite.train(ite.parts.TwoStep(first="terms", second=model.model, folds=1), STUDY, ite.Run())
 
 
 @pytest.mark.parametrize(
