@@ -47,8 +47,10 @@ class Clusters(Check):
             groups = groups_of(column, most_gaps=0.9)
             if groups is None or groups.max() + 1 < _FEWEST_GROUPS:
                 continue
+            if column.name in case.table.further:  # Another outcome names no groups.
+                continue
             if (gaps := column.codes < 0).mean() > MOST_GAPS:
-                if study.cluster is None and _lacks_members(case, groups, gaps):
+                if study.cluster is None and _lacks_members(case, column, groups, gaps):
                     partial.append(column.name)
                 # Where only one arm is treated in groups, the other's rows stand alone.
                 named = names_units(column.name, groups[~gaps].max() + 1)
@@ -100,11 +102,16 @@ class Clusters(Check):
             )
 
 
-def _lacks_members(case: Case, groups: Ints, gaps: Mask) -> bool:
+def _lacks_members(case: Case, column: TableColumn, groups: Ints, gaps: Mask) -> bool:
     """Whether the filled cells are clusters in every arm, so that the gaps are not an arm's own."""
     known, assigned = groups[~gaps], pd.factorize(case.assigned[~gaps])[0]
     if known.max() + 1 < _SEVERAL_GROUPS or not constant_within(known, assigned):
         return False
+    # A later measurement, such as the price paid, may also have values that only one arm gets.
+    if column.numbers is not None and not names_units(column.name, known.max() + 1):
+        sizes = np.bincount(known) * 1.0
+        if has_fractions(column) or not evenly_filled(sizes):
+            return False
     if case.assigned.dtype.kind != "f" and assigned.max() < case.assigned.max():
         return False
     seen = ~gaps & case.seen

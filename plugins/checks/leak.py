@@ -185,7 +185,9 @@ def _cut_from(x: Floats, y: Floats) -> list[int]:
     order, last = np.argsort(y), len(y) - 1
     y, lowest = y[order], (x == x.min(axis=0))[order]
     changes, steps = lowest[1:] != lowest[:-1], np.diff(y)
-    for index in np.flatnonzero(changes.sum(axis=0) == 1).tolist() if steps.any() else ():
+    if np.count_nonzero(steps) < 3:  # Two or three values are kinds, which a trait may well part.
+        return []
+    for index in np.flatnonzero(changes.sum(axis=0) == 1).tolist():
         cut = int(changes[:, index].argmax())
         near = max(y.std() / 10, np.median(steps[steps > 0]))
         heap = y[0] == y[cut] == 0  # As in nothing spent, beside whether anything was bought.

@@ -96,6 +96,14 @@ def test_what_was_bought_is_no_cluster(command):
     assert not command("fit data.csv -t t -y y -x age --dry-run").err
 
 
+def test_a_price_that_only_buyers_paid_is_no_cluster(command):
+    rng, table = clinic()
+    price = 100 * rng.poisson(4, 600) + 100 - 15 * table["t"]
+    paid = price.where(rng.random(600) < 0.6)
+    table.assign(paid=paid, y=rng.normal(price, 90)).to_csv("data.csv", index=False)
+    assert not command("fit data.csv -t t -y y -x age --dry-run").err
+
+
 def test_a_cutoff_in_two_columns_makes_no_clusters(command):
     table = school_classes()[0].eval("t = skola + 3 * klass > 13").eval("y = risk")
     table.to_csv("data.csv", index=False)
