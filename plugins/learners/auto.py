@@ -57,9 +57,11 @@ AUTO = Stack(
         "terms": Terms(),
         "trees": Trees(start=Terms(rounds=5)),
         "one-score": _network(Projection(), Link(), 0.0016, 0.016),
-        # The stack has a model of the effect already, so this needs no stage for it.
+        # The stack has a model of the effect already, so this needs no stage for it. On real
+        # shapes, longer training adds nothing to the other candidates.
         "network": attrs.evolve(
-            compose(representation=MLP(widths=(32,))), training=Training(effect_stage=False)
+            compose(representation=MLP(widths=(32,))),
+            training=Training(effect_stage=False, learning_rate=0.01, steps=200),
         ),
     },
     noisy=("smooth",),
