@@ -246,7 +246,8 @@ def _forest(
     settings |= {"min_gain_to_split": 1e-6 * len(y), "deterministic": True, "force_row_wise": True}
     booster = lightgbm.train(settings, lightgbm.Dataset(codes, (y - centre) / spread), trees)
 
-    places = np.asarray(booster.predict(codes, pred_leaf=True)).T.astype(np.uint8, order="C")
+    found = np.asarray(booster.predict(codes, pred_leaf=True)).reshape(len(codes), -1)
+    places = found.T.astype(np.uint8, order="C")
     fitted = np.zeros((len(places), leaves))
     for tree, last in enumerate(places.max(axis=1).tolist()):
         for place in range(last + 1):

@@ -159,6 +159,11 @@ class Network(nn.Module):
             direct=self.shape.direct,
         )
 
+    @property
+    def widest(self) -> int:
+        """The most features that a row has, after the input stage or any representation."""
+        return max(len(self._owners), *self.widths.values())
+
     def head(self, name: str) -> nn.Module:
         return self.heads[list(self.spec.heads).index(name)]
 

@@ -135,8 +135,7 @@ class FittedNetwork(Fitted):
 
     def _in_chunks(self, x: Floats, compute: Callable[[Tensor], Floats], axis: int) -> Floats:
         members = len(self.scaling.y_scale)
-        widest = max(self.shape.inputs, *self._network.widths.values(), 32)
-        size = max(_CHUNK_CELLS // (members * widest), 16)
+        size = max(_CHUNK_CELLS // (members * max(self._network.widest, 32)), 16)
         results = []
         weights = sum(value.size for value in self.weights.values())
         with tuned(torch.device("cpu")), torch.no_grad(), fastest_products(weights, size):

@@ -9,6 +9,9 @@ from flawed_studies import clinic
 import ite
 
 CUT = pd.Series(["smile \ud83d", "plain"] * 50, dtype=object)
+pytestmark = pytest.mark.skipif(
+    pd.Series(["a"]).dtype == object, reason="this pandas keeps text as Python does, and copes"
+)
 
 
 @pytest.mark.parametrize(
