@@ -13,7 +13,7 @@ from ite.core.tables import Schema
 from ite.core.tables.cells import Cells, has_date_type, has_number_type
 from ite.core.tables.cells.numerals import MISSING
 from ite.core.tables.covariates import Levels, Numbers
-from ite.core.tables.missing import codes_for, emptied
+from ite.core.tables.missing import codes_for, emptied, numbers_among
 
 Stored = Literal["number", "boolean", "date", "text"]
 GAPS = tuple(dict.fromkeys(each for gap in MISSING for each in (gap, gap.upper(), gap.title())))
@@ -122,14 +122,8 @@ def stored_as(column: pd.Series) -> Stored:
 
 def cost_input(name: str, missing: tuple[str, ...]) -> Amount:
     """A row whose cost is unknown gets no answer."""
-    codes = pd.to_numeric(pd.Series(sorted(codes_for(name, missing))), errors="coerce").dropna()
-    return Amount(
-        column=name,
-        stored="number",
-        fill=None,
-        codes=tuple(codes.astype(float)),
-        reach=(0.0, 1e200),
-    )
+    codes = numbers_among(sorted(codes_for(name, missing)))
+    return Amount(column=name, stored="number", fill=None, codes=codes, reach=(0.0, 1e200))
 
 
 def _amount(covariate: Numbers, column: pd.Series, missing: tuple[str, ...], far: bool) -> Amount:
@@ -147,7 +141,7 @@ def _amount(covariate: Numbers, column: pd.Series, missing: tuple[str, ...], far
         column=name,
         stored="date" if dated else "boolean" if stored == "boolean" else "number",
         fill=covariate.fill,
-        codes=tuple(pd.to_numeric(codes, errors="coerce").dropna().astype(float)),
+        codes=numbers_among(codes),
         zoned=dated and bool(column.dropna()[:100].astype(str).str.contains(_ZONE).any()),
     )
     if covariate.support is None or far:

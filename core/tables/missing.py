@@ -24,13 +24,17 @@ def codes_for(column: str, missing: Iterable[str]) -> set[str]:
     return {label_key(code) for name, _, code in pairs if fold(name) in ("", fold(column))}
 
 
+def numbers_among(codes: Iterable[Any]) -> tuple[float, ...]:
+    return tuple(pd.to_numeric(pd.Series(list(codes)), errors="coerce").dropna().astype(float))
+
+
 @whole_characters()
 def emptied(column: pd.Series, missing: Iterable[str]) -> pd.Series:
     """The column without the codes that apply to it; the very same one if it has none."""
     if not (keys := codes_for(str(column.name), missing)):
         return column
     if has_number_type(column) and column.dtype.kind != "m":
-        codes = pd.to_numeric(pd.Series(list(keys)), errors="coerce").dropna().to_numpy(float)
+        codes = np.array(numbers_among(keys))
         values = column.to_numpy(dtype=np.float64, na_value=np.nan)
         coded = np.isin(values, [*codes, *codes.astype(np.float32)])
         return column.astype(np.float64).mask(coded) if coded.any() else column

@@ -125,16 +125,13 @@ def _crossed(case: Case, assigned: Ints) -> Iterator[tuple[TableColumn, Ints]]:
     rows = np.random.default_rng(0).integers(len(assigned), size=_SAMPLED)
     tried = assigned[rows]
     found = [
-        (name, sample, groups.max() + 1)
+        (name, groups, sample, groups.max() + 1)
         for name, groups in islice(groupings(case), _MOST_CROSSED)
         if not constant_within(sample := groups[rows], tried)
     ]
-    for (name, some, count), (part, parts, width) in permutations(found, 2):
+    for (name, outer, some, count), (part, inner, parts, width) in permutations(found, 2):
         if width > min(count, _MOST_PARTS) or not constant_within(some * width + parts, tried):
             continue
-        # Whole columns are read again, since holding all of them takes much memory.
-        pair = {each: codes for each, codes in groupings(case) if each in (name, part)}
-        outer, inner = pair[name], pair[part]
         groups, table = pd.factorize(outer * width + inner)[0], np.full((count, width), np.nan)
         if not (constant_within(groups, assigned) and _beyond_chance(groups, None, assigned)):
             continue
